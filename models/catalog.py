@@ -1,0 +1,9 @@
+"""The table of methods: the name that users type, and the settings that build it."""
+
+from models.lscgan.settings import LscGanSettings, StarGan2Settings
+from models.settings import MethodSettings
+
+METHODS: dict[str, type[MethodSettings]] = {
+    "lscgan": LscGanSettings,
+    "stargan2": StarGan2Settings,
+}

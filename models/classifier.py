@@ -1,0 +1,65 @@
+"""A small domain classifier: the judge, and the picker of a reference's domain."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.optim import Optimizer
+
+from models.method import Batch, Method, Phase
+
+WIDTHS = (3, 24, 48, 96)
+LONGEST_SIDE = 64
+
+
+class Classifier(nn.Module):
+    """Three stages of two convolutions. Larger pictures are shrunk to `LONGEST_SIDE` first."""
+
+    def __init__(self, domains: int) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for before, after in pairwise(WIDTHS):
+            for inputs in (before, after):
+                layers += [
+                    nn.Conv2d(inputs, after, 3, padding=1, bias=False),
+                    nn.BatchNorm2d(after),
+                    nn.ReLU(inplace=True),
+                ]
+            layers.append(nn.MaxPool2d(2))
+        self.trunk = nn.Sequential(*layers)
+        self.head = nn.Linear(WIDTHS[-1], domains)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """pictures [B, 3, H, W] -> logits [B, domains]."""
+        sides = pictures.shape[2:]
+        if max(sides) > LONGEST_SIDE:
+            size = [max(8, side * LONGEST_SIDE // max(sides)) for side in sides]
+            pictures = functional.interpolate(pictures, size, mode="bilinear", antialias=True)
+        return self.head(self.trunk(pictures).mean((2, 3)))
+
+
+class Classification(Method):
+    """Cross-entropy under a cosine schedule. For one worker only, because of the batch norm."""
+
+    def __init__(self, domains: int, steps: int) -> None:
+        super().__init__()
+        self.classifier = Classifier(domains)
+        self.steps = steps
+
+    @property
+    def product(self) -> Classifier:
+        return self.classifier
+
+    def optimizers(self) -> dict[str, Optimizer]:
+        adam = torch.optim.AdamW(self.parameters(), lr=2e-3, weight_decay=0.05, fused=True)
+        return {"classifier": adam}
+
+    def rate_factor(self, step: int) -> float:
+        return (1 + math.cos(math.pi * step / self.steps)) / 2
+
+    def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
+        loss = functional.cross_entropy(self.classifier(batch.source), batch.source_domain)
+        yield Phase("classifier", ("classifier",), loss, {"cross_entropy": loss})

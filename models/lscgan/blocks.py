@@ -1,0 +1,116 @@
+"""StarGAN v2's residual blocks, with each resampling folded into its convolution.
+
+The weights stay 3×3, so training follows the same path as with separate pooling and
+upsampling, for 4/9 of those convolutions' arithmetic.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+SLOPE = 0.2
+UNIT_VARIANCE = 1 / math.sqrt(2)
+
+
+def act(x: Tensor) -> Tensor:
+    return functional.leaky_relu(x, SLOPE)
+
+
+def he(layer: nn.Conv2d | nn.Linear) -> None:
+    nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+    if layer.bias is not None:
+        nn.init.zeros_(layer.bias)
+
+
+def conv(inputs: int, outputs: int, kernel: int, *, bias: bool = True) -> nn.Conv2d:
+    """A He-initialised convolution that keeps the picture's size."""
+    layer = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=bias)
+    he(layer)
+    return layer
+
+
+def linear(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    he(layer)
+    return layer
+
+
+def instance_norm(width: int) -> nn.Module:
+    """One group a channel is instance norm, but has a channels-last kernel."""
+    return nn.GroupNorm(width, width)
+
+
+def shortcut(inputs: int, outputs: int) -> nn.Module:
+    return nn.Identity() if inputs == outputs else conv(inputs, outputs, 1, bias=False)
+
+
+def conv_then_pool(x: Tensor, layer: nn.Conv2d) -> Tensor:
+    """A 3×3 convolution and a 2×2 mean pool, as one 4×4 convolution of stride 2."""
+    kernel = functional.avg_pool2d(layer.weight, 2, stride=1, padding=1)
+    return functional.conv2d(x, kernel, layer.bias, stride=2, padding=1)
+
+
+def double_then_conv(x: Tensor, layer: nn.Conv2d) -> Tensor:
+    """Nearest ×2 and a 3×3 convolution, as one 4×4 transposed convolution."""
+    kernel = functional.avg_pool2d(layer.weight, 2, stride=1, padding=1, divisor_override=1)
+    kernel = kernel.flip(2, 3).transpose(0, 1)
+    return functional.conv_transpose2d(x, kernel, layer.bias, stride=2, padding=1)
+
+
+class ResBlock(nn.Module):
+    """A pre-activation block of the encoders, which may halve the picture."""
+
+    def __init__(self, inputs: int, outputs: int, *, halve: bool, norm: bool) -> None:
+        super().__init__()
+        self.halve = halve
+        self.norm1 = instance_norm(inputs) if norm else nn.Identity()
+        self.conv1 = conv(inputs, inputs, 3)
+        self.norm2 = instance_norm(inputs) if norm else nn.Identity()
+        self.conv2 = conv(inputs, outputs, 3)
+        self.shortcut = shortcut(inputs, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        h = act(self.norm1(x))
+        if self.halve:
+            # A 1×1 convolution commutes with pooling, so the shortcut runs at the smaller size.
+            h, x = conv_then_pool(h, self.conv1), functional.avg_pool2d(x, 2)
+        else:
+            h = self.conv1(h)
+        h = self.conv2(act(self.norm2(h)))
+        return (h + self.shortcut(x)) * UNIT_VARIANCE
+
+
+class AdaIN(nn.Module):
+    """Instance norm whose scale 1 + γ and shift β come from the style."""
+
+    def __init__(self, width: int, style_dim: int) -> None:
+        super().__init__()
+        self.affine = linear(style_dim, 2 * width)
+
+    def forward(self, x: Tensor, style: Tensor) -> Tensor:
+        gamma, beta = self.affine(style)[:, :, None, None].chunk(2, dim=1)
+        return torch.addcmul(beta, functional.group_norm(x, x.shape[1]), 1 + gamma)
+
+
+class StyledBlock(nn.Module):
+    """A block of G's decoder, which may double the picture."""
+
+    def __init__(self, inputs: int, outputs: int, style_dim: int, *, double: bool) -> None:
+        super().__init__()
+        self.doubles = double
+        self.norm1 = AdaIN(inputs, style_dim)
+        self.conv1 = conv(inputs, outputs, 3)
+        self.norm2 = AdaIN(outputs, style_dim)
+        self.conv2 = conv(outputs, outputs, 3)
+        self.shortcut = shortcut(inputs, outputs)
+
+    def forward(self, x: Tensor, style: Tensor) -> Tensor:
+        h, x = act(self.norm1(x, style)), self.shortcut(x)
+        if self.doubles:
+            h, x = double_then_conv(h, self.conv1), functional.interpolate(x, scale_factor=2.0)
+        else:
+            h = self.conv1(h)
+        h = self.conv2(act(self.norm2(h, style)))
+        return (h + x) * UNIT_VARIANCE

@@ -1,0 +1,40 @@
+"""D, with one output per domain (section 3.2.6), and the trunk that E has too."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from models.lscgan.blocks import ResBlock, act, conv, linear
+from models.lscgan.settings import StarGan2Settings
+from models.settings import Task
+
+
+class Trunk(nn.Module):
+    """Pictures [B, 3, H, W] -> features [B, width]."""
+
+    def __init__(self, settings: StarGan2Settings, task: Task) -> None:
+        super().__init__()
+        widths = settings.critic_widths(task)
+        self.width, shrink = widths[-1], len(widths) - 1
+        self.blocks = nn.Sequential(
+            conv(3, widths[0], 3),
+            *(ResBlock(a, b, halve=True, norm=False) for a, b in pairwise(widths)),
+        )
+        # The paper's last convolution covers the whole map, so it is a (faster) linear layer.
+        cells = (task.height >> shrink) * (task.width >> shrink)
+        self.summary = linear(cells * self.width, self.width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Rows, columns, channels: the order in which a channels-last map already lies.
+        return act(self.summary(act(self.blocks(x)).permute(0, 2, 3, 1).flatten(1)))
+
+
+class Discriminator(nn.Module):
+    def __init__(self, settings: StarGan2Settings, task: Task) -> None:
+        super().__init__()
+        self.trunk = Trunk(settings, task)
+        self.heads = linear(self.trunk.width, task.domains)
+
+    def forward(self, x: Tensor, domain: Tensor) -> Tensor:
+        """x [B, 3, H, W], domain [B] -> logits [B] for "a real picture of that domain"."""
+        return self.heads(self.trunk(x)).gather(1, domain[:, None])[:, 0]

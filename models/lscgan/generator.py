@@ -1,0 +1,41 @@
+"""G, the auto-encoder whose decoder takes a style (section 3.2.1)."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from models.lscgan.blocks import ResBlock, StyledBlock, act, conv, instance_norm
+from models.lscgan.settings import StarGan2Settings
+from models.settings import Task
+
+
+class Generator(nn.Module):
+    """In two halves, because one encoding of a source serves several styles."""
+
+    def __init__(self, settings: StarGan2Settings, task: Task) -> None:
+        super().__init__()
+        widths, style_dim = settings.generator_widths(task), settings.style_dim
+        inner, middle = widths[-1], range(settings.middle_blocks)
+        self.encoder = nn.Sequential(
+            conv(3, widths[0], 3),
+            *(ResBlock(a, b, halve=True, norm=True) for a, b in pairwise(widths)),
+            *(ResBlock(inner, inner, halve=False, norm=True) for _ in middle),
+        )
+        self.decoder = nn.ModuleList(
+            [
+                *(StyledBlock(inner, inner, style_dim, double=False) for _ in middle),
+                *(StyledBlock(a, b, style_dim, double=True) for a, b in pairwise(widths[::-1])),
+            ]
+        )
+        self.norm = instance_norm(widths[0])
+        self.to_rgb = conv(widths[0], 3, 1)
+
+    def encode(self, x: Tensor) -> Tensor:
+        """x [B, 3, H, W] -> content [B, C, h, w]."""
+        return self.encoder(x)
+
+    def decode(self, content: Tensor, style: Tensor) -> Tensor:
+        """content [B, C, h, w], style [B, S] -> pictures [B, 3, H, W]."""
+        for block in self.decoder:
+            content = block(content, style)
+        return self.to_rgb(act(self.norm(content)))

@@ -1,0 +1,51 @@
+"""The terms of L_Star (section 3.1) and equations 2 to 4. Each is a mean over the batch."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def l1(a: Tensor, b: Tensor) -> Tensor:
+    """Mean |a - b|: L_sty, L_ds and L_cyc, and the norm of equations 2 and 4."""
+    return functional.l1_loss(a, b)
+
+
+def looks_real(logits: Tensor) -> Tensor:
+    """-log σ(D): D's loss on real pictures, and G's non-saturating loss on fakes."""
+    return functional.softplus(-logits).mean()
+
+
+def looks_fake(logits: Tensor) -> Tensor:
+    """-log(1 - σ(D)): D's loss on fakes."""
+    return functional.softplus(logits).mean()
+
+
+def r1(logits: Tensor, real: Tensor) -> Tensor:
+    """½‖∇D(x)‖² for logits [B] that were computed from real [B, 3, H, W]."""
+    (gradient,) = torch.autograd.grad(logits.sum(), real, create_graph=True)
+    return gradient.square().sum((1, 2, 3)).mean() / 2
+
+
+def cdc(edited: Tensor, centres: Tensor, target: Tensor) -> Tensor:
+    """Equation 2: edited [B, S] should be the target's centre. centres [N, S], target [B].
+
+    A row whose source is its target was not edited, so it adds the 0 that the paper asks for.
+    """
+    return l1(edited, centres[target])
+
+
+def tam(
+    edited: Tensor, centres: Tensor, source: Tensor, target: Tensor, unit: float = 1.0
+) -> Tensor:
+    """Equation 3: edited [B, S] is nearer to c_t than to any c_j, by the margin unit·|t - j|."""
+    # vector_norm's gradient at zero is zero; that of a written-out square root is NaN.
+    distance = torch.linalg.vector_norm(edited[:, None] - centres, dim=2)  # [B, N]
+    margin = (target[:, None] - torch.arange(len(centres), device=target.device)).abs()
+    # j = t gives 0, which stands for the equation's max(·, 0).
+    hardest = (distance.gather(1, target[:, None]) - distance + unit * margin).amax(1)
+    return (hardest * (source != target)).mean()
+
+
+def ccc(returned: Tensor, centres: Tensor, source: Tensor) -> Tensor:
+    """Equation 4: edited there and back, returned [B, S] should be the source's centre."""
+    return l1(returned, centres[source])

@@ -1,0 +1,85 @@
+"""Settings of StarGAN v2 and LSC-GAN, and the layer widths that follow from them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from models.settings import MethodSettings, Task, bounded
+
+if TYPE_CHECKING:
+    from models.method import TranslationMethod
+
+
+def halvings(side: int, smallest: int) -> int:
+    """How often `side` can be halved without falling below `smallest`."""
+    return max(0, (side // smallest).bit_length() - 1)
+
+
+@dataclass(frozen=True)
+class StarGan2Settings(MethodSettings):
+    width: int | None = bounded(None, ge=1, le=4096)  # of the first layer; None is 2^14 / side
+    max_width: int = bounded(512, ge=1, le=4096)
+    critic_max_width: int = bounded(512, ge=1, le=4096)  # of D and E
+    bottleneck: int = bounded(16, ge=2)  # G halves the picture down to this side
+    middle_blocks: int = bounded(2, ge=0, le=32)
+    mlp_width: int = bounded(512, ge=1, le=8192)
+    style_dim: int = bounded(64, ge=1, le=4096)
+    noise_dim: int = bounded(16, ge=1, le=4096)
+
+    lambda_r1: float = bounded(1.0, ge=0)
+    r1_every: int = bounded(1, ge=1)
+    lambda_sty: float = bounded(1.0, ge=0)
+    lambda_cyc: float = bounded(1.0, ge=0)
+    lambda_ds: float = bounded(1.0, ge=0)
+    ds_steps: int = bounded(100_000, ge=1)  # λ_ds falls linearly to 0 over these
+
+    rate: float = bounded(1e-4, gt=0)
+    mapping_rate: float = bounded(1e-6, gt=0)  # of the mapping network, or of F, M, Y and O
+    beta1: float = bounded(0.0, ge=0, lt=1)
+    beta2: float = bounded(0.99, ge=0, lt=1)
+    weight_decay: float = bounded(1e-4, ge=0)
+
+    def generator_widths(self, task: Task) -> list[int]:
+        """The width at each resolution of G, from the picture's down to the bottleneck."""
+        return self._widths(task, self.bottleneck, self.max_width)
+
+    def critic_widths(self, task: Task) -> list[int]:
+        """The same for D and E, down to a side of 4 to 7."""
+        return self._widths(task, 4, self.critic_max_width)
+
+    def _widths(self, task: Task, smallest: int, widest: int) -> list[int]:
+        side = min(task.width, task.height)
+        first = self.width or 2**14 // side
+        return [min(first << level, widest) for level in range(halvings(side, smallest) + 1)]
+
+    def check_size(self, width: int, height: int) -> None:
+        side = min(width, height)
+        if side < 2 * self.bottleneck:
+            raise ValueError(f"a bottleneck of {self.bottleneck} needs twice as many pixels a side")
+        unit = 2 ** halvings(side, min(4, self.bottleneck))
+        if width % unit or height % unit:
+            raise ValueError(f"the networks halve it, so both sides must be multiples of {unit}")
+
+    def build(self, task: Task) -> "TranslationMethod":
+        from models.lscgan.methods import StarGan2
+
+        return StarGan2(self, task)
+
+
+@dataclass(frozen=True)
+class LscGanSettings(StarGan2Settings):
+    needs_order: ClassVar[bool] = True
+
+    mapping_rate: float = bounded(1e-4, gt=0)
+    beta1: float = bounded(0.5, ge=0, lt=1)
+    beta2: float = bounded(0.999, ge=0, lt=1)
+
+    centres: bool = True  # False is the ablation w/oFM
+    lambda_cdc: float = bounded(1.0, ge=0)  # 0 with lambda_ccc is w/oContinuousLoss
+    lambda_tam: float = bounded(1.0, ge=0)  # 0 is w/oTrip
+    lambda_ccc: float = bounded(1.0, ge=0)
+    margin: float = bounded(1.0, gt=0)  # L_tam's margin between neighbouring domains
+
+    def build(self, task: Task) -> "TranslationMethod":
+        from models.lscgan.methods import LscGan
+
+        return LscGan(self, task)

@@ -1,0 +1,110 @@
+"""Where styles come from: StarGAN v2's branch per domain, or LSC-GAN's F, M and E."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from models.lscgan.blocks import linear
+from models.lscgan.discriminator import Trunk
+from models.lscgan.mlps import Mapping, ResidualMlp
+from models.lscgan.settings import StarGan2Settings
+from models.settings import Task
+
+CENTRE_NOISES = 16
+
+
+class Styles(nn.Module, ABC):
+    """Styles for an anchor, which says in the networks' own terms which domain is meant.
+
+    Anchors are vectors, one a domain, and blending two of them gives a position in between.
+    """
+
+    encoder: nn.Module  # E: the part that learns at the convolutions' rate
+
+    @abstractmethod
+    def anchors(self) -> Tensor:
+        """[N, A]."""
+
+    @abstractmethod
+    def centres(self, anchors: Tensor) -> Tensor:
+        """anchors [N, A] -> the codes c [N, S] that Y and O work on."""
+
+    @abstractmethod
+    def from_noise(self, noise: Tensor, anchor: Tensor) -> Tensor:
+        """noise [B, Z], anchor [B, A] -> s_l [B, S]."""
+
+    @abstractmethod
+    def from_picture(self, x: Tensor, anchor: Tensor) -> Tensor:
+        """x [B, 3, H, W], anchor [B, A] -> s_r [B, S]."""
+
+
+class BranchStyles(Styles):
+    """StarGAN v2's mapping network and style encoder. An anchor weighs the domains' branches."""
+
+    one_hot: Tensor
+    centre_noises: Tensor
+
+    def __init__(self, settings: StarGan2Settings, task: Task) -> None:
+        super().__init__()
+        self.mapping = Mapping(
+            settings.noise_dim, settings.mlp_width, settings.style_dim, task.domains
+        )
+        trunk = Trunk(settings, task)
+        self.encoder = nn.Sequential(
+            trunk,
+            linear(trunk.width, task.domains * settings.style_dim),
+            nn.Unflatten(1, (task.domains, settings.style_dim)),
+        )
+        self.register_buffer("one_hot", torch.eye(task.domains), persistent=False)
+        self.register_buffer("centre_noises", torch.randn(CENTRE_NOISES, settings.noise_dim))
+
+    def anchors(self) -> Tensor:
+        return self.one_hot
+
+    def centres(self, anchors: Tensor) -> Tensor:
+        return self.mapping(self.centre_noises).mean(0)
+
+    def from_noise(self, noise: Tensor, anchor: Tensor) -> Tensor:
+        return (self.mapping(noise) * anchor[:, :, None]).sum(1)
+
+    def from_picture(self, x: Tensor, anchor: Tensor) -> Tensor:
+        return (self.encoder(x) * anchor[:, :, None]).sum(1)
+
+
+class CentreEncoder(nn.Module):
+    """E (section 3.2.4). One head serves all domains, or centres in between could not work."""
+
+    def __init__(self, settings: StarGan2Settings, task: Task) -> None:
+        super().__init__()
+        self.trunk = Trunk(settings, task)
+        self.head = ResidualMlp(settings.style_dim, self.trunk.width, settings.mlp_width)
+
+    def forward(self, x: Tensor, centre: Tensor) -> Tensor:
+        return self.head(centre, self.trunk(x))
+
+
+class CentreStyles(Styles):
+    """LSC-GAN's F, M and E (sections 3.2.2 to 3.2.4). An anchor is a centre."""
+
+    constant: Tensor
+
+    def __init__(self, settings: StarGan2Settings, task: Task) -> None:
+        super().__init__()
+        noise_dim, width, style_dim = settings.noise_dim, settings.mlp_width, settings.style_dim
+        self.centre_mapping = Mapping(noise_dim, width, style_dim, task.domains)  # F
+        self.noise_mapping = ResidualMlp(style_dim, noise_dim, width)  # M
+        self.encoder = CentreEncoder(settings, task)  # E
+        self.register_buffer("constant", torch.ones(1, noise_dim), persistent=False)
+
+    def anchors(self) -> Tensor:
+        return self.centre_mapping(self.constant)[0]
+
+    def centres(self, anchors: Tensor) -> Tensor:
+        return anchors
+
+    def from_noise(self, noise: Tensor, anchor: Tensor) -> Tensor:
+        return self.noise_mapping(anchor, noise)
+
+    def from_picture(self, x: Tensor, anchor: Tensor) -> Tensor:
+        return self.encoder(x, anchor)

@@ -1,0 +1,45 @@
+"""What all settings classes share. Free of torch, so that a mistake is reported at once."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+if TYPE_CHECKING:
+    from models.method import TranslationMethod
+
+T = TypeVar("T")
+
+
+def bounded(default: T, **bounds: float) -> T:
+    """A field with limits (`ge`, `gt`, `le`, `lt`), which `pipeline.config` enforces."""
+    return field(default=default, metadata=bounds)
+
+
+class Settings:
+    """Base of every settings dataclass: unknown names and non-finite numbers are refused."""
+
+    __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "allow_inf_nan": False}
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a method learns about its dataset."""
+
+    width: int
+    height: int
+    domains: int
+
+
+@dataclass(frozen=True)
+class MethodSettings(Settings, ABC):
+    """A translation method's networks, losses and optimizers. Defaults are its paper's."""
+
+    needs_order: ClassVar[bool] = False
+
+    @abstractmethod
+    def check_size(self, width: int, height: int) -> None:
+        """Raise ValueError if the networks cannot take pictures of this size."""
+
+    @abstractmethod
+    def build(self, task: Task) -> "TranslationMethod":
+        """The method with fresh weights, drawn from torch's global generator."""

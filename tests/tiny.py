@@ -1,0 +1,58 @@
+"""The smallest networks and data that still take every path."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from PIL import Image
+
+from models.catalog import METHODS
+from models.method import Batch
+from models.settings import Task
+
+TASK = Task(16, 16, 4)
+NETWORKS = {
+    "width": 4,
+    "max_width": 8,
+    "critic_max_width": 8,
+    "bottleneck": 4,
+    "middle_blocks": 1,
+    "mlp_width": 16,
+    "style_dim": 8,
+    "noise_dim": 4,
+}
+LSCGAN, STARGAN2 = METHODS["lscgan"](**NETWORKS), METHODS["stargan2"](**NETWORKS)
+VARIANTS = {
+    "lscgan": LSCGAN,
+    "stargan2": STARGAN2,
+    "without-fm": replace(LSCGAN, centres=False),
+    "without-continuous-loss": replace(LSCGAN, lambda_cdc=0.0, lambda_ccc=0.0),
+    "without-triplet": replace(LSCGAN, lambda_tam=0.0),
+}
+
+
+def random_batch(needs, task=TASK, size=5, seed=0, dtype=torch.float64, device="cpu"):
+    generator = torch.Generator().manual_seed(seed)
+
+    def pictures():
+        pixels = torch.rand(size, task.height, task.width, 3, generator=generator, dtype=dtype)
+        return (pixels * 2 - 1).permute(0, 3, 1, 2).to(device)
+
+    source, target = torch.randint(task.domains, (2, size), generator=generator).to(device)
+    noises = torch.randn(needs.noises, size, needs.noise_dim, generator=generator, dtype=dtype)
+    references = tuple(pictures() for _ in range(needs.references))
+    return Batch(pictures(), source, target, references, noises.to(device).unbind())
+
+
+def write_photo(path, seed, size=(20, 20)):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pixels = np.random.default_rng(seed).integers(256, size=(size[1], size[0], 3), dtype=np.uint8)
+    Image.fromarray(pixels).save(path)
+    return path
+
+
+def write_folders(root, names, each=20):
+    for number, name in enumerate(names):
+        for index in range(each):
+            write_photo(root / name / f"{index}.png", [number, index])
+    return root
