@@ -1,0 +1,16 @@
+"""The only importers of Ray. Ray reads these variables as it is imported, so they come first."""
+
+import os
+import secrets
+
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["RAY_USAGE_STATS_REPORT_URL"] = "disabled"
+
+EMBEDDED = os.environ.get("RAY_ADDRESS", "local") in ("", "local")
+
+if EMBEDDED:
+    # Despite its name this holds on Linux: listen on 127.0.0.1, and look up no outward address.
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    # With a token given, Ray does not write one to ~/.ray.
+    os.environ.setdefault("RAY_AUTH_MODE", "token")
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))

@@ -1,0 +1,138 @@
+"""Domains: how records fall into them, their order, and the dial that runs through them."""
+
+import bisect
+import math
+import re
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+from pipeline.datasets.records import Record, Skipped
+from pipeline.errors import UserError, choices
+
+MOST_STEPS_BEYOND = 20
+
+
+@dataclass(frozen=True)
+class Dial:
+    """Turns a name, or a number in the label's unit, into a position: domain i lies at i."""
+
+    names: tuple[str, ...]
+    ordered: bool
+    values: tuple[float, ...] | None = None  # each domain's median training label, rising
+    unit: str = ""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Dial":
+        values = stored["values"] and tuple(stored["values"])
+        return cls(tuple(stored["names"]), stored["ordered"], values, stored["unit"])
+
+    @property
+    def marks(self) -> tuple[float, ...]:
+        """Where the domains lie. Without numeric labels, their own numbers serve."""
+        return self.values or tuple(range(len(self.names)))
+
+    def position(self, target: str) -> float:
+        if target in self.names:
+            return self.names.index(target)
+        try:
+            value = float(target)
+        except ValueError:
+            value = math.nan
+        if not self.ordered or not math.isfinite(value):
+            numbers = ", nor a number" if self.ordered else ""
+            raise UserError(f"{target} is not a domain{numbers}. {choices(target, self.names)}")
+        marks = self.marks
+        left = min(max(bisect.bisect(marks, value) - 1, 0), len(marks) - 2)
+        position = left + (value - marks[left]) / (marks[left + 1] - marks[left])
+        low, high = -MOST_STEPS_BEYOND, len(marks) - 1 + MOST_STEPS_BEYOND
+        if not low <= position <= high:
+            raise UserError(
+                f"{target} lies more than {MOST_STEPS_BEYOND} steps beyond the trained domains. "
+                f"Choose a number from {self.value(low):g} to {self.value(high):g}."
+            )
+        return position
+
+    def caption(self, position: int) -> str:
+        """A domain's name, or how far past an end the position is."""
+        last = len(self.names) - 1
+        if 0 <= position <= last:
+            return self.names[position]
+        end = 0 if position < 0 else last
+        return f"{self.names[end]} {position - end:+d} step{'s' * (abs(position - end) > 1)}"
+
+    def value(self, position: float) -> float:
+        marks = self.marks
+        left = min(max(math.floor(position), 0), len(marks) - 2)
+        return marks[left] + (position - left) * (marks[left + 1] - marks[left])
+
+
+def range_names(edges: Sequence[float], labels: Sequence[float]) -> list[str]:
+    """`0-6`, `7-14`, `70+` for whole numbers from 0 up; else `under -45`, `-45..-15`, `45+`."""
+    if edges[0] > 0 and all(n >= 0 for n in labels) and all(float(e).is_integer() for e in edges):
+        spans = [f"{a:g}-{b - 1:g}" for a, b in pairwise([0, *edges])]
+    else:
+        spans = [f"under {edges[0]:g}", *(f"{a:g}..{b:g}" for a, b in pairwise(edges))]
+    return [*spans, f"{edges[-1]:g}+"]
+
+
+def group(
+    records: list[Record], edges: Sequence[float] | None, names: list[str] | None
+) -> tuple[list[Record | Skipped], list[str], bool]:
+    """Records with their domains, the domains in order, and whether that order means anything."""
+    if edges is not None:
+        labels = [r.label for r in records if r.label is not None]
+        order = names or range_names(edges, labels)
+        return (
+            [
+                Skipped(r.source, "edges need a numeric label, and it has none")
+                if r.label is None
+                else replace(r, domain=order[bisect.bisect(edges, r.label)])
+                for r in records
+            ],
+            order,
+            True,
+        )
+    found = {r.domain: r.label for r in records if r.domain is not None}
+    if names is not None:
+        for name in names:
+            if name not in found:
+                raise UserError(
+                    f"domains names {name}, which has no pictures. {choices(name, found)}"
+                )
+        unlisted = "its domain is not among `domains`"
+        kept = [r if r.domain in names else Skipped(r.source, unlisted, False) for r in records]
+        return kept, names, True
+    numbered = {name: value for name, value in found.items() if value is not None}
+    if len(set(numbered.values())) == len(found):
+        return list(records), sorted(numbered, key=numbered.__getitem__), True
+    return list(records), sorted(found), False
+
+
+def medians(names: Sequence[str], training: Iterable[Record]) -> tuple[float, ...] | None:
+    """Each domain's median label, if all have one and they rise."""
+    labels = defaultdict(list)
+    for record in training:
+        if record.label is not None:
+            labels[record.domain].append(record.label)
+    if not all(name in labels for name in names):
+        return None
+    values = tuple(statistics.median(labels[name]) for name in names)
+    return values if all(a < b for a, b in pairwise(values)) else None
+
+
+def may_mirror(names: Sequence[str], records: Iterable[Record]) -> bool:
+    """For domains of unknown meaning: numbers may be angles, and left must not become right."""
+    sided = any(re.search(r"left|right", name, re.IGNORECASE) for name in names)
+    return not sided and all(record.label is None for record in records)
+
+
+def require_order(names: Sequence[str], ordered: bool, method: str, remedy: str) -> None:
+    if not ordered:
+        raise UserError(
+            f"{method} needs the domains in order, and their names do not give one: "
+            f"{', '.join(names[:20])}. {remedy} If they have no order, use the method stargan2."
+        )

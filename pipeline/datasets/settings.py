@@ -1,0 +1,45 @@
+"""The settings of one entry under `datasets`."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from models.settings import Settings, bounded
+
+SMALLEST_SIDE, LARGEST_SIDE = 8, 2048
+
+
+@dataclass(frozen=True)
+class DatasetSettings(Settings):
+    layout: str = "folders"
+    size: int | tuple[int, int] = 256  # a square's side, or [width, height]
+    label: str | None = None  # which of the layout's labels makes the domains; None is its first
+    edges: tuple[float, ...] | None = None  # where the second, third… domain starts
+    domains: tuple[str | int, ...] | None = None  # the domains' names, in order
+    flip: bool | None = None  # None mirrors pictures unless that could change the label
+    test: float = bounded(0.1, gt=0, lt=1)
+    val: float = bounded(0.02, ge=0, lt=1)
+    judge: float = bounded(0.25, ge=0, lt=1)
+    max_skipped: float = bounded(0.1, ge=0, le=1)  # the share of files that may be unusable
+    count: int = bounded(3000, ge=1, le=1_000_000)  # built-in data: pictures
+    people: int = bounded(300, ge=2, le=1_000_000)  # built-in data: identities
+
+    def __post_init__(self) -> None:
+        if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE for side in self.shape):
+            raise ValueError(f"size must be between {SMALLEST_SIDE} and {LARGEST_SIDE}")
+        if self.test + self.val + self.judge >= 1:
+            raise ValueError("test, val and judge leave nothing to train on")
+        if self.edges is not None and (
+            not self.edges or any(a >= b for a, b in pairwise(self.edges))
+        ):
+            raise ValueError("edges must be one or more rising numbers")
+        if self.names is not None and len(set(self.names)) < max(2, len(self.names)):
+            raise ValueError("domains must be two or more different names")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(width, height)."""
+        return (self.size, self.size) if isinstance(self.size, int) else self.size
+
+    @property
+    def names(self) -> list[str] | None:
+        return None if self.domains is None else [str(name) for name in self.domains]

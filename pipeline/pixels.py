@@ -1,0 +1,26 @@
+"""Between stored pixels, uint8 [B, H, W, 3], and what networks take: [B, 3, H, W] in [-1, 1]."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from models.settings import Task
+
+PIXELS_A_CHUNK = 2**16
+
+
+def to_signal(pixels: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """The result is channels-last, without a copy to make it so."""
+    return pixels.permute(0, 3, 1, 2).to(dtype) / 127.5 - 1
+
+
+def to_pixels(signal: Tensor) -> Tensor:
+    return ((signal.float() + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1)
+
+
+def chunks(indices: np.ndarray, task: Task) -> Iterator[np.ndarray]:
+    """Batches of pictures for inference, small enough to stay in a processor's cache."""
+    size = max(4, PIXELS_A_CHUNK // (task.width * task.height))
+    return (indices[start : start + size] for start in range(0, len(indices), size))

@@ -1,0 +1,24 @@
+"""Progress bars with the time left. In a log file they become one line every half minute."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(
+    title: str, total: int, unit: str, items: Iterable[Any] | None = None, initial: int = 0
+) -> tqdm:
+    interval = 0.2 if sys.stderr.isatty() else 30
+    return tqdm(
+        items,
+        title,
+        total,
+        unit=f" {unit}",
+        initial=initial,
+        mininterval=interval,
+        maxinterval=2 * interval + 10,
+        smoothing=0.05,
+        dynamic_ncols=True,
+    )

@@ -1,0 +1,1 @@
+"""WebDataset tars with a manifest: writing them, and drawing batches from them."""

@@ -1,0 +1,57 @@
+"""From draws to batches: pictures are decoded ahead on threads, and augmented on the device."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from models.method import Batch
+from pipeline.pixels import to_signal
+from pipeline.shards.reader import Split
+from pipeline.shards.sampler import Sampler
+from pipeline.threads import map_ahead
+
+
+def batches(
+    split: Split,
+    sampler: Sampler,
+    steps: range,
+    *,
+    device: torch.device,
+    dtype: torch.dtype,
+    rank: int = 0,
+    workers: int = 1,
+) -> Iterator[Batch]:
+    on_gpu = device.type == "cuda"
+
+    def load(step: int) -> list[Tensor]:
+        draw = sampler.draw(step).share(rank, workers)
+        # Picture-major, so that the sources and each set of references are one block of memory.
+        tensors = [
+            split.pictures(draw.pictures.T.ravel()),
+            torch.from_numpy(draw.flips.T.ravel()),
+            torch.from_numpy(draw.crops.swapaxes(0, 1).reshape(-1, 4)).to(dtype),
+            torch.from_numpy(draw.domains.T.copy()),
+            torch.from_numpy(draw.noises.swapaxes(0, 1).copy()).to(dtype),
+        ]
+        return [tensor.pin_memory() for tensor in tensors] if on_gpu else tensors
+
+    # On a CPU the cores are busy with the step, and more threads would only compete with it.
+    for loaded in map_ahead(load, steps, torch.get_num_threads() if on_gpu else 1):
+        pixels, flips, crops, domains, noises = (t.to(device, non_blocking=True) for t in loaded)
+        pixels = torch.where(flips[:, None, None, None], pixels.flip(2), pixels)
+        pictures = to_signal(pixels, dtype)
+        if sampler.crop > 0:
+            pictures = crop(pictures, crops)
+        source, *references = pictures.split(domains.shape[1])
+        yield Batch(source, domains[0], domains[1], tuple(references), noises.unbind())
+
+
+def crop(pictures: Tensor, crops: Tensor) -> Tensor:
+    """pictures [B, 3, H, W], each cut to its row of crops [B, 4] and brought back to size."""
+    sides, centres = crops.chunk(2, dim=1)
+    transforms = torch.cat([torch.diag_embed(sides), centres[:, :, None]], dim=2)
+    grid = functional.affine_grid(transforms, list(pictures.shape), align_corners=False)
+    cut = functional.grid_sample(pictures, grid, padding_mode="border", align_corners=False)
+    return cut.contiguous(memory_format=torch.channels_last)

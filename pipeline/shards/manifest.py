@@ -1,0 +1,62 @@
+"""The manifest: all that is known of a sharded dataset, and where each picture lies."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from models.settings import Task
+from pipeline.datasets.domains import Dial
+from pipeline.datasets.records import Skipped
+from pipeline.files import file_digest, read_versioned, write_json
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+def data_digest(folder: Path) -> str:
+    """The dataset's version. The manifest holds each shard's hash, so it stands for them all."""
+    return file_digest(folder / MANIFEST)[:16]
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    key: str
+    split: str
+    domain: int
+    label: float | None
+    subject: str | None
+    source: str
+    shard: str
+    offset: int  # of the PNG's bytes in the tar
+    length: int
+
+
+@dataclass(frozen=True)
+class Manifest:
+    width: int
+    height: int
+    flip: bool
+    dial: Dial
+    shards: dict[str, str]  # file name -> SHA-256
+    skipped: list[Skipped]
+    samples: list[Sample]
+
+    @property
+    def task(self) -> Task:
+        return Task(self.width, self.height, len(self.dial.names))
+
+    def counts(self, split: str) -> list[int]:
+        """The number of pictures of each domain in `split`."""
+        found = Counter(sample.domain for sample in self.samples if sample.split == split)
+        return [found[domain] for domain in range(len(self.dial.names))]
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / MANIFEST, {"format": FORMAT, **asdict(self)}, indent=None)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Manifest":
+        stored = read_versioned(folder / MANIFEST, FORMAT, f"Run `styledial shard {folder.name}`.")
+        stored["dial"] = Dial.from_json(stored["dial"])
+        stored["skipped"] = [Skipped(**item) for item in stored["skipped"]]
+        stored["samples"] = [Sample(**item) for item in stored["samples"]]
+        return cls(**stored)

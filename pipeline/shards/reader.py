@@ -1,0 +1,49 @@
+"""Reads any picture of a split by its offset, which balanced sampling needs."""
+
+import io
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+from pipeline.errors import UserError
+from pipeline.files import file_digest
+from pipeline.shards.manifest import Manifest
+
+CACHE_BYTES = 128 * 2**20
+
+
+class Split:
+    def __init__(self, folder: Path, manifest: Manifest, name: str) -> None:
+        self.folder, self.manifest = folder, manifest
+        self.samples = [sample for sample in manifest.samples if sample.split == name]
+        self.domains = np.array([sample.domain for sample in self.samples], np.int64)
+        self._pixels = lru_cache(CACHE_BYTES // (3 * manifest.width * manifest.height))(self._read)
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def verify(self) -> None:
+        """Refuse shards that differ from what was written."""
+        for name in sorted({sample.shard for sample in self.samples}):
+            path = self.folder / name
+            if not path.is_file() or file_digest(path) != self.manifest.shards[name]:
+                raise UserError(
+                    f"{path} is missing, truncated or altered. Restore it with `dvc checkout`, "
+                    f"or run `styledial shard {self.folder.name}`."
+                )
+
+    def pictures(self, indices: Sequence[int] | NDArray[np.int64]) -> Tensor:
+        """uint8 [len(indices), H, W, 3]."""
+        return torch.from_numpy(np.stack([self._pixels(int(index)) for index in indices]))
+
+    def _read(self, index: int) -> NDArray[np.uint8]:
+        sample = self.samples[index]
+        with (self.folder / sample.shard).open("rb", buffering=0) as file:
+            file.seek(sample.offset)
+            return np.asarray(Image.open(io.BytesIO(file.read(sample.length)), formats=["PNG"]))

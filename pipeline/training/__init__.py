@@ -1,0 +1,1 @@
+"""The one training loop. It needs no Ray, MLflow or DVC."""

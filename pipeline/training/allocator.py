@@ -1,0 +1,13 @@
+"""Keeps glibc from handing each step's memory back to the kernel and faulting it in again."""
+
+import ctypes
+import platform
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
+
+def keep_freed_memory() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # the most that every glibc accepts
+        mallopt(M_TRIM_THRESHOLD, 2**30)

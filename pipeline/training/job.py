@@ -1,0 +1,90 @@
+"""One worker's part of a training: resume, run the loop, and tell the driver how it goes."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import torch
+from PIL import Image
+
+from models.method import Translator
+from models.settings import MethodSettings
+from pipeline.evaluation.sheet import dial_sheet, sheet_sources
+from pipeline.shards.manifest import Manifest
+from pipeline.shards.reader import Split
+from pipeline.training import checkpoints
+from pipeline.training.loop import Trainer
+from pipeline.training.settings import LoggingSettings, TrainSettings
+from pipeline.training.team import Team
+
+TICK_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Job:
+    shards: Path
+    model: MethodSettings
+    train: TrainSettings
+    logging: LoggingSettings
+
+
+@dataclass(frozen=True)
+class Event:
+    """From the first worker. With the step alone, it only moves the progress bar."""
+
+    step: int
+    metrics: dict[str, float] | None = None
+    sheet: Image.Image | None = None
+
+
+def work(
+    job: Job,
+    device: torch.device,
+    team: Team,
+    resume_from: Path | None,
+    tell: Callable[[Event], None],
+    checkpoint: Callable[[Trainer], None],
+) -> None:
+    """Only the first worker calls `tell`. All call `checkpoint`, at the same steps."""
+    manifest = Manifest.load(job.shards)
+    training = Split(job.shards, manifest, "train")
+    trainer = Trainer(partial(job.model.build, manifest.task), job.train, device, team)
+    if resume_from:
+        checkpoints.restore(trainer, resume_from)
+    # The test photos are for the final figures alone.
+    sources = sheet_sources(Split(job.shards, manifest, "val") or training)
+    steps, settings = job.train.steps, job.logging
+    sheet_every = -(-steps // settings.sheets)
+    logged_step = trainer.step
+    logged = saved = told = time.monotonic()
+
+    def after_step(trainer: Trainer) -> None:
+        nonlocal logged_step, logged, saved, told
+        step, last = trainer.step, trainer.step == steps
+        metrics = sheet = None
+        if last or step % settings.losses_every == 0:
+            metrics = trainer.take_losses()  # first, so that a diverged state is never saved
+            rate = (step - logged_step) / (time.monotonic() - logged)
+            metrics["speed/steps_per_second"] = rate
+            metrics["speed/pictures_per_second"] = rate * job.train.batch_size
+            logged_step, logged = step, time.monotonic()
+        if team.rank == 0:
+            if last or step % sheet_every == 0:
+                assert isinstance(trainer.average, Translator)
+                sheet = dial_sheet(trainer.average, manifest.dial, sources, steps_beyond=1)
+            if metrics or sheet or time.monotonic() - told > TICK_SECONDS:
+                tell(Event(step, metrics, sheet))
+                told = time.monotonic()
+        if metrics:
+            # Clocks differ, so the first worker's decides for all.
+            due = torch.tensor(logged - saved >= settings.checkpoint_seconds, device=device).float()
+            team.follow_first([due])
+            if last or due:
+                checkpoint(trainer)
+                saved = time.monotonic()
+
+    if team.rank == 0:
+        tell(Event(trainer.step))
+    trainer.run(training, after_step)

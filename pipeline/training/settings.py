@@ -1,0 +1,27 @@
+"""The settings under an experiment's `train`. Defaults are the LSC-GAN paper's."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from models.settings import Settings, bounded
+
+
+@dataclass(frozen=True)
+class TrainSettings(Settings):
+    steps: int = bounded(70_000, ge=1, le=100_000_000)
+    batch_size: int = bounded(8, ge=1, le=65_536)  # of all workers together
+    seed: int = bounded(0, ge=0, lt=2**32)
+    crop: float = bounded(0.5, ge=0, le=1)  # the chance that a picture is cropped at random
+    ema: float = bounded(0.999, ge=0, lt=1)
+    ema_warmup: bool = False  # a shorter memory early on, for runs not much longer than it
+    precision: Literal["auto", "float32", "bfloat16", "float64"] = "auto"
+    picker_steps: int = bounded(1000, ge=1, le=1_000_000)  # of the model's domain classifier
+
+
+@dataclass(frozen=True)
+class LoggingSettings(Settings):
+    """The section `logging`. Nothing in it changes a model."""
+
+    losses_every: int = bounded(50, ge=1)  # steps
+    sheets: int = bounded(20, ge=1, le=10_000)  # sample sheets, spread evenly over a run
+    checkpoint_seconds: float = bounded(300.0, ge=0)

@@ -1,0 +1,44 @@
+"""What the workers do together. With one worker, all of it does nothing.
+
+There is no DDP wrapper: with several forward passes, R1 and phases that skip some networks, it
+gives wrong gradients without an error. One all-reduce a phase is right in every case.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+
+    def average(self, tensors: Sequence[Tensor]) -> None:
+        """Replace each tensor by its mean over the workers."""
+        if self.size > 1:
+            flat = _flatten(tensors)
+            dist.all_reduce(flat)
+            _restore(tensors, flat.div_(self.size))
+
+    def follow_first(self, tensors: Sequence[Tensor]) -> None:
+        """Replace each tensor by the first worker's."""
+        if self.size > 1:
+            flat = _flatten(tensors)
+            dist.broadcast(flat, src=0)
+            _restore(tensors, flat)
+
+
+def _flatten(tensors: Sequence[Tensor]) -> Tensor:
+    return torch.cat([tensor.detach().flatten() for tensor in tensors])
+
+
+@torch.no_grad()
+def _restore(tensors: Sequence[Tensor], flat: Tensor) -> None:
+    parts = flat.split([tensor.numel() for tensor in tensors])
+    torch._foreach_copy_(
+        list(tensors), [p.view(t.shape) for p, t in zip(parts, tensors, strict=True)]
+    )

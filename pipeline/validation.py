@@ -1,0 +1,37 @@
+"""Parsed YAML or JSON to a settings dataclass, with pydantic's findings in the user's terms."""
+
+import json
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from pipeline.errors import UserError, choices
+
+T = TypeVar("T")
+
+
+def validate(kind: type[T], raw: Any, where: str) -> T:
+    """`where` is the dotted name of `raw`, for the messages."""
+    try:
+        # Through JSON, where strict mode takes a list for a tuple, but not `true` or "8" for 8.
+        return TypeAdapter(kind).validate_json(json.dumps(raw, default=str), strict=True)
+    except ValidationError as error:
+        found = error.errors()
+    problems: dict[str, str] = {}
+    for problem in found:
+        key = str(problem["loc"][0]) if problem["loc"] else ""
+        if problem["type"] == "unexpected_keyword_argument":
+            known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+            text = f"{where}.{key} is not a setting. {choices(key, known)}"
+        elif problem["type"] == "missing" and len(problem["loc"]) == 1:
+            text = f"{where}.{key} is missing."
+        elif key:
+            value = json.dumps(raw[key], default=str, ensure_ascii=False)
+            text = f"{where}.{key} is {value}: {problem['msg'].replace('Input', 'it')}."
+        elif problem["type"] == "value_error":
+            text = f"{where}: {problem['ctx']['error']}."
+        else:
+            text = f"{where} must be a mapping of settings, or {{}} for the defaults."
+        problems.setdefault(key, text)  # a union reports each of its members
+    raise UserError("\n".join(problems.values()))

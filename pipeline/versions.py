@@ -1,0 +1,38 @@
+"""Which code is running."""
+
+import platform
+import subprocess
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+from pipeline.files import file_digest, fingerprint
+
+CODE_ROOT = Path(__file__).parent.parent
+SHAPES_A_MODEL = (
+    "models/**/*.py",
+    "pipeline/training/*.py",
+    "pipeline/shards/*.py",
+    "pipeline/pixels.py",
+)
+
+
+def code_digest() -> str:
+    """A hash of the source that a model's weights depend on, committed or not."""
+    paths = sorted(path for pattern in SHAPES_A_MODEL for path in CODE_ROOT.glob(pattern))
+    return fingerprint([file_digest(path) for path in paths])
+
+
+def package_versions() -> dict[str, str]:
+    """Those of our own and the main libraries that are installed: a checkout need not be."""
+    found = {"python": platform.python_version()}
+    for name in ("styledial", "torch", "ray"):
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
+
+
+def git_commit(folder: Path) -> str:
+    """The folder's commit, with `-dirty` if tracked files have changed; empty without one."""
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.strip()

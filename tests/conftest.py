@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from pipeline.datasets.scan import scan
+from pipeline.datasets.settings import DatasetSettings
+from pipeline.shards.reader import Split
+from pipeline.shards.writer import write_shards
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Third-party datasets, which are not part of the repository."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("no real data beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def heads(tmp_path_factory):
+    """The training split of a few built-in heads in four age groups, at `tiny.TASK`'s size."""
+    folder = tmp_path_factory.mktemp("shards") / "heads"
+    settings = DatasetSettings("heads", 16, edges=(10, 30, 60), count=240, people=120)
+    return Split(folder, write_shards(scan(Path(), settings), folder), "train")

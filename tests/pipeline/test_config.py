@@ -1,0 +1,88 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from pipeline import config
+from pipeline.cluster.settings import Resources, Workers
+from pipeline.errors import UserError
+
+PARAMS = Path(__file__).parents[2] / "params.yaml"
+OURS = "experiments.heads-lscgan"
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("resorces", {}, "Did you mean resources?"),
+        (f"{OURS}.trian", {}, "Did you mean train?"),
+        (f"{OURS}.method", "lsc-gan", "Did you mean lscgan?"),
+        (f"{OURS}.model", None, f"{OURS}.model must be a mapping"),
+        (f"{OURS}.model.lambda_cdc", -1, f"{OURS}.model.lambda_cdc is -1"),
+        (f"{OURS}.model.rate", float("nan"), f"{OURS}.model.rate is NaN"),
+        (f"{OURS}.model.rate", "0,001", f'{OURS}.model.rate is "0,001"'),
+        (f"{OURS}.train.steps", True, f"{OURS}.train.steps is true"),
+        (f"{OURS}.train.precision", "half", "'bfloat16'"),
+        ("experiments.stargan2.model.lambda_cdc", 1, "stargan2.model.lambda_cdc is not a setting"),
+        ("experiments.a b", {}, "has the name 'a b'"),
+        ("datasets.heads.size", 36, "multiples of 8"),
+        ("datasets.heads.size", 10**5, "size must be between"),
+        ("datasets.heads.layout", "head", "Did you mean heads?"),
+        ("datasets.heads.label", "agee", "Did you mean age?"),
+        ("datasets.heads.edges", [5, 3], "rising"),
+        ("datasets.heads.domains", ["a", "b"], "6 domains"),
+        ("datasets.heads.judge", 0.95, "nothing to train on"),
+        ("plan.train.typo", ["heads"], "typo, which is not in experiments"),
+        ("plan.train.lscgan", ["utkface"], "utkface, which is not in plan.draw or plan.shard"),
+        ("plan.shard.heads", "folder", "go under plan.draw"),
+        ("resources.workers", 3, "does not divide"),
+    ],
+)
+def test_a_wrong_setting_is_named(key, value, message):
+    params = place = config.read_yaml(PARAMS.read_text(), "")
+    *above, last = key.split(".")
+    for part in above:
+        place = place[part]
+    place[last] = value
+    with pytest.raises(UserError, match=re.escape(message)):
+        config.parse(params)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_the_file_as_windows_saves_it_means_the_same(encoding, tmp_path):
+    (tmp_path / "params.yaml").write_text(PARAMS.read_text(), encoding, newline="\r\n")
+    assert config.load(tmp_path / "params.yaml") == config.load(PARAMS)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a: 1\na: 2", "line 2.*duplicate"), ("a:\n\tb: 1", "line 2"), ("", "mapping")],
+)
+def test_broken_yaml_is_explained(text, message, tmp_path):
+    (tmp_path / "params.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        config.load(tmp_path / "params.yaml")
+
+
+@pytest.mark.parametrize(
+    ("resources", "nodes", "expected"),
+    [
+        (Resources(), [(2, 0)], Workers(1, 2, False)),
+        (Resources(workers=2), [(5, 0)], Workers(2, 2, False)),
+        (Resources(workers=2), [(4, 0), (4, 0)], Workers(2, 4, False)),
+        (Resources(), [(16, 4)], Workers(4, 4, True)),
+        (Resources(), [(64, 3)], Workers(2, 8, True)),  # 3 does not divide the batch
+        (Resources(), [(64, 0), (4, 1)], Workers(1, 4, True)),
+        (Resources(device="cpu"), [(16, 4)], Workers(1, 16, False)),
+    ],
+)
+def test_workers_fit_the_cluster(resources, nodes, expected):
+    assert resources.workers_on(nodes, batch_size=8) == expected
+
+
+@pytest.mark.parametrize(
+    "resources", [Resources(device="gpu"), Resources(workers=4), Resources(cpus_per_worker=3)]
+)
+def test_what_the_cluster_cannot_give_is_refused(resources):
+    with pytest.raises(UserError, match=r"Lower resources\.workers"):
+        resources.workers_on([(2, 0)], batch_size=8)

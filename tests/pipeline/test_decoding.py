@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from pipeline.datasets import decoding
+from pipeline.datasets.decoding import UnreadableError, decode, fit
+from tests.tiny import write_photo
+
+
+def test_exif_rotation_is_applied_and_metadata_dropped(tmp_path):
+    upright = Image.open(write_photo(tmp_path / "upright.png", 0, (12, 8)))
+    exif = Image.Exif()
+    exif[0x0112], exif[0x010F] = 6, "a camera"
+    upright.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "lying.png", exif=exif)
+    picture = fit(decode(tmp_path / "lying.png"), (12, 8))
+    assert picture.tobytes() == upright.tobytes()
+    assert not picture.info
+
+
+@pytest.mark.parametrize(
+    ("mode", "value", "ending", "expected"),
+    [
+        ("I;16", 128 * 257, "png", (128, 128, 128)),
+        ("L", 77, "png", (77, 77, 77)),
+        ("RGBA", (0, 0, 0, 0), "png", (255, 255, 255)),
+        ("CMYK", (0, 255, 255, 0), "tif", (255, 0, 0)),
+    ],
+)
+def test_other_modes_become_the_colour_that_one_sees(mode, value, ending, expected, tmp_path):
+    Image.new(mode, (4, 4), value).save(tmp_path / f"a.{ending}")
+    assert decode(tmp_path / f"a.{ending}").getpixel((0, 0)) == expected
+
+
+def test_fitting_crops_the_middle_instead_of_squeezing():
+    pixels = np.zeros((40, 120, 3), np.uint8)
+    pixels[:, 25:95] = 200  # the middle square, and as far as the filter reaches
+    assert (np.asarray(fit(Image.fromarray(pixels), (8, 8))) == 200).all()
+
+
+def test_bad_files_give_their_reason(tmp_path, monkeypatch):
+    whole = write_photo(tmp_path / "whole.jpg", 0, (64, 64))
+    (tmp_path / "cut.jpg").write_bytes(whole.read_bytes()[:1000])
+    (tmp_path / "text.jpg").write_text("<html>")
+    for name, reason in (("cut", "truncated"), ("text", "format"), ("absent", "No such file")):
+        with pytest.raises(UnreadableError, match=reason):
+            decode(tmp_path / f"{name}.jpg")
+    monkeypatch.setattr(decoding, "MOST_PIXELS", 4000)
+    with pytest.raises(UnreadableError, match="more than 4,000 pixels"):
+        decode(whole)

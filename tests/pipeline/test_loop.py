@@ -1,0 +1,127 @@
+"""The loop's promises, for every method."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from pipeline.errors import UserError
+from pipeline.training import checkpoints
+from pipeline.training.loop import Trainer
+from pipeline.training.settings import TrainSettings
+from tests import tiny
+
+CPU = torch.device("cpu")
+every_variant = pytest.mark.parametrize("settings", tiny.VARIANTS.values(), ids=tiny.VARIANTS)
+
+
+def trainer_of(settings=tiny.LSCGAN, **train):
+    return Trainer(partial(settings.build, tiny.TASK), TrainSettings(batch_size=4, **train), CPU)
+
+
+def assert_same(a, b):
+    torch.testing.assert_close(a.state_dict(), b.state_dict(), rtol=0, atol=0)
+
+
+@every_variant
+def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(settings, heads, tmp_path):
+    unbroken, resumed = (trainer_of(settings, steps=5, ema_warmup=True) for _ in range(2))
+    unbroken.run(heads, lambda trainer: trainer.step == 2 and checkpoints.save(trainer, tmp_path))
+    checkpoints.restore(resumed, tmp_path)
+    assert resumed.step == 2
+    resumed.run(heads)
+    assert_same(resumed.method, unbroken.method)
+    assert_same(resumed.average, unbroken.average)
+
+
+@every_variant
+def test_every_weight_has_exactly_one_optimizer(settings):
+    trainer = trainer_of(settings)
+    owned = [id(w) for o in trainer.optimizers.values() for w in o.param_groups[0]["params"]]
+    assert sorted(owned) == sorted(id(w) for w in trainer.method.parameters())
+
+
+@every_variant
+def test_an_iteration_never_reads_a_value_back_from_the_device(settings):
+    class NoReading(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            assert not {torch.Tag.data_dependent_output} & set(operation.tags), operation
+            assert "nonzero" not in str(operation)
+            return operation(*args, **kwargs or {})
+
+    trainer = trainer_of(settings)
+    batch = tiny.random_batch(trainer.method.needs, dtype=torch.float32)
+    with NoReading():
+        trainer.iterate(batch)
+    with NoReading(), pytest.raises(AssertionError):
+        float(batch.source.sum())
+
+
+@every_variant
+def test_bfloat16_follows_float32_and_reaches_every_weight(settings):
+    losses, moved = {}, {}
+    for precision in ("float32", "bfloat16"):
+        trainer = trainer_of(replace(settings, weight_decay=0.0), precision=precision)
+        before = {name: w.clone() for name, w in trainer.method.named_parameters()}
+        trainer.iterate(tiny.random_batch(trainer.method.needs, dtype=torch.float32))
+        losses[precision] = trainer.take_losses()
+        after = dict(trainer.method.named_parameters())
+        moved[precision] = {n for n in before if "weight" in n and not before[n].equal(after[n])}
+    assert losses["bfloat16"] != losses["float32"]
+    assert losses["bfloat16"] == pytest.approx(losses["float32"], rel=0.1, abs=0.02)
+    assert moved["bfloat16"] == moved["float32"]
+
+
+def test_the_average_starts_from_the_initial_weights_and_follows_them(heads):
+    trainer = trainer_of(steps=1, ema=0.75)
+    assert_same(trainer.average, trainer.method.product)
+    start = trainer.average.generator.to_rgb.weight.clone()
+    trainer.run(heads)
+    now = trainer.method.product.generator.to_rgb.weight
+    assert not now.equal(start)
+    torch.testing.assert_close(trainer.average.generator.to_rgb.weight, 0.75 * start + 0.25 * now)
+
+
+def test_the_seed_alone_decides_the_initial_weights():
+    first = trainer_of(seed=1)
+    torch.rand(3)
+    assert_same(first.method, trainer_of(seed=1).method)
+    assert not first.method.critic.heads.weight.equal(trainer_of(seed=2).method.critic.heads.weight)
+
+
+def test_a_loss_that_is_not_finite_names_its_step_and_term(heads):
+    trainer = trainer_of(steps=2)
+    trainer.method.critic.heads.bias.data.fill_(torch.nan)
+    trainer.run(heads)
+    with pytest.raises(UserError, match="d_noise/real became nan by step 2"):
+        trainer.take_losses()
+
+
+def test_every_method_trains_without_ray_mlflow_dvc_or_pydantic(heads):
+    program = """
+import sys
+sys.modules.update(dict.fromkeys(["ray", "mlflow", "dvc", "pydantic", "webdataset", "ruamel"]))
+from functools import partial
+from pathlib import Path
+import torch
+from models.catalog import METHODS
+from pipeline.shards.manifest import Manifest
+from pipeline.shards.reader import Split
+from pipeline.training import checkpoints
+from pipeline.training.loop import Trainer
+from pipeline.training.settings import TrainSettings
+from tests import tiny
+folder = Path(sys.argv[1])
+for name in METHODS:
+    build = partial(tiny.VARIANTS[name].build, tiny.TASK)
+    trainer = Trainer(build, TrainSettings(steps=1), torch.device("cpu"))
+    trainer.run(Split(folder, Manifest.load(folder), "train"))
+    assert trainer.take_losses()
+"""
+    root = Path(__file__).parents[2]
+    subprocess.run([sys.executable, "-c", program, heads.folder], cwd=root, check=True)

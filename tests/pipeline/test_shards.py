@@ -1,0 +1,103 @@
+import io
+import json
+import os
+import shutil
+import statistics
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from webdataset import WebDataset
+
+from pipeline.datasets.drawing import draw
+from pipeline.datasets.heads import Head
+from pipeline.datasets.scan import scan
+from pipeline.datasets.settings import DatasetSettings
+from pipeline.errors import UserError
+from pipeline.shards import writer
+from pipeline.shards.manifest import Manifest
+from pipeline.shards.reader import Split
+from pipeline.shards.writer import write_shards
+from tests.tiny import write_folders
+
+SETTINGS = DatasetSettings(size=20)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def photos(tmp_path):
+    return write_folders(tmp_path / "photos", ["1", "2"])
+
+
+def test_the_bytes_depend_on_the_pictures_alone(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "SAMPLES_PER_SHARD", 7)
+    write_shards(scan(photos, SETTINGS), tmp_path / "a", threads=1)
+    moved = shutil.copytree(photos, tmp_path / "moved")
+    os.utime(moved / "1/0.png", (1, 1))
+    write_shards(scan(moved, SETTINGS), tmp_path / "odd {a,b} #?", threads=5)
+    assert contents(tmp_path / "a") == contents(tmp_path / "odd {a,b} #?")
+    assert "train-00002.tar" in contents(tmp_path / "a")
+
+
+def test_offsets_and_webdataset_both_give_the_original_pixels(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "SAMPLES_PER_SHARD", 7)
+    folder = tmp_path / "shards"
+    assert write_shards(scan(photos, SETTINGS), folder) == Manifest.load(folder)
+    split = Split(folder, Manifest.load(folder), "train")
+    streamed = WebDataset(sorted(map(str, folder.glob("train-*.tar"))), shardshuffle=False)
+    for index, (sample, item) in enumerate(zip(split.samples, streamed, strict=True)):
+        original = np.asarray(Image.open(photos / sample.source))
+        assert np.array_equal(split.pictures([index])[0], original)
+        assert np.array_equal(Image.open(io.BytesIO(item["png"])), original)
+        assert (item["__key__"], json.loads(item["json"])["domain"]) == (sample.key, sample.domain)
+        assert sample.source.startswith(split.manifest.dial.names[sample.domain])
+
+
+def test_a_built_in_sample_can_be_drawn_again_from_its_source(heads):
+    head = Head.from_source(heads.samples[3].source)
+    assert head.age == heads.samples[3].label
+    assert np.array_equal(heads.pictures([3])[0], draw(head, (16, 16)))
+
+
+def test_the_dial_lies_at_the_median_training_labels(heads):
+    medians = [statistics.median(s.label for s in heads.samples if s.domain == d) for d in range(4)]
+    assert list(heads.manifest.dial.values) == medians
+
+
+def test_a_few_bad_files_are_listed_and_many_stop_the_stage(photos, tmp_path):
+    folder = tmp_path / "shards"
+    (photos / "1/broken.jpg").write_text("not a picture")
+    (skipped,) = write_shards(scan(photos, SETTINGS), folder).skipped
+    assert skipped.path == "1/broken.jpg"
+    before = contents(folder)
+    with pytest.raises(UserError, match=r"(?s)1 of the 41.*broken.jpg.*max_skipped"):
+        write_shards(scan(photos, replace(SETTINGS, max_skipped=0.01)), folder)
+    assert contents(folder) == before
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["photos", "shards"]
+
+
+def test_a_domain_too_small_to_train_on_is_named(photos, tmp_path):
+    (photos / "3").mkdir()
+    (photos / "2/0.png").rename(photos / "3/0.png")
+    with pytest.raises(UserError, match=r"3 has [01]"):
+        write_shards(scan(photos, SETTINGS), tmp_path / "shards")
+
+
+def test_an_altered_shard_is_named(heads, tmp_path):
+    folder = shutil.copytree(heads.folder, tmp_path / "heads")
+    split = Split(folder, heads.manifest, "train")
+    split.verify()
+    os.truncate(folder / "train-00000.tar", 10240)
+    with pytest.raises(UserError, match=r"train-00000\.tar"):
+        split.verify()
+
+
+@pytest.mark.parametrize(("text", "message"), [('{"format": 2}', "Upgrade"), ('{"form', "damaged")])
+def test_a_newer_or_damaged_manifest_is_explained(text, message, tmp_path):
+    (tmp_path / "manifest.json").write_text(text)
+    with pytest.raises(UserError, match=message):
+        Manifest.load(tmp_path)
