@@ -1,0 +1,72 @@
+# The stages follow `plan` in params.yaml. Each lists only the settings and the code that it uses.
+stages:
+  draw:
+    foreach: ${plan.draw}
+    do:
+      cmd: styledial shard '${item}'
+      deps:
+        - pipeline/datasets
+        - pipeline/shards/manifest.py
+        - pipeline/shards/writer.py
+      params:
+        - datasets.${item}
+      outs:
+        - prepared/${item}
+
+  shard:
+    foreach: ${plan.shard}
+    do:
+      cmd: styledial shard '${key}'
+      deps:
+        - ${item}
+        - pipeline/datasets
+        - pipeline/shards/manifest.py
+        - pipeline/shards/writer.py
+      params:
+        - datasets.${key}
+      outs:
+        - prepared/${key}
+
+  train:
+    foreach: ${plan.train}
+    do:
+      cmd: styledial train '${key}'
+      deps:
+        - prepared/${item[0]}
+        - models
+        - pipeline/experiment.py
+        - pipeline/inference/model.py
+        - pipeline/pixels.py
+        - pipeline/shards
+        - pipeline/training
+      params:
+        - experiments.${key}.method
+        - experiments.${key}.model
+        - experiments.${key}.train
+      outs:
+        - runs/${key}/model
+
+  evaluate:
+    foreach: ${plan.train}
+    do:
+      cmd: styledial evaluate '${key}'
+      deps:
+        - prepared/${item[0]}
+        - runs/${key}/model
+        - models
+        - pipeline/evaluation
+        - pipeline/pixels.py
+        - pipeline/shards
+        - pipeline/training
+      params:
+        - experiments.${key}.evaluate
+      metrics:
+        - runs/${key}/metrics.json:
+            cache: false
+      plots:
+        - runs/${key}/dial.csv:
+            cache: false
+            x: position
+            y: expected
+            title: Judged value along the dial
+        - runs/${key}/sheet.png

@@ -1,0 +1,5 @@
+"""`python -m stages` is the `styledial` command, for a checkout that is not installed."""
+
+from stages.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,90 @@
+"""The `styledial` command. A command's module is imported only once it is chosen."""
+
+import argparse
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from models.catalog import METHODS
+from pipeline.datasets.layouts import LAYOUTS
+from pipeline.errors import UserError
+from stages.presets import PRESETS
+
+
+def natural(text: str) -> int:
+    if (number := int(text)) < 0:
+        raise argparse.ArgumentTypeError("must not be negative")
+    return number
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        "styledial",
+        description="Train, compare and use image-to-image models with a dial or many domains.",
+    )
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, about: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=about, description=about)
+
+    init = command("init", "make a project, ready for `dvc repro`")
+    init.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
+    init.add_argument("--data", type=Path, metavar="PATH", help="default: the built-in heads")
+    init.add_argument("--layout", choices=LAYOUTS, help="default: folders")
+    init.add_argument(
+        "--method",
+        dest="methods",
+        choices=METHODS,
+        action="append",
+        help="default: lscgan; repeat it to compare methods",
+    )
+    init.add_argument("--preset", choices=PRESETS, help="default: gpu if there is one, else cpu")
+    init.add_argument("--steps", type=int, metavar="N", help="training iterations")
+    init.add_argument(
+        "--set",
+        dest="changes",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="any setting, such as dataset.size=48, model.lambda_cdc=2 or resources.workers=2",
+    )
+
+    for name, about, subject in (
+        ("shard", "write a dataset as WebDataset tars", "a dataset"),
+        ("train", "train a model, or resume its training", "an experiment"),
+        ("evaluate", "score a model and draw its sheet", "an experiment"),
+    ):
+        about_name = f"{subject} of params.yaml's plan; default: all"
+        command(name, about).add_argument("name", nargs="?", metavar="NAME", help=about_name)
+
+    translate = command("translate", "translate photos with a trained model")
+    translate.add_argument("folder", type=Path, metavar="MODEL", help="runs/<experiment>/model")
+    translate.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="files or folders")
+    translate.add_argument(
+        "--to", metavar="TARGET", help="a domain, or a number in the label's unit"
+    )
+    translate.add_argument("--like", type=Path, metavar="PHOTO", help="take this photo's style")
+    translate.add_argument("--out", type=Path, required=True, metavar="DIR")
+    translate.add_argument("--seed", type=natural, default=0, metavar="N", help="picks the style")
+
+    ui = command("ui", "serve MLflow's UI for this project on 127.0.0.1")
+    ui.add_argument("--port", type=natural, default=5000, metavar="N")
+    return top
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = vars(parser().parse_args(arguments))
+    try:
+        import_module(f"stages.{options.pop('command')}").run(**options)
+    except UserError as error:
+        print(f"styledial: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        if error.errno is None:
+            raise
+        print(f"styledial: {error.filename or 'stopped'}: {error.strerror}.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("styledial: interrupted.", file=sys.stderr)
+        return 130
+    return 0

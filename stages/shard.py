@@ -1,0 +1,40 @@
+"""The stages `shard` and `draw`: a dataset to prepared/<name>."""
+
+from collections import Counter
+
+from pipeline.datasets.records import SPLITS
+from pipeline.datasets.scan import scan
+from pipeline.errors import UserError
+from pipeline.project import Project, select
+
+
+def run(name: str | None) -> None:
+    project = Project.here()
+    for dataset in select(name, project.config.plan.datasets):
+        _shard(project, dataset)
+
+
+def _shard(project: Project, name: str) -> None:
+    source, folder = project.source(name), project.prepared(name)
+    if name in project.config.plan.shard:
+        a, b = source.resolve(), folder.resolve()
+        if a.is_relative_to(b) or b.is_relative_to(a):
+            raise UserError(
+                f"plan.shard.{name} overlaps {folder}, which this stage replaces. "
+                "Keep the pictures in a folder of their own."
+            )
+    found = scan(source, project.config.datasets[name])
+
+    from pipeline.shards.manifest import MANIFEST
+    from pipeline.shards.writer import write_shards  # imports torch, so not before the checks
+
+    manifest = write_shards(found, folder)
+    counts = ", ".join(f"{sum(manifest.counts(split))} {split}" for split in SPLITS)
+    print(f"{name}: {len(manifest.dial.names)} domains; {counts} pictures.")
+    if left_out := Counter(item.fault for item in manifest.skipped):
+        print(
+            f"Left out: {left_out[True]} unusable pictures, and {left_out[False]} copies or other "
+            f"files. `skipped` in {folder.relative_to(project.root) / MANIFEST} lists them all."
+        )
+        for item in [item for item in manifest.skipped if item.fault][:5]:
+            print(f"  {item.path}: {item.reason}")

@@ -1,0 +1,25 @@
+"""The command `ui`: MLflow's UI on this project's store."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+
+from pipeline import tracking
+from pipeline.errors import UserError
+
+
+def run(port: int) -> None:
+    root = Path.cwd()
+    if tracking.is_served(root):
+        raise UserError("MLFLOW_TRACKING_URI names a server, which has its own UI. Open that.")
+    if "MLFLOW_TRACKING_URI" not in os.environ and not (root / tracking.DATABASE).is_file():
+        raise UserError(
+            f"There is no {tracking.DATABASE} in {root}. Run `dvc repro` in a project first."
+        )
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except (OSError, OverflowError):
+        raise UserError(f"Port {port} is not free. Choose another with --port.") from None
+    print(f"MLflow's UI is starting at http://127.0.0.1:{port}. Ctrl-C stops it.", flush=True)
+    os.execv(sys.executable, tracking.ui_command(root, port))

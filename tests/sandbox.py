@@ -1,0 +1,133 @@
+"""Runs a command where only 127.0.0.1 exists, and records every attempt to reach further.
+
+The command gets a bare environment, so that it shows the product's own defaults: MLflow, for
+one, turns its telemetry off by itself when it sees pytest's or a CI system's variables.
+"""
+
+import fcntl
+import json
+import os
+import socket
+import socketserver
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import dataclass
+from ipaddress import ip_address
+from pathlib import Path
+
+import psutil
+
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+
+
+@dataclass
+class Outcome:
+    status: int
+    output: str
+    proxied: list  # requests that reached the mock proxy
+    unroutable: int  # connections and datagrams to anywhere but loopback, name look-ups included
+    listeners: list  # every address that anything listened on
+    litter: list  # files left in HOME and TMPDIR, other than caches
+    survivors: list  # processes still running
+
+    def assert_quiet(self):
+        assert self.proxied == []
+        assert self.unroutable == 0
+        assert set(self.listeners) <= {"127.0.0.1"}
+        assert self.litter == []
+        assert self.survivors == []
+
+
+def run(command, cwd, status=0, timeout=600, **variables):
+    """Runs the shell `command`, and asserts its exit status."""
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    # A process namespace as well, so that whatever is left ends with the sandbox.
+    unshare = ["unshare", *as_root, "--net", "--pid", "--mount-proc", "--fork", "--kill-child"]
+    with tempfile.TemporaryDirectory(dir="/tmp", prefix="") as home:
+        environment = {
+            "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+            "LANG": "C.UTF-8",
+            **dict.fromkeys(["HOME", "TMPDIR", "RAY_TMPDIR"], home),
+            **variables,
+        }
+        done = subprocess.run(
+            [*unshare, sys.executable, "-P", __file__, command],
+            cwd=cwd,
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+        assert done.returncode == 0, f"the sandbox needs Linux namespaces: {done.stderr}"
+        left = [path.relative_to(home) for path in Path(home).rglob("*") if path.is_file()]
+    litter = [str(path) for path in left if path.parts[0] != ".cache"]
+    outcome = Outcome(**json.loads(done.stdout), output=done.stderr, litter=litter)
+    assert outcome.status == status, outcome.output
+    return outcome
+
+
+def set_loopback(up):
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP * up))
+
+
+def _unroutable():
+    rows = [line.split() for line in Path("/proc/net/snmp").read_text().splitlines()]
+    counters = {
+        a[0] + key: value
+        for a, b in zip(rows[::2], rows[1::2], strict=True)
+        for key, value in zip(a, b, strict=True)
+    }
+    # NoPorts is a look-up sent to a resolver on loopback, such as systemd's.
+    return int(counters["Ip:OutNoRoutes"]) + int(counters["Udp:NoPorts"])
+
+
+def _others():
+    return [
+        p
+        for p in psutil.process_iter(["status", "name"])
+        if p.pid != 1 and p.info["status"] != "zombie"
+    ]
+
+
+def _inside(command):
+    assert os.getpid() == 1
+    set_loopback(up=True)
+    proxied, listeners = [], set()
+
+    class Proxy(socketserver.StreamRequestHandler):
+        def handle(self):
+            proxied.append(self.rfile.readline().decode().strip())
+            self.wfile.write(b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n")
+
+    proxy = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Proxy)
+    threading.Thread(target=proxy.serve_forever, daemon=True).start()
+    for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
+        os.environ[name] = f"http://127.0.0.1:{proxy.server_address[1]}"
+
+    child = subprocess.Popen(["bash", "-c", command], stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    while child.poll() is None:
+        for connection in psutil.net_connections("tcp"):
+            if connection.status == psutil.CONN_LISTEN:
+                address = ip_address(connection.laddr.ip)
+                listeners.add(str(getattr(address, "ipv4_mapped", None) or address))
+        time.sleep(0.25)
+    deadline = time.monotonic() + 10
+    while _others() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    found = {
+        "status": child.returncode,
+        "proxied": proxied,
+        "unroutable": _unroutable(),
+        "listeners": sorted(listeners),
+        "survivors": [process.info["name"] for process in _others()],
+    }
+    print(json.dumps(found))
+
+
+if __name__ == "__main__":
+    _inside(sys.argv[1])

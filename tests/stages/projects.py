@@ -1,0 +1,50 @@
+"""Tiny projects, made by the real `styledial init`, and ways to look into them."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from stages.cli import main
+from tests import tiny
+
+CHECKOUT = Path(__file__).parents[2]
+TINY = {
+    "dataset.size": 16,
+    "train.batch_size": 4,
+    "train.picker_steps": 30,
+    "evaluate.judge_steps": 30,
+    "logging.losses_every": 2,
+    "logging.sheets": 2,
+    **{f"model.{name}": value for name, value in tiny.NETWORKS.items()},
+}
+FEW_HEADS = {"dataset.count": 300, "dataset.people": 150}
+
+
+def init_arguments(folder, *options, steps=10, **changes):
+    settings = TINY | ({} if "--data" in options else FEW_HEADS) | changes
+    pairs = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
+    return ["init", str(folder), "--preset=cpu", f"--steps={steps}", *map(str, options), *pairs]
+
+
+def init(folder, *options, **changes):
+    assert main(init_arguments(folder, *options, **changes)) == 0
+    return folder
+
+
+def edit(project, key, value):
+    yaml, path = YAML(), project / "params.yaml"
+    params = place = yaml.load(path)
+    *above, last = key.split(".")
+    for part in above:
+        place = place[part]
+    place[last] = value
+    yaml.dump(params, path)
+
+
+def query(project, sql):
+    """MLflow's store, read without starting MLflow outside the sandbox."""
+    with closing(sqlite3.connect(project / "mlflow.db")) as database:
+        return database.execute(sql).fetchall()

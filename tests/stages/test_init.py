@@ -1,0 +1,107 @@
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from models.catalog import METHODS
+from pipeline import config
+from pipeline.training.settings import TrainSettings
+from stages.presets import PRESETS
+from tests import sandbox
+from tests.stages.projects import CHECKOUT, init_arguments
+from tests.tiny import write_folders
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_suits_every_method(preset, styledial, tmp_path):
+    styledial("init", tmp_path / "p", "--preset", preset, *(f"--method={m}" for m in METHODS))
+    experiments = config.load(tmp_path / "p/params.yaml").experiments
+    assert [experiment.method for experiment in experiments.values()] == list(METHODS)
+
+
+def test_the_paper_preset_is_the_papers(styledial, tmp_path):
+    styledial("init", tmp_path / "p", "--preset=paper")
+    settings = config.load(tmp_path / "p/params.yaml")
+    model, train = settings.experiments["lscgan"].model, settings.experiments["lscgan"].train
+    assert (model.lambda_cdc, model.lambda_tam, model.lambda_ccc, model.margin) == (1, 1, 1, 1)
+    assert (model.beta1, model.beta2, model.r1_every) == (0.5, 0.999, 1)
+    assert train == TrainSettings(steps=70_000, batch_size=8)
+    assert (settings.datasets["heads"].size, settings.datasets["heads"].judge) == (256, 0)
+
+
+def test_set_reaches_the_experiments_that_have_the_setting(styledial, tmp_path):
+    changes = [
+        "model.lambda_cdc=2",
+        "model.rate=3e-4",
+        "experiments.stargan2.train.seed=5",
+        "dataset.size=[48, 32]",
+    ]
+    options = ["--method=lscgan", "--method=stargan2", "--preset=cpu", "--steps=7"]
+    styledial("init", tmp_path / "p", *options, *(f"--set={change}" for change in changes))
+    settings = config.load(tmp_path / "p/params.yaml")
+    a, b = settings.experiments.values()
+    assert (a.model.lambda_cdc, a.model.rate, b.model.rate) == (2, 3e-4, 3e-4)
+    assert (a.train.seed, b.train.seed, b.train.steps) == (0, 5, 7)
+    assert settings.datasets["heads"].shape == (48, 32)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--set=model.lamda_cdc=2"], "Did you mean lambda_cdc"),
+        (["--set=train.steps"], "section.setting=value"),
+        (["--steps=0"], "train.steps is 0"),
+        (["--layout=utkface"], "needs --data"),
+        (["--data=absent"], "absent is not a folder"),
+        (["--data=pets"], "dataset.domains=["),
+        (["--data=."], "among the pictures"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_made(options, message, styledial, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_folders(tmp_path / "pets", ["cat", "dog"], 1)
+    assert message in styledial("init", "p", "--preset=cpu", *options, status=1)
+    assert not (tmp_path / "p").exists()
+
+
+def test_a_folder_in_use_is_left_alone(styledial, tmp_path):
+    (tmp_path / "params.yaml").write_text("mine")
+    assert "not an empty folder" in styledial("init", tmp_path, status=1)
+    assert (tmp_path / "params.yaml").read_text() == "mine"
+
+
+def test_a_wrong_setting_is_refused_before_torch_is_even_imported(styledial, tmp_path):
+    styledial("init", tmp_path / "p", "--preset=cpu")
+    params = tmp_path / "p/params.yaml"
+    params.write_text(params.read_text().replace("lambda_tam", "lambda_tan"))
+    program = "import sys; sys.modules['torch'] = None; from stages.cli import main; exit(main())"
+    for stage in ("shard", "train", "evaluate"):
+        command = [sys.executable, "-c", program, stage]
+        done = subprocess.run(command, cwd=params.parent, capture_output=True, text=True)
+        assert done.returncode == 1
+        assert done.stderr == (
+            "styledial: params.yaml: experiments.lscgan.model.lambda_tan is not a setting. "
+            "Did you mean lambda_tam?\n"
+        )
+
+
+@pytest.mark.full
+def test_the_wheel_trains_on_the_users_own_folders(tmp_path):
+    site = tmp_path / "site"
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "-o", tmp_path, CHECKOUT], check=True)
+    install = ["pip", "install", "--no-deps", "--target", site, *tmp_path.glob("*.whl")]
+    subprocess.run([sys.executable, "-m", *install], check=True)
+    photos = write_folders(tmp_path / "our péts; $(x)", ["=cat(1)", "dog, big", "[fox]"], 30)
+    arguments = shlex.join(init_arguments("p", "--data", photos, "--method=stargan2"))
+    outcome = sandbox.run(
+        f"""python -c 'import stages; print(stages.__file__)' &&
+        styledial {arguments} && cd p && dvc repro &&
+        styledial translate runs/stargan2/model ../our*/dog* --to '[fox]' --out ../foxes""",
+        tmp_path,
+        PYTHONPATH=str(site),
+    )
+    outcome.assert_quiet()
+    assert str(site) in outcome.output
+    assert len(list((tmp_path / "foxes").iterdir())) == 30
+    assert "'=cat(1)" in (tmp_path / "p/runs/stargan2/dial.csv").read_text()

@@ -1,0 +1,136 @@
+"""One real `dvc repro`, with the real Ray and MLflow, and all that should follow from it."""
+
+import csv
+import json
+import shutil
+from statistics import fmean
+
+import pytest
+from PIL import Image
+from ruamel.yaml import YAML
+
+from tests import sandbox
+from tests.stages.projects import CHECKOUT, edit, query
+
+
+def test_it_contacts_nobody_listens_on_loopback_and_leaves_nothing(reproduced):
+    _, outcome = reproduced
+    outcome.assert_quiet()
+    assert "Traceback" not in outcome.output
+    assert "Warning" not in outcome.output
+
+
+def test_the_sandbox_notices_each_kind_of_noise(tmp_path):
+    (tmp_path / "noise.py").write_text("""
+import contextlib, pathlib, socket, time, urllib.request
+from tests.sandbox import set_loopback
+with socket.create_server(("", 8000)), contextlib.suppress(OSError):
+    time.sleep(1)
+    urllib.request.urlopen("http://127.0.0.1:8000/hello")
+set_loopback(up=False)  # leaves even this address without a route
+socket.socket().connect_ex(("127.0.0.1", 8000))
+(pathlib.Path.home() / "token").touch()
+""")
+    outcome = sandbox.run("python noise.py", tmp_path, PYTHONPATH=str(CHECKOUT))
+    assert outcome.proxied == ["GET http://127.0.0.1:8000/hello HTTP/1.1"]
+    assert outcome.unroutable == 1
+    assert "0.0.0.0" in outcome.listeners
+    assert outcome.litter == ["token"]
+
+
+def test_the_scores_are_means_over_the_domains(project):
+    run = project / "runs/lscgan"
+    metrics = json.loads((run / "metrics.json").read_text())
+    rows = list(csv.DictReader((run / "dial.csv").read_text().splitlines()))
+    assert [int(row["position"]) for row in rows] == list(range(-2, 8))
+    for score in ("accuracy_real", "accuracy_by_label", "accuracy_by_reference"):
+        mean = fmean(float(row[score]) for row in rows if row[score])
+        assert metrics[score] == pytest.approx(mean, abs=1e-4)
+    assert (metrics["judge_split"], metrics["judge_saw_training_photos"]) == ("judge", False)
+    assert metrics["test_photos"] == sum(int(row["test_photos"]) for row in rows)
+    assert Image.open(run / "sheet.png").width > 11 * 96
+
+
+def test_mlflow_has_the_whole_run(project):
+    assert query(project, "select name, status from runs") == [("lscgan", "FINISHED")]
+    params = dict(query(project, "select key, value from params"))
+    assert (params["model.lambda_cdc"], params["dataset.layout"]) == ("1.0", "heads")
+    origin = json.loads((project / "runs/lscgan/model/model.json").read_text())["origin"]
+    tags = dict(query(project, "select key, value from tags"))
+    assert (tags["version.data"], tags["version.code"]) == (origin["data"], origin["code"])
+
+    star = ["adv", "sty", "ds", "cyc"]
+    curves = [
+        *(f"{phase}/{term}" for phase in ("d_noise", "d_reference") for term in ("real", "fake")),
+        *(f"g_noise/{term}" for term in [*star, "cdc", "tam", "ccc"]),
+        *(f"g_reference/{term}" for term in star),
+        "speed/pictures_per_second",
+    ]
+    logged = set(query(project, "select key, step from metrics"))
+    assert {(key, step) for key in curves for step in (2, 4, 6, 8, 10)} <= logged
+    assert {("d_noise/r1", 2), ("test/accuracy_by_label", 10)} <= logged
+
+    (artifacts,) = (project / "mlartifacts").glob("*/artifacts")
+    assert len(list(artifacts.glob("images/samples*.png"))) == 2
+    for file in (project / "runs/lscgan/model").iterdir():
+        assert (artifacts / "model" / file.name).read_bytes() == file.read_bytes()
+    assert (artifacts / "evaluation/sheet.png").is_file()
+
+
+def test_only_the_documented_files_appear(project):
+    made = {"prepared", "runs", "dvc.lock", "mlflow.db", "mlartifacts", ".styledial"}
+    given = {".dvc", ".dvcignore", ".git", ".gitignore", "dvc.yaml", "params.yaml", "models.py"}
+    assert {path.name for path in project.iterdir()} == made | given
+
+
+def test_a_second_repro_does_nothing_and_dvc_shows_the_scores(project):
+    outcome = sandbox.run("dvc repro && dvc metrics show && dvc plots show --json", project)
+    assert "Running stage" not in outcome.output
+    assert "accuracy_by_label" in outcome.output
+    assert "Judged value along the dial" in outcome.output
+    outcome.assert_quiet()
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "stale"),
+    [
+        ("experiments.lscgan.model.lambda_cdc", 2.0, ["train@lscgan"]),
+        ("experiments.lscgan.evaluate.photos", 5, ["evaluate@lscgan"]),
+        ("datasets.heads.count", 301, ["draw@heads"]),
+        ("resources.workers", 2, []),
+    ],
+)
+def test_a_setting_makes_only_its_own_stage_stale(key, value, stale, project, tmp_path):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    edit(copy, key, value)
+    assert list(json.loads(sandbox.run("dvc status --json", copy).output)) == stale
+
+
+@pytest.mark.full
+def test_a_changed_lambda_trains_anew_even_in_a_moved_project(project, tmp_path):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    edit(copy, "experiments.lscgan.model.lambda_cdc", 2.0)
+    output = sandbox.run("dvc repro", copy).output
+    stages = [line.split("'")[1] for line in output.splitlines() if "Running stage" in line]
+    assert stages == ["train@lscgan", "evaluate@lscgan"]
+    weights = "runs/lscgan/model/translator.safetensors"
+    assert (copy / weights).read_bytes() != (project / weights).read_bytes()
+    assert len(list(copy.glob(".styledial/checkpoints/lscgan/*/"))) == 1
+    assert [len(list(p.glob("mlartifacts/*"))) for p in (project, copy)] == [1, 2]
+
+
+def test_projects_get_the_checkouts_stages_less_its_code():
+    ours, theirs = (
+        YAML(typ="safe").load(CHECKOUT / path) for path in ("dvc.yaml", "stages/template/dvc.yaml")
+    )
+    for stage in ours["stages"].values():
+        deps = stage["do"].pop("deps")
+        code = [dep for dep in deps if "${" not in dep]
+        assert code
+        assert all((CHECKOUT / path).exists() for path in code)
+        if data := [dep for dep in deps if dep not in code]:
+            stage["do"]["deps"] = data
+    assert ours == theirs
+    assert (CHECKOUT / ".dvc/config").read_text() == (
+        CHECKOUT / "stages/template/dvc-config"
+    ).read_text()

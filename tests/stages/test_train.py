@@ -1,0 +1,88 @@
+"""`styledial train` on the real Ray, against the bare loop in this process."""
+
+from functools import partial
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from pipeline import config
+from pipeline.shards.manifest import Manifest
+from pipeline.shards.reader import Split
+from pipeline.training.loop import Trainer
+from tests import sandbox
+from tests.stages.projects import edit, init, query
+
+
+def assert_equals_one_worker(project, name, tolerance):
+    experiment = config.load(project / "params.yaml").experiments[name]
+    manifest = Manifest.load(project / "prepared/heads")
+    build = partial(experiment.model.build, manifest.task)
+    trainer = Trainer(build, experiment.train, torch.device("cpu"))
+    trainer.run(Split(project / "prepared/heads", manifest, "train"))
+    last = max(project.glob(f".styledial/checkpoints/{name}/*/checkpoint_*/"))
+    for file, network in (("method", trainer.method), ("average", trainer.average)):
+        stored = load_file(last / f"{file}.safetensors")
+        torch.testing.assert_close(stored, dict(network.state_dict()), rtol=0, atol=tolerance)
+    return trainer
+
+
+@pytest.mark.parametrize(
+    ("method", "changes"),
+    [
+        ("lscgan", {}),
+        pytest.param("stargan2", {}, marks=pytest.mark.full),
+        pytest.param("lscgan", {"model.centres": False}, marks=pytest.mark.full),
+    ],
+)
+def test_two_workers_equal_one(method, changes, tmp_path):
+    changes |= {"train.precision": "float64", "train.crop": 0.5, "resources.workers": 2}
+    project = init(tmp_path / "p", "--method", method, **changes, **{"logging.losses_every": 10})
+    sandbox.run("styledial shard && styledial train", project).assert_quiet()
+    trainer = assert_equals_one_worker(project, method, 1e-8)
+    logged = dict(query(project, "select key, value from metrics"))
+    losses = trainer.take_losses()
+    assert {key: logged[key] for key in losses} == pytest.approx(losses, abs=1e-8)
+
+
+def test_the_model_folder_holds_the_moving_average(project):
+    (last,) = project.glob(".styledial/checkpoints/lscgan/*/checkpoint_*/")
+    model = load_file(project / "runs/lscgan/model/translator.safetensors")
+    torch.testing.assert_close(model, load_file(last / "average.safetensors"), rtol=0, atol=0)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("signal", "status", "state"), [("INT", 130, "KILLED"), ("KILL", 137, "RUNNING")]
+)
+def test_an_interrupted_run_resumes(signal, status, state, tmp_path):
+    changes = {"logging.checkpoint_seconds": 0, "logging.losses_every": 50}
+    project = init(tmp_path / "p", steps=300, **changes)
+    stopped = sandbox.run(
+        f"""set -m; styledial shard; styledial train &
+        until [ $(ls -d .styledial/checkpoints/*/*/checkpoint_*/ 2>/dev/null | wc -l) -ge 2 ]
+        do kill -0 $! || exit 1; sleep 0.2; done
+        kill -{signal} $!; wait $!""",
+        project,
+        status,
+    )
+    assert "Traceback" not in stopped.output
+    assert stopped.survivors == []
+    assert query(project, "select status from runs") == [(state,)]
+    assert "Resuming lscgan at step" in sandbox.run("styledial train", project).output
+    assert_equals_one_worker(project, "lscgan", 0)
+    assert query(project, "select status from runs") == [("FINISHED",)]
+    steps = query(project, "select step from metrics where key = 'g_noise/adv' order by step")
+    assert steps == [(step,) for step in range(50, 301, 50)]
+
+
+@pytest.mark.full
+def test_a_diverged_run_says_so_and_an_impossible_one_does_not_wait(tmp_path):
+    project = init(tmp_path / "p", **{"model.rate": 1e30, "resources.workers": 2})
+    outcome = sandbox.run("styledial shard && styledial train", project, status=1)
+    assert "Training diverged" in outcome.output
+    assert "Traceback" not in outcome.output
+    assert query(project, "select status from runs") == [("FAILED",)]
+    outcome.assert_quiet()
+    edit(project, "resources.cpus_per_worker", 10_000)
+    assert "Lower resources.workers" in sandbox.run("styledial train", project, status=1).output

@@ -1,0 +1,89 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.tiny import write_photo
+
+
+@pytest.fixture
+def model(project, tmp_path):
+    """Away from its project, because it must need nothing else."""
+    return shutil.copytree(project / "runs/lscgan/model", tmp_path / "model")
+
+
+@pytest.fixture
+def photo(tmp_path):
+    return write_photo(tmp_path / "in" / "me at 30.v2.JPG", 0, (41, 29))
+
+
+@pytest.fixture
+def result(styledial, model, photo, tmp_path):
+    def translate(*options):
+        styledial("translate", model, photo, *options, "--out", tmp_path / "out")
+        return Image.open(tmp_path / "out" / "me at 30.v2.png").tobytes()
+
+    return translate
+
+
+def test_a_domain_equals_its_median_and_other_numbers_differ(result, model):
+    median = json.loads((model / "model.json").read_text())["dial"]["values"][3]
+    assert result("--to", "20-39") == result("--to", median)
+    assert len({result("--to", number) for number in (-10, 5, 45, 46, 80, 120)}) == 6
+
+
+def test_the_seed_picks_the_style(result):
+    assert result("--to", 45, "--seed", 1) == result("--to", 45, "--seed", 1) != result("--to", 45)
+
+
+def test_a_reference_gives_the_style_and_without_a_target_the_domain(
+    result, styledial, model, photo, tmp_path
+):
+    a, b = (write_photo(tmp_path / f"{seed}.png", seed) for seed in (1, 2))
+    assert result("--like", a, "--to", 45) != result("--like", b, "--to", 45)
+    assert result("--like", a, "--to", 45) != result("--like", a, "--to", 5)
+    printed = styledial("translate", model, photo, "--like", a, "--out", tmp_path / "out")
+    picked = printed.split("looks like ")[1].split()[0]
+    assert result("--like", a) == result("--like", a, "--to", picked)
+
+
+def test_other_inputs_change_nothing_and_a_bad_one_is_named(
+    result, styledial, model, photo, tmp_path
+):
+    write_photo(photo.with_name("another.webp"), 1)
+    photo.with_name("broken.png").write_text("no picture")
+    out = tmp_path / "all"
+    assert "broken.png" in styledial(
+        "translate", model, photo.parent, "--to=45", "--out", out, status=1
+    )
+    assert sorted(path.name for path in out.iterdir()) == ["another.png", "me at 30.v2.png"]
+    assert Image.open(out / "me at 30.v2.png").tobytes() == result("--to=45")
+    assert np.asarray(Image.open(out / "another.png")).shape == (16, 16, 3)
+
+
+def test_nothing_is_overwritten(styledial, model, tmp_path):
+    png, jpg = write_photo(tmp_path / "a.png", 0), write_photo(tmp_path / "a.jpg", 1)
+    before = png.read_bytes()
+    for inputs in ([png], [jpg, "--like", png]):
+        assert "overwrite" in styledial(
+            "translate", model, *inputs, "--to=5", "--out", tmp_path, status=1
+        )
+    assert "both" in styledial(
+        "translate", model, png, jpg, "--to=5", "--out", tmp_path / "o", status=1
+    )
+    assert png.read_bytes() == before
+
+
+def test_mistakes_are_explained(styledial, model, photo, tmp_path):
+    def error(model, *options):
+        return styledial("translate", model, photo, *options, "--out", tmp_path / "out", status=1)
+
+    assert "--to TARGET" in error(model)
+    assert "0-6, 7-14" in error(model, "--to", "ancient")
+    assert "absent.png" in error(model, "--like", tmp_path / "absent.png")
+    assert "runs/<experiment>/model" in error(tmp_path, "--to=5")
+    (model / "translator.safetensors").write_bytes(b"cut short")
+    assert "translator.safetensors is missing or damaged" in error(model, "--to=5")
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,31 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests import sandbox
+
+WITH_UI = "styledial ui & {}; status=$?; kill $!; wait; exit $status"
+
+
+def test_the_ui_serves_the_projects_runs_quietly(project):
+    fetch = """python -c '
+import time, urllib.request
+opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+url = "http://127.0.0.1:5000/api/2.0/mlflow/experiments/get-by-name?experiment_name=heads"
+for _ in range(240):
+    try:
+        exit(print(opener.open(url).read().decode()))
+    except OSError:
+        time.sleep(0.5)
+exit(1)'"""
+    outcome = sandbox.run(WITH_UI.format(fetch), project)
+    assert '"name": "heads"' in outcome.output
+    outcome.assert_quiet()
+
+
+@pytest.mark.full
+def test_a_browser_shows_the_curves_and_the_sheets(project, tmp_path):
+    assert shutil.which("chromium"), "this test needs chromium on PATH"
+    browse = f"HOME={tmp_path} python {Path(__file__).with_name('browse.py')} lscgan {tmp_path}"
+    assert sandbox.run(WITH_UI.format(browse), project).proxied == []
