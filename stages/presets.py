@@ -22,8 +22,12 @@ _SMALL = {
     "r1_every": 4,
     "lambda_cyc": 3.0,
     "lambda_ds": 0.3,
-    "ds_steps": 5700,
-    "rate": 4e-4,
+    "ds_steps": 4300,
+    "lambda_r1": 0.2,
+    "rate": 8e-4,
+    "mapping_rate": 2e-4,
+    "beta1": 0.0,
+    "beta2": 0.99,
 }
 _LAZY = {"r1_every": 4, "ds_steps": 43_000}
 
@@ -31,8 +35,8 @@ PRESETS = {
     "cpu": Preset(
         dataset={"size": 32, "judge": 0.3},
         # StarGAN v2 keeps its paper's ratio of the two rates.
-        model={"lscgan": _SMALL, "stargan2": _SMALL | {"mapping_rate": 4e-6}},
-        train={"steps": 4000, "crop": 0.0, "ema": 0.995, "ema_warmup": True},
+        model={"lscgan": _SMALL, "stargan2": _SMALL | {"mapping_rate": 8e-6}},
+        train={"steps": 3000, "crop": 0.0, "ema": 0.995, "ema_warmup": True, "picker_steps": 500},
     ),
     "gpu": Preset(
         dataset={"size": 128},

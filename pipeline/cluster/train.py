@@ -1,5 +1,6 @@
 """Runs a job on Ray Train, and relays its first worker's events to the driver."""
 
+import pickle
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -60,8 +61,8 @@ def train(job: Job, resources: Resources, state: Path, on_event: Callable[[Event
 
         # Off the main thread, where Ray would turn Ctrl-C into a successful exit.
         Thread(target=fit, daemon=True).start()
-        while (event := events.get()) is not None:
-            if isinstance(event, UserError):
+        while (message := events.get()) is not None:
+            if isinstance(event := pickle.loads(message), UserError):
                 raise event
             on_event(event)
         last = result.result().checkpoint
@@ -75,6 +76,9 @@ def _worker(job: Job, threads: int, events: Queue) -> None:
     team = Team(context.get_world_rank(), context.get_world_size())
     resume = ray.train.get_checkpoint()
 
+    def tell(event: Event | UserError) -> None:
+        events.put(pickle.dumps(event))  # as bytes, or the queue's process would import torch
+
     def checkpoint(trainer: Trainer) -> None:
         if team.rank > 0:  # all hold the same state, but all must report
             ray.train.report({"step": trainer.step})
@@ -85,7 +89,7 @@ def _worker(job: Job, threads: int, events: Queue) -> None:
 
     try:
         with resume.as_directory() if resume else nullcontext() as folder:
-            work(job, get_device(), team, Path(folder) if folder else None, events.put, checkpoint)
+            work(job, get_device(), team, Path(folder) if folder else None, tell, checkpoint)
     except UserError as error:
-        events.put(error)  # Ray would bury it in tracebacks
+        tell(error)  # Ray would bury it in tracebacks
         raise

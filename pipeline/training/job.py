@@ -19,7 +19,7 @@ from pipeline.training.loop import Trainer
 from pipeline.training.settings import LoggingSettings, TrainSettings
 from pipeline.training.team import Team
 
-TICK_SECONDS = 0.5
+TICK_SECONDS = 1.0
 
 
 @dataclass(frozen=True)

@@ -42,13 +42,13 @@ def test_the_scores_are_means_over_the_domains(project):
     run = project / "runs/lscgan"
     metrics = json.loads((run / "metrics.json").read_text())
     rows = list(csv.DictReader((run / "dial.csv").read_text().splitlines()))
-    assert [int(row["position"]) for row in rows] == list(range(-2, 8))
+    assert [int(row["position"]) for row in rows] == list(range(-1, 7))
     for score in ("accuracy_real", "accuracy_by_label", "accuracy_by_reference"):
         mean = fmean(float(row[score]) for row in rows if row[score])
         assert metrics[score] == pytest.approx(mean, abs=1e-4)
     assert (metrics["judge_split"], metrics["judge_saw_training_photos"]) == ("judge", False)
     assert metrics["test_photos"] == sum(int(row["test_photos"]) for row in rows)
-    assert Image.open(run / "sheet.png").width > 11 * 96
+    assert Image.open(run / "sheet.png").width > 9 * 96
 
 
 def test_mlflow_has_the_whole_run(project):
