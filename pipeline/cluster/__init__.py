@@ -12,7 +12,7 @@ if EMBEDDED:
     # Despite its name this holds on Linux: listen on 127.0.0.1, and look up no outward address.
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     # On few cores, a worker's threads would all wait whenever one gave way to Ray's housekeeping.
-    os.environ.setdefault("RAY_worker_niceness", "0")  # noqa: SIM112
+    os.environ.setdefault("RAY_worker_niceness", "0")
     os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")  # no node to be taken away
     # With a token given, Ray does not write one to ~/.ray.
     os.environ.setdefault("RAY_AUTH_MODE", "token")
