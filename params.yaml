@@ -22,13 +22,18 @@ experiments:
       middle_blocks: 1
       mlp_width: 128
       r1_every: 4
-      rate: 4e-4
+      rate: 8e-4
+      mapping_rate: 2e-4
+      beta1: 0.0
+      beta2: 0.99
+      lambda_r1: 0.2
       lambda_cyc: 3.0
       lambda_ds: 0.3
+      ds_steps: 1500
       lambda_cdc: 1.0
       lambda_tam: 1.0
       lambda_ccc: 1.0
-    train: {steps: 1500, seed: 0, crop: 0.0, ema: 0.995, ema_warmup: true, picker_steps: 300}
+    train: {steps: 1000, seed: 0, crop: 0.0, ema: 0.995, ema_warmup: true, picker_steps: 300}
     evaluate: {judge_steps: 500}
 
   # The LSC-GAN paper's table II, at its settings. They suit datasets of 128 or 256 pixels.

@@ -21,7 +21,7 @@ from pathlib import Path
 
 import psutil
 
-SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 1
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Outcome:
     status: int
     output: str
     proxied: list  # requests that reached the mock proxy
-    unroutable: int  # connections and datagrams to anywhere but loopback, name look-ups included
+    unroutable: int  # failed searches for a route, and name look-ups
     listeners: list  # every address that anything listened on
     litter: list  # files left in HOME and TMPDIR, other than caches
     survivors: list  # processes still running
@@ -70,9 +70,15 @@ def run(command, cwd, status=0, timeout=600, **variables):
     return outcome
 
 
-def set_loopback(up):
+def _set_loopback(request, value):
     with socket.socket() as handle:
-        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP * up))
+        fcntl.ioctl(handle, request, struct.pack("16sH22x", b"lo", value))
+
+
+def remove_loopback_address():
+    """Leaves even 127.0.0.1 without a route. Only for a process inside the sandbox."""
+    assert Path(psutil.Process(1).cmdline()[2]).name == Path(__file__).name
+    _set_loopback(SIOCSIFADDR, socket.AF_INET)  # to 0.0.0.0
 
 
 def _unroutable():
@@ -96,7 +102,7 @@ def _others():
 
 def _inside(command):
     assert os.getpid() == 1
-    set_loopback(up=True)
+    _set_loopback(SIOCSIFFLAGS, IFF_UP)
     proxied, listeners = [], set()
 
     class Proxy(socketserver.StreamRequestHandler):

@@ -14,6 +14,8 @@ if EMBEDDED:
     # On few cores, a worker's threads would all wait whenever one gave way to Ray's housekeeping.
     os.environ.setdefault("RAY_worker_niceness", "0")
     os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")  # no node to be taken away
+    # Some of Ray's processes would otherwise call each other by way of the user's proxy.
+    os.environ["no_grpc_proxy"] = "127.0.0.1"  # noqa: SIM112
     # With a token given, Ray does not write one to ~/.ray.
     os.environ.setdefault("RAY_AUTH_MODE", "token")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
