@@ -27,12 +27,32 @@ stages:
       outs:
         - prepared/${key}
 
+  pretrain:
+    foreach: ${plan.pretrain}
+    do:
+      cmd: styledial pretrain '${key}'
+      deps:
+        - prepared/${item[0]}
+        - models
+        - pipeline/pixels.py
+        - pipeline/pretraining.py
+        - pipeline/shards
+        - pipeline/training
+      params:
+        - alphas.${key}
+      outs:
+        - prepared/${key}
+      metrics:
+        - runs/${key}/metrics.json:
+            cache: false
+
   train:
     foreach: ${plan.train}
     do:
       cmd: styledial train '${key}'
       deps:
         - prepared/${item[0]}
+        - prepared/${item[-1]}  # its α, if it has one
         - models
         - pipeline/experiment.py
         - pipeline/inference/model.py
@@ -55,6 +75,7 @@ stages:
         - runs/${key}/model
         - models
         - pipeline/evaluation
+        - pipeline/inference/model.py
         - pipeline/pixels.py
         - pipeline/shards
         - pipeline/training
@@ -70,3 +91,4 @@ stages:
             y: expected
             title: Judged value along the dial
         - runs/${key}/sheet.png
+        - runs/${key}/references.png

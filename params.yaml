@@ -1,15 +1,41 @@
 # What `dvc repro` builds. The sections below are catalogues: only what is named here runs.
 # docs/settings.md explains every setting. One that is left out has its paper's value.
 plan:
-  draw: [heads]  # built-in datasets
-  shard: {}      # dataset: the folder with its pictures, such as {utkface: ../UTKFace}
-  train:         # experiment: [its dataset]
+  draw: [heads, people]  # built-in datasets
+  shard: {}              # dataset: the folder with its pictures, such as {utkface: ../UTKFace}
+  pretrain:              # α: [its dataset]
+    people-alpha: [people]
+  train:                 # experiment: [its dataset], or [its dataset, its α]
     heads-lscgan: [heads]
+    people-dosgan: [people, people-alpha]
 
 datasets:
   heads: {layout: heads, label: age, size: 32, count: 3000}
   heads-angle: {layout: heads, label: angle, size: 32, count: 3000}
+  people: {layout: heads, label: identity, size: 32, count: 1200, people: 8, val: 0.05}
   utkface: {layout: utkface, size: 32, judge: 0.3}
+  # The DosGAN paper's. docs/dosgan.md says how each is laid out, and which α goes with which.
+  facescrub: {layout: folders, size: 128, test: 0.1, val: 0.01, judge: 0.0}
+  celeba: {layout: flat, size: 128, crop: [25, 60, 133, 168], test: 0.01, val: 0.001, judge: 0.0}
+  celeba-hair: {layout: folders, size: [128, 156], test: 0.01, val: 0.01, judge: 0.0}
+  celeba-gender: {layout: folders, size: [128, 156], test: 0.01, val: 0.01, judge: 0.0}
+  celeba-age: {layout: folders, size: [128, 156], test: 0.01, val: 0.01, judge: 0.0}
+  seasons: {layout: folders, size: 256, judge: 0.0}
+  edges2shoes: {layout: pairs, domains: [edges, shoes], size: 128, val: 0.01, judge: 0.0}
+  edges2handbags: {layout: pairs, domains: [edges, handbags], size: 128, val: 0.01, judge: 0.0}
+
+alphas:
+  people-alpha:
+    model: {features: 64, width: 16, max_width: 128, rate: 1e-3}
+    train: {steps: 200, batch_size: 32}
+  # The paper's.
+  identities-alpha: {model: {}, train: {}}
+  hair-alpha: {model: {}, train: {}}
+  gender-alpha: {model: {}, train: {}}
+  age-alpha: {model: {}, train: {}}
+  seasons-alpha: {model: {features: 64}, train: {}}
+  shoes-alpha: {model: {features: 16}, train: {}}
+  handbags-alpha: {model: {features: 16}, train: {}}
 
 experiments:
   heads-lscgan:
@@ -34,7 +60,23 @@ experiments:
       lambda_tam: 1.0
       lambda_ccc: 1.0
     train: {steps: 1000, seed: 0, crop: 0.0, ema: 0.995, ema_warmup: true, picker_steps: 300}
-    evaluate: {judge_steps: 500}
+    evaluate: {judge_steps: 300}
+
+  people-dosgan:
+    method: dosgan
+    model:
+      width: 16
+      blocks: 2
+      critic_width: 24
+      critic_max_width: 128
+      generator_every: 2
+      rate: 1e-3
+      hold_steps: null
+      decay_every: 1
+      lambda_f: 5.0
+      lambda_im: 10.0
+    train: {steps: 1500, batch_size: 8, ema: 0.98, ema_warmup: true}
+    evaluate: {judge_steps: 200}
 
   # The LSC-GAN paper's table II, at its settings. They suit datasets of 128 or 256 pixels.
   lscgan: {method: lscgan, model: {}, train: {}, evaluate: {}}
@@ -43,6 +85,27 @@ experiments:
   lscgan-without-continuous-loss:
     {method: lscgan, model: {lambda_cdc: 0.0, lambda_ccc: 0.0}, train: {}, evaluate: {}}
   lscgan-without-triplet: {method: lscgan, model: {lambda_tam: 0.0}, train: {}, evaluate: {}}
+
+  # The DosGAN paper's experiments, at its settings.
+  identities-dosgan: {method: dosgan, model: {}, train: {}, evaluate: {}}
+  identities-dosgan-c: {method: dosgan-c, model: {}, train: {}, evaluate: {}}
+  identities-stargan: {method: stargan, model: {}, train: {}, evaluate: {}}
+  identities-without-im: {method: dosgan, model: {lambda_im: 0.0}, train: {}, evaluate: {}}
+  identities-without-feature:
+    {method: dosgan, model: {feature_term: none}, train: {}, evaluate: {}}
+  identities-dosgan-f: {method: dosgan, model: {feature_term: alpha}, train: {}, evaluate: {}}
+  identities-dosgan-p: {method: dosgan, model: {pretrained: false}, train: {}, evaluate: {}}
+  celeba-transfer: {method: dosgan-c, model: {}, train: {}, evaluate: {}}
+  hair-dosgan: {method: dosgan, model: {}, train: {}, evaluate: {}}
+  hair-stargan: {method: stargan, model: {}, train: {}, evaluate: {}}
+  gender-dosgan: {method: dosgan, model: {}, train: {}, evaluate: {}}
+  gender-stargan: {method: stargan, model: {}, train: {}, evaluate: {}}
+  age-dosgan: {method: dosgan, model: {}, train: {}, evaluate: {}}
+  age-stargan: {method: stargan, model: {}, train: {}, evaluate: {}}
+  seasons-dosgan: {method: dosgan, model: {lambda_f: 0.15}, train: {steps: 300000}, evaluate: {}}
+  seasons-stargan: {method: stargan, model: {}, train: {steps: 300000}, evaluate: {}}
+  shoes-dosgan-c: {method: dosgan-c, model: {lambda_f: 0.5}, train: {}, evaluate: {}}
+  handbags-dosgan-c: {method: dosgan-c, model: {lambda_f: 0.5}, train: {}, evaluate: {}}
 
 # Changing these two sections reruns nothing.
 resources:

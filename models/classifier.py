@@ -44,10 +44,9 @@ class Classifier(nn.Module):
 class Classification(Method):
     """Cross-entropy under a cosine schedule. For one worker only, because of the batch norm."""
 
-    def __init__(self, domains: int, steps: int) -> None:
+    def __init__(self, domains: int) -> None:
         super().__init__()
         self.classifier = Classifier(domains)
-        self.steps = steps
 
     @property
     def product(self) -> Classifier:
@@ -57,8 +56,8 @@ class Classification(Method):
         adam = torch.optim.AdamW(self.parameters(), lr=2e-3, weight_decay=0.05, fused=True)
         return {"classifier": adam}
 
-    def rate_factor(self, step: int) -> float:
-        return (1 + math.cos(math.pi * step / self.steps)) / 2
+    def rate_factor(self, step: int, steps: int) -> float:
+        return (1 + math.cos(math.pi * step / steps)) / 2
 
     def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
         loss = functional.cross_entropy(self.classifier(batch.source), batch.source_domain)

@@ -36,6 +36,7 @@ class Phase:
     trains: tuple[str, ...]  # keys of `Method.optimizers`
     loss: Tensor
     terms: dict[str, Tensor]  # unweighted, for the curves
+    pooled: tuple[Tensor, ...] = ()  # the loop replaces each by its mean over the workers
 
 
 class Method(nn.Module, ABC):
@@ -60,8 +61,8 @@ class Method(nn.Module, ABC):
         through local variables. Never yield inside `torch.no_grad()`: it would stay in force.
         """
 
-    def rate_factor(self, step: int) -> float:
-        """The learning-rate schedule, as a factor on every optimizer's starting rate."""
+    def rate_factor(self, step: int, steps: int) -> float:
+        """The schedule over a run of `steps`, as a factor on every optimizer's starting rate."""
         return 1.0
 
 
@@ -69,14 +70,16 @@ class Translator(nn.Module, ABC):
     """A trained model. A position counts domains from 0, and may lie between or beyond them."""
 
     noise_dim: int
+    needs_domain = True  # it must be told a position to use a reference
+    copies_references = True  # False if a reference tells it nothing but a domain
 
     @abstractmethod
     def style_from_noise(self, position: float, noise: Tensor) -> Tensor:
         """noise [B, noise_dim] -> styles [B, S]."""
 
     @abstractmethod
-    def style_from_reference(self, position: float, reference: Tensor) -> Tensor:
-        """reference [B, 3, H, W] -> styles [B, S]."""
+    def style_from_reference(self, position: float | None, reference: Tensor) -> Tensor:
+        """reference [B, 3, H, W] -> styles [B, S]. None is allowed unless `needs_domain`."""
 
     @abstractmethod
     def encode(self, source: Tensor) -> Tensor:

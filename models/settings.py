@@ -15,6 +15,11 @@ def bounded(default: T, **bounds: float) -> T:
     return field(default=default, metadata=bounds)
 
 
+def halvings(side: int, smallest: int) -> int:
+    """How often `side` can be halved without falling below `smallest`."""
+    return max(0, (side // smallest).bit_length() - 1)
+
+
 class Settings:
     """Base of every settings dataclass: unknown names and non-finite numbers are refused."""
 
@@ -35,6 +40,7 @@ class MethodSettings(Settings, ABC):
     """A translation method's networks, losses and optimizers. Defaults are its paper's."""
 
     needs_order: ClassVar[bool] = False
+    paper_training: ClassVar[dict[str, Any]] = {}  # where it differs from the defaults of `train`
 
     @abstractmethod
     def check_size(self, width: int, height: int) -> None:

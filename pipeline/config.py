@@ -1,21 +1,22 @@
 """params.yaml as validated, frozen settings. All of it is checked before any work."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
 from models.catalog import METHODS
+from models.dosgan.settings import AlphaSettings, DosGanSettings
 from models.settings import MethodSettings, Settings
 from pipeline.cluster.settings import Resources
-from pipeline.datasets.layouts import BUILT_IN, label_of
+from pipeline.datasets.layouts import label_of
 from pipeline.datasets.settings import DatasetSettings
 from pipeline.errors import UserError, choices
 from pipeline.evaluation.settings import EvaluateSettings
-from pipeline.training.settings import LoggingSettings, TrainSettings
+from pipeline.plan import Plan, check
+from pipeline.training.settings import LoggingSettings, LoopSettings, TrainSettings
 from pipeline.validation import validate
 
 # Names become folders, DVC's keys and words of a shell command.
@@ -23,16 +24,9 @@ NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,99}")
 
 
 @dataclass(frozen=True)
-class Plan(Settings):
-    """What `dvc repro` builds. DVC cannot look one setting up by another, so the wiring is here."""
-
-    draw: tuple[str, ...]  # built-in datasets
-    shard: dict[str, str]  # dataset -> the folder with its pictures
-    train: dict[str, tuple[str]]  # experiment -> [its dataset]
-
-    @property
-    def datasets(self) -> list[str]:
-        return [*self.draw, *self.shard]
+class Pretraining:
+    model: AlphaSettings
+    train: LoopSettings
 
 
 @dataclass(frozen=True)
@@ -47,6 +41,7 @@ class Experiment:
 class Config:
     plan: Plan
     datasets: dict[str, DatasetSettings]
+    alphas: dict[str, Pretraining]
     experiments: dict[str, Experiment]
     resources: Resources
     logging: LoggingSettings
@@ -57,6 +52,7 @@ class _Sections(Settings):
     plan: Any
     datasets: dict[str, Any]
     experiments: dict[str, Any]
+    alphas: dict[str, Any] = field(default_factory=dict)
     resources: Any = field(default_factory=dict)
     logging: Any = field(default_factory=dict)
 
@@ -69,6 +65,12 @@ class _ExperimentSections(Settings):
     model: Any
     train: Any
     evaluate: Any
+
+
+@dataclass(frozen=True)
+class _AlphaSections(Settings):
+    model: Any
+    train: Any
 
 
 def read_yaml(text: str | bytes, where: str) -> Any:
@@ -98,24 +100,28 @@ def load(path: Path) -> Config:
 
 def parse(raw: Any) -> Config:
     sections = validate(_Sections, raw, "params")
-    for section in ("datasets", "experiments"):
+    for section in ("datasets", "alphas", "experiments"):
         for name in getattr(sections, section):
             if not NAME.fullmatch(name):
                 raise UserError(
                     f"{section} has the name {name!r}. Begin a name with a letter, and use only "
                     "letters, digits, - and _."
                 )
+    plan = validate(Plan, sections.plan, "plan")
+    alphas = {name: _alpha(item, f"alphas.{name}") for name, item in sections.alphas.items()}
+    named = {name: alphas.get(inputs[1]) for name, inputs in plan.train.items() if len(inputs) > 1}
     config = Config(
-        validate(Plan, sections.plan, "plan"),
+        plan,
         {name: _dataset(item, f"datasets.{name}") for name, item in sections.datasets.items()},
+        alphas,
         {
-            name: _experiment(item, f"experiments.{name}")
+            name: _with_alpha(_experiment(item, f"experiments.{name}"), named.get(name))
             for name, item in sections.experiments.items()
         },
         validate(Resources, sections.resources, "resources"),
         validate(LoggingSettings, sections.logging, "logging"),
     )
-    _check_plan(config)
+    check(config)
     return config
 
 
@@ -134,44 +140,30 @@ def _dataset(raw: Any, where: str) -> DatasetSettings:
     return settings
 
 
+def _alpha(raw: Any, where: str) -> Pretraining:
+    sections = validate(_AlphaSections, raw, where)
+    return Pretraining(
+        validate(AlphaSettings, sections.model, f"{where}.model"),
+        validate(LoopSettings, sections.train, f"{where}.train", AlphaSettings.paper_training),
+    )
+
+
 def _experiment(raw: Any, where: str) -> Experiment:
     sections = validate(_ExperimentSections, raw, where)
+    model = method_settings(sections.method, sections.model, where)
     return Experiment(
         sections.method,
-        method_settings(sections.method, sections.model, where),
-        validate(TrainSettings, sections.train, f"{where}.train"),
+        model,
+        validate(TrainSettings, sections.train, f"{where}.train", model.paper_training),
         validate(EvaluateSettings, sections.evaluate, f"{where}.evaluate"),
     )
 
 
-def _require(name: str, among: Mapping[str, Any] | list[str], named_in: str, place: str) -> None:
-    if name not in among:
-        raise UserError(f"{named_in} names {name}, which is not in {place}. {choices(name, among)}")
-
-
-def _check_plan(config: Config) -> None:
-    plan = config.plan
-    for stage, names in (("draw", plan.draw), ("shard", plan.shard)):
-        for name in names:
-            _require(name, config.datasets, f"plan.{stage}", "datasets")
-            layout = config.datasets[name].layout
-            if (layout == BUILT_IN) != (stage == "draw"):
-                raise UserError(
-                    f"plan.{stage} names {name}, whose layout is {layout}. Datasets of the layout "
-                    f"{BUILT_IN} go under plan.draw, and all others under plan.shard."
-                )
-    for name, (dataset,) in plan.train.items():
-        _require(name, config.experiments, "plan.train", "experiments")
-        _require(dataset, plan.datasets, f"plan.train.{name}", "plan.draw or plan.shard")
-        experiment, (width, height) = config.experiments[name], config.datasets[dataset].shape
-        try:
-            experiment.model.check_size(width, height)
-        except ValueError as error:
-            raise UserError(
-                f"datasets.{dataset}.size, {width}×{height}, does not suit {name}: {error}."
-            ) from None
-        if experiment.train.batch_size % (config.resources.workers or 1):
-            raise UserError(
-                f"experiments.{name}.train.batch_size, {experiment.train.batch_size}, does not "
-                f"divide among resources.workers, {config.resources.workers}. Change either."
-            )
+def _with_alpha(experiment: Experiment, alpha: Pretraining | None) -> Experiment:
+    """With α's layers filled in, so that a DosGAN's settings describe all of it."""
+    model = experiment.model
+    if not isinstance(model, DosGanSettings) or model.alpha is not None:
+        return experiment
+    return replace(
+        experiment, model=replace(model, alpha=alpha.model if alpha else AlphaSettings())
+    )

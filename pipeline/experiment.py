@@ -1,24 +1,25 @@
-"""One experiment's training as the driver sees it: checks, Ray, MLflow and the model folder."""
+"""Trains one experiment: the checks before it, its starting weights, and its model folder."""
 
-from contextlib import ExitStack
+from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from functools import partial
 
-from pipeline import cluster, tracking, versions
-from pipeline.cluster.train import train as train_on_ray
+from models.dosgan.settings import DosGanSettings
+from models.method import TranslationMethod
 from pipeline.config import Experiment
 from pipeline.datasets.domains import require_order
+from pipeline.errors import UserError
 from pipeline.evaluation.judge import protocol_for
-from pipeline.files import fingerprint
+from pipeline.evaluation.reviews import SampleSheets
+from pipeline.files import file_digest
 from pipeline.inference.model import Model
-from pipeline.progress import progress
 from pipeline.project import Project
 from pipeline.shards.manifest import Manifest, data_digest
 from pipeline.shards.reader import Split
-from pipeline.training import checkpoints, state
+from pipeline.tracked import trained
+from pipeline.training import checkpoints, pretrained
 from pipeline.training.classifiers import local_device, train_classifier
-from pipeline.training.job import Event, Job
+from pipeline.training.job import Job
 
 
 def train(project: Project, name: str) -> None:
@@ -28,52 +29,37 @@ def train(project: Project, name: str) -> None:
     training = Split(shards, manifest, "train")
     training.verify()
     _check(experiment, dataset, manifest)
+    device, model = local_device(config.resources.device), experiment.model
 
-    origin = _origin(name, experiment, dataset, shards)
-    key = origin["fingerprint"]
-    with state.claim(project.checkpoints(name), key) as folder:
-        fresh = not state.has_checkpoint(folder)
-        for other in state.unfinished_others(folder) if fresh else ():
-            print(f"Not resuming {other.relative_to(project.root)}: it had other inputs.")
-        with tracking.open_run(project.root, dataset, name, key, fresh=fresh) as run:
-            run.log_settings(
-                {
-                    "method": experiment.method,
-                    "model": asdict(experiment.model),
-                    "train": asdict(experiment.train),
-                    "dataset": {"name": dataset, **asdict(config.datasets[dataset])},
-                }
-            )
-            run.log_dataset(dataset, origin["data"], shards)
-            run.set_tags(
-                {
-                    "version": {
-                        "data": origin["data"],
-                        "code": origin["code"],
-                        **origin["versions"],
-                    },
-                    "mlflow.source.git.commit": versions.git_commit(project.root),
-                    "resources": {"embedded_ray": cluster.EMBEDDED, **asdict(config.resources)},
-                }
-            )
-            job = Job(shards, experiment.model, experiment.train, config.logging)
-            last = _follow(job, project, name, folder, run)
+    build: Callable[[], TranslationMethod] = partial(model.build, manifest.task)
+    start = {}
+    if isinstance(model, DosGanSettings) and model.pretrained:
+        alpha = _alpha_for(project, name, model, manifest)
+        centroids = alpha.centroids(training, data_digest(shards), device)
+        build = partial(pretrained.start_from, alpha.folder, centroids, model, manifest.task)
+        start = {"alpha": file_digest(alpha.folder / pretrained.WEIGHTS)[:16]}
 
-            translator = experiment.model.build(manifest.task).translator
-            checkpoints.load_weights(translator, last / checkpoints.AVERAGE)
+    by_reference = isinstance(model, DosGanSettings) and model.conditional
+    review = partial(SampleSheets, by_reference=by_reference)
+    job = Job(shards, build, review, experiment.train, config.logging)
+    settings = {"method": experiment.method, "model": asdict(model)}
+    with trained(project, name, dataset, job, settings, start) as result:
+        translator = model.build(manifest.task).translator
+        checkpoints.load_weights(translator, result.weights)
+        picker = None
+        if translator.needs_domain:
             steps, seed = experiment.train.picker_steps, experiment.train.seed
-            device = local_device(config.resources.device)
             picker = train_classifier(training, steps, seed, device, "picker")
-            Model(
-                experiment.method,
-                experiment.model,
-                manifest.task,
-                manifest.dial,
-                origin,
-                translator,
-                picker,
-            ).save(project.model(name))
-            run.log_files(project.model(name), "model")
+        Model(
+            experiment.method,
+            model,
+            manifest.task,
+            manifest.dial,
+            result.origin,
+            translator,
+            picker,
+        ).save(project.model(name))
+        result.run.log_files(project.model(name), "model")
 
 
 def _check(experiment: Experiment, dataset: str, manifest: Manifest) -> None:
@@ -86,35 +72,25 @@ def _check(experiment: Experiment, dataset: str, manifest: Manifest) -> None:
         print(f"Too few test or judge pictures to score these domains: {', '.join(unscored)}.")
 
 
-def _origin(name: str, experiment: Experiment, dataset: str, shards: Path) -> dict[str, Any]:
-    inputs = {
-        "experiment": name,
-        "dataset": dataset,
-        "train": asdict(experiment.train),
-        "data": data_digest(shards),
-        "code": versions.code_digest(),
-    }
-    key = fingerprint([inputs, experiment.method, asdict(experiment.model)])
-    return {**inputs, "fingerprint": key, "versions": versions.package_versions()}
-
-
-def _follow(job: Job, project: Project, name: str, folder: Path, run: tracking.Run) -> Path:
-    """Train on Ray, with a progress bar and live curves. Returns the last checkpoint."""
-    bar = None
-    with ExitStack() as stack:
-
-        def on_event(event: Event) -> None:
-            nonlocal bar
-            if bar is None:  # only now, so that Ray's start does not count in the time left
-                if event.step:
-                    print(f"Resuming {name} at step {event.step}.")
-                bar = stack.enter_context(
-                    progress(name, job.train.steps, "steps", initial=event.step)
-                )
-            bar.update(event.step - bar.n)
-            if event.sheet:
-                run.log_samples(event.sheet, event.step)
-            if event.metrics:
-                run.log_progress(event.metrics, event.step)
-
-        return train_on_ray(job, project.config.resources, folder, on_event)
+def _alpha_for(
+    project: Project, name: str, model: DosGanSettings, manifest: Manifest
+) -> pretrained.Pretrained:
+    alpha_name = project.config.plan.train[name][-1]
+    alpha = pretrained.Pretrained.load(project.prepared(alpha_name))
+    own = project.config.plan.pretrain[alpha_name][0]
+    if (alpha.settings, alpha.shape) != (model.alpha, (manifest.width, manifest.height)) or (
+        # On older shards it may have learnt from what are now the test photos.
+        own == project.dataset_of(name)
+        and alpha.origin["data"] != data_digest(project.prepared(own))
+    ):
+        raise UserError(
+            f"{alpha_name} was trained with other settings or shards than params.yaml now gives. "
+            f"Run `styledial pretrain {alpha_name}`."
+        )
+    if not model.conditional and (new := sorted(set(manifest.dial.names) - set(alpha.domains))):
+        raise UserError(
+            f"{alpha_name} never learnt these domains of {project.dataset_of(name)}: "
+            f"{', '.join(new[:10])}. Pretrain an α on that dataset, or use the method dosgan-c, "
+            "which takes an α from another."
+        )
+    return alpha

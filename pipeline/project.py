@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline import config
 from pipeline.errors import UserError, choices
 
-PARAMS = "params.yaml"
+PARAMS, METRICS = "params.yaml", "metrics.json"
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,9 @@ class Project:
         """The folder with a dataset's pictures. The built-in data needs none."""
         return self.root / self.config.plan.shard.get(dataset, "")
 
-    def prepared(self, dataset: str) -> Path:
-        return self.root / "prepared" / dataset
+    def prepared(self, name: str) -> Path:
+        """A dataset's shards or an α. They share a folder so that dvc.yaml can name either."""
+        return self.root / "prepared" / name
 
     def dataset_of(self, experiment: str) -> str:
         return self.config.plan.train[experiment][0]

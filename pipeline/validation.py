@@ -11,8 +11,10 @@ from pipeline.errors import UserError, choices
 T = TypeVar("T")
 
 
-def validate(kind: type[T], raw: Any, where: str) -> T:
-    """`where` is the dotted name of `raw`, for the messages."""
+def validate(kind: type[T], raw: Any, where: str, defaults: dict[str, Any] | None = None) -> T:
+    """`where` is the dotted name of `raw`, for the messages. `defaults` replace those of `kind`."""
+    if defaults and isinstance(raw, dict):
+        raw = defaults | raw
     try:
         # Through JSON, where strict mode takes a list for a tuple, but not `true` or "8" for 8.
         return TypeAdapter(kind).validate_json(json.dumps(raw, default=str), strict=True)
@@ -21,7 +23,9 @@ def validate(kind: type[T], raw: Any, where: str) -> T:
     problems: dict[str, str] = {}
     for problem in found:
         key = str(problem["loc"][0]) if problem["loc"] else ""
-        if problem["type"] == "unexpected_keyword_argument":
+        if problem["type"] == "unexpected_keyword_argument" and len(problem["loc"]) > 1:
+            text = f"{where}.{'.'.join(map(str, problem['loc']))} is not a setting."
+        elif problem["type"] == "unexpected_keyword_argument":
             known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
             text = f"{where}.{key} is not a setting. {choices(key, known)}"
         elif problem["type"] == "missing" and len(problem["loc"]) == 1:

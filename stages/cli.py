@@ -17,6 +17,12 @@ def natural(text: str) -> int:
     return number
 
 
+def share(text: str) -> float:
+    if not 0 <= (number := float(text)) <= 1:
+        raise argparse.ArgumentTypeError("must be from 0 to 1")
+    return number
+
+
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         "styledial",
@@ -38,6 +44,10 @@ def parser() -> argparse.ArgumentParser:
         action="append",
         help="default: lscgan; repeat it to compare methods",
     )
+    init.add_argument(
+        "--alpha-data", type=Path, metavar="PATH", help="pretrain DosGAN's α on this other dataset"
+    )
+    init.add_argument("--alpha-layout", choices=LAYOUTS, help="of --alpha-data; default: folders")
     init.add_argument("--preset", choices=PRESETS, help="default: gpu if there is one, else cpu")
     init.add_argument("--steps", type=int, metavar="N", help="training iterations")
     init.add_argument(
@@ -51,8 +61,9 @@ def parser() -> argparse.ArgumentParser:
 
     for name, about, subject in (
         ("shard", "write a dataset as WebDataset tars", "a dataset"),
+        ("pretrain", "train DosGAN's domain classifier α", "an α"),
         ("train", "train a model, or resume its training", "an experiment"),
-        ("evaluate", "score a model and draw its sheet", "an experiment"),
+        ("evaluate", "score a model and draw its sheets", "an experiment"),
     ):
         about_name = f"{subject} of params.yaml's plan; default: all"
         command(name, about).add_argument("name", nargs="?", metavar="NAME", help=about_name)
@@ -63,7 +74,15 @@ def parser() -> argparse.ArgumentParser:
     translate.add_argument(
         "--to", metavar="TARGET", help="a domain, or a number in the label's unit"
     )
-    translate.add_argument("--like", type=Path, metavar="PHOTO", help="take this photo's style")
+    translate.add_argument(
+        "--like", type=Path, metavar="PHOTO", help="take this photo's style, or a folder's mean"
+    )
+    translate.add_argument(
+        "--towards", type=Path, metavar="PHOTO", help="a second reference, to blend with --like"
+    )
+    translate.add_argument(
+        "--mix", type=share, metavar="SHARE", help="from 0 (--like) to 1 (--towards); default: 0.5"
+    )
     translate.add_argument("--out", type=Path, required=True, metavar="DIR")
     translate.add_argument("--seed", type=natural, default=0, metavar="N", help="picks the style")
 

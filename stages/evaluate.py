@@ -7,8 +7,9 @@ def run(name: str | None) -> None:
     project = Project.here()
     names = select(name, list(project.config.plan.train))
 
-    from pipeline.evaluation.report import SHEET, evaluate  # slow to import
+    from pipeline.evaluation.report import REFERENCES, SHEET, evaluate  # slow to import
 
     for experiment in names:
         print(evaluate(project, experiment))
-        print(f"Look at {project.run(experiment).relative_to(project.root) / SHEET}.")
+        folder = project.run(experiment).relative_to(project.root)
+        print(f"Look at {folder / SHEET} and {folder / REFERENCES}.")

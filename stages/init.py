@@ -1,27 +1,21 @@
-"""The command `init`: a DVC project with every setting written out."""
+"""The command `init`: makes a DVC project, once its settings and its data have been checked."""
 
 import io
 import re
 import shutil
 import subprocess
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
-from models.catalog import METHODS
 from pipeline import config
-from pipeline.cluster.settings import Resources
 from pipeline.datasets.domains import require_order
 from pipeline.datasets.layouts import BUILT_IN
 from pipeline.datasets.scan import survey
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.errors import UserError, choices
-from pipeline.evaluation.settings import EvaluateSettings
+from pipeline.errors import UserError
 from pipeline.project import PARAMS
-from pipeline.training.settings import LoggingSettings, TrainSettings
-from stages.presets import PRESETS, Preset
+from stages.first_params import ALPHA, Source, apply, first_params
 
 TEMPLATE = Path(__file__).with_name("template")
 FILES = {
@@ -32,8 +26,10 @@ FILES = {
     "gitignore": ".gitignore",
 }
 COMMENTS = {
-    "plan": "What `dvc repro` builds: built-in datasets, dataset: folder, experiment: [dataset].",
+    "plan": "What `dvc repro` builds. shard takes dataset: folder; pretrain takes α: [dataset];\n"
+    "# train takes experiment: [dataset], or [dataset, α] for DosGAN.",
     "datasets": "How pictures become domains and splits.",
+    "alphas": "The domain classifiers whose features DosGAN uses.",
     "experiments": "To compare settings, copy an experiment and add its name to plan.train.",
     "resources": "Changing these, or logging, reruns nothing.",
     "logging": "What reaches MLflow, and how often the state is saved.",
@@ -45,26 +41,26 @@ def run(
     data: Path | None,
     layout: str | None,
     methods: list[str] | None,
+    alpha_data: Path | None,
+    alpha_layout: str | None,
     preset: str | None,
     steps: int | None,
     changes: list[str],
 ) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} exists and is not an empty folder. Choose another name.")
-    layout = layout or ("folders" if data else BUILT_IN)
-    if (layout == BUILT_IN) != (data is None):
-        raise UserError(f"The layout {layout} {'takes no' if data else 'needs'} --data PATH.")
-    if data and folder.resolve().is_relative_to(data.resolve()):
-        raise UserError(f"{folder} would lie among the pictures of {data}. Put it elsewhere.")
-
-    name = _dataset_name(data)
-    params = _params(
-        name, data, layout, methods or ["lscgan"], PRESETS[preset or _default_preset()]
-    )
-    for change in [f"train.steps={steps}"] * (steps is not None) + changes:
-        _apply(params, change)
+    main = _source(folder, data, layout, "--data")
+    other = None
+    if alpha_data or alpha_layout:
+        other = _source(folder, alpha_data, alpha_layout, "--alpha-data")
+    name = main.name
+    params = first_params(main, other, methods or ["lscgan"], preset or _default_preset(), steps)
+    for change in changes:
+        apply(params, change)
     checked = config.parse(params)
     found = survey(data or folder, checked.datasets[name])
+    if other:
+        survey(other.data or folder, checked.datasets[checked.plan.pretrain[ALPHA][0]])
     for experiment in checked.experiments.values():
         if experiment.model.needs_order:
             remedy = "Give it as --set 'dataset.domains=[first, second, …]'."
@@ -86,55 +82,14 @@ def _default_preset() -> str:
     return "gpu" if torch.cuda.is_available() else "cpu"
 
 
-def _dataset_name(data: Path | None) -> str:
+def _source(folder: Path, data: Path | None, layout: str | None, option: str) -> Source:
+    layout = layout or ("folders" if data else BUILT_IN)
+    if (layout == BUILT_IN) != (data is None):
+        raise UserError(f"The layout {layout} {'takes no' if data else 'needs'} {option} PATH.")
+    if data and folder.resolve().is_relative_to(data.resolve()):
+        raise UserError(f"{folder} would lie among the pictures of {data}. Put it elsewhere.")
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", data.resolve().name).strip("-") if data else BUILT_IN
-    return name if config.NAME.fullmatch(name) else "photos"
-
-
-def _params(
-    name: str, data: Path | None, layout: str, methods: list[str], preset: Preset
-) -> dict[str, Any]:
-    """Defaults too, so that a later release's defaults change no project."""
-    dataset = asdict(DatasetSettings(layout)) | preset.dataset
-    if data:
-        del dataset["count"], dataset["people"]
-    return {
-        "plan": {
-            "draw": [] if data else [name],
-            "shard": {name: str(data.resolve())} if data else {},
-            "train": {method: [name] for method in methods},
-        },
-        "datasets": {name: dataset},
-        "experiments": {
-            method: {
-                "method": method,
-                "model": asdict(METHODS[method]()) | preset.model.get(method, {}),
-                "train": asdict(TrainSettings()) | preset.train,
-                "evaluate": asdict(EvaluateSettings()) | preset.evaluate,
-            }
-            for method in methods
-        },
-        "resources": asdict(Resources()),
-        "logging": asdict(LoggingSettings()),
-    }
-
-
-def _apply(params: dict[str, Any], change: str) -> None:
-    """KEY is a path in params.yaml, or begins at the dataset or inside every experiment."""
-    key, equals, text = change.partition("=")
-    *path, last = key.strip().split(".")
-    if not equals or not path:
-        raise UserError(f"--set {change} is not of the form section.setting=value.")
-    (dataset,) = params["datasets"].values()
-    places = [params, {"dataset": dataset}, *params["experiments"].values()]
-    for part in [*path, last]:
-        known = {name: None for place in places if isinstance(place, dict) for name in place}
-        if part not in known:
-            raise UserError(f"--set {key}: {part} is not a setting. {choices(part, known)}")
-        holders = [place for place in places if isinstance(place, dict) and part in place]
-        places = [holder[part] for holder in holders]
-    for holder in holders:
-        holder[last] = config.read_yaml(text, f"--set {key}")
+    return Source(name if config.NAME.fullmatch(name) and name != ALPHA else "photos", data, layout)
 
 
 def _as_yaml(params: dict[str, Any]) -> str:

@@ -1,14 +1,16 @@
 """What `styledial init --preset` changes from the defaults, which are the papers' settings."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from pipeline.datasets.layouts import PAIRED, UNLABELLED
 
 
 @dataclass(frozen=True)
 class Preset:
     dataset: dict[str, Any]
-    model: dict[str, dict[str, Any]] = field(default_factory=dict)  # by method
-    train: dict[str, Any] = field(default_factory=dict)
+    model: dict[str, dict[str, Any]] = field(default_factory=dict)  # by method, or for `alpha`
+    train: dict[str, dict[str, Any]] = field(default_factory=dict)  # likewise
     evaluate: dict[str, Any] = field(default_factory=dict)
 
 
@@ -29,19 +31,44 @@ _SMALL = {
     "beta1": 0.0,
     "beta2": 0.99,
 }
+_SHORT = {"steps": 3000, "crop": 0.0, "ema": 0.995, "ema_warmup": True, "picker_steps": 500}
 _LAZY = {"r1_every": 4, "ds_steps": 43_000}
+
+_DOSGANS = ("dosgan", "dosgan-c")
+_WASSERSTEIN = (*_DOSGANS, "stargan")
+_HALF_HELD = {"hold_steps": None, "decay_every": 1}
+_SMALL_WASSERSTEIN = _HALF_HELD | {
+    "width": 16,
+    "blocks": 2,
+    "critic_width": 24,
+    "critic_max_width": 128,
+    "generator_every": 2,
+    "rate": 1e-3,
+}
 
 PRESETS = {
     "cpu": Preset(
         dataset={"size": 32, "judge": 0.3},
-        # StarGAN v2 keeps its paper's ratio of the two rates.
-        model={"lscgan": _SMALL, "stargan2": _SMALL | {"mapping_rate": 8e-6}},
-        train={"steps": 3000, "crop": 0.0, "ema": 0.995, "ema_warmup": True, "picker_steps": 500},
+        model={
+            "lscgan": _SMALL,
+            "stargan2": _SMALL | {"mapping_rate": 8e-6},  # its paper's ratio of the two rates
+            "alpha": {"features": 64, "width": 16, "max_width": 128, "rate": 1e-3},
+            **dict.fromkeys(_WASSERSTEIN, _SMALL_WASSERSTEIN),
+        },
+        train={
+            **dict.fromkeys(("lscgan", "stargan2"), _SHORT),
+            "alpha": {"steps": 1500, "batch_size": 32, "ema": 0.99, "ema_warmup": True},
+            **dict.fromkeys(_WASSERSTEIN, _SHORT | {"steps": 6000, "batch_size": 8, "ema": 0.98}),
+        },
     ),
     "gpu": Preset(
         dataset={"size": 128},
-        model={"lscgan": _LAZY, "stargan2": _LAZY},
-        train={"steps": 30_000, "ema_warmup": True},
+        model={"lscgan": _LAZY, "stargan2": _LAZY, **dict.fromkeys(_WASSERSTEIN, _HALF_HELD)},
+        train={
+            **{m: {"steps": 30_000, "ema_warmup": True} for m in ("lscgan", "stargan2")},
+            "alpha": {"steps": 20_000, "batch_size": 48},
+            **{m: {"steps": 100_000, "batch_size": 8, "ema": 0.99} for m in _WASSERSTEIN},
+        },
     ),
     # FFHQ-Aging's 63,000, 500 and 6,500 pictures as shares, with none set aside for the judge.
     "paper": Preset(
@@ -49,3 +76,18 @@ PRESETS = {
         evaluate={"photos": 10_000},
     ),
 }
+
+
+def preset_for(name: str, methods: list[str], layout: str) -> Preset:
+    """The preset, with what depends on the methods and on the kind of data."""
+    preset = PRESETS[name]
+    dataset, model = dict(preset.dataset), dict(preset.model)
+    if name == "paper" and set(methods) <= set(_WASSERSTEIN):
+        dataset["size"] = 128
+    if layout == UNLABELLED:
+        dataset["judge"] = 0.0
+    if layout == PAIRED:
+        dataset["judge"] = min(dataset.get("judge", 1), 0.05)  # the halves are easy to tell apart
+        model["alpha"] = model.get("alpha", {}) | {"features": 16}  # the paper's, for edges
+        model |= {method: model.get(method, {}) | {"lambda_f": 0.5} for method in _DOSGANS}
+    return replace(preset, dataset=dataset, model=model)

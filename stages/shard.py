@@ -30,7 +30,7 @@ def _shard(project: Project, name: str) -> None:
 
     manifest = write_shards(found, folder)
     counts = ", ".join(f"{sum(manifest.counts(split))} {split}" for split in SPLITS)
-    print(f"{name}: {len(manifest.dial.names)} domains; {counts} pictures.")
+    print(f"{name}: {len(manifest.names)} domains; {counts} pictures.")
     if left_out := Counter(item.fault for item in manifest.skipped):
         print(
             f"Left out: {left_out[True]} unusable pictures, and {left_out[False]} copies or other "

@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 
 from models.catalog import METHODS
+from models.dosgan.settings import AlphaSettings
 from models.method import Batch
 from models.settings import Task
 
@@ -22,13 +23,31 @@ NETWORKS = {
     "noise_dim": 4,
 }
 LSCGAN, STARGAN2 = METHODS["lscgan"](**NETWORKS), METHODS["stargan2"](**NETWORKS)
-VARIANTS = {
+ALPHA = {"features": 6, "width": 4, "max_width": 8}
+WASSERSTEIN = {"width": 3, "blocks": 1, "critic_width": 4, "critic_max_width": 8}
+# A schedule short enough that a run of ten steps shows it.
+WASSERSTEIN |= {"generator_every": 2, "hold_steps": 2, "decay_every": 2}
+DOSGAN, DOSGAN_C = (
+    METHODS[name](**WASSERSTEIN, alpha=AlphaSettings(**ALPHA)) for name in ("dosgan", "dosgan-c")
+)
+LSCGAN_VARIANTS = {
     "lscgan": LSCGAN,
     "stargan2": STARGAN2,
     "without-fm": replace(LSCGAN, centres=False),
     "without-continuous-loss": replace(LSCGAN, lambda_cdc=0.0, lambda_ccc=0.0),
     "without-triplet": replace(LSCGAN, lambda_tam=0.0),
 }
+DOSGAN_VARIANTS = {
+    "dosgan": DOSGAN,
+    "dosgan-c": DOSGAN_C,
+    "stargan": METHODS["stargan"](**WASSERSTEIN),
+    "without-im": replace(DOSGAN, lambda_im=0.0),
+    "without-feature": replace(DOSGAN, feature_term="none"),
+    "dosgan-f": replace(DOSGAN, feature_term="alpha"),
+    "dosgan-p": replace(DOSGAN, pretrained=False),
+    "dosgan-c-p": replace(DOSGAN_C, pretrained=False),
+}
+VARIANTS = LSCGAN_VARIANTS | DOSGAN_VARIANTS | {"alpha": AlphaSettings(**ALPHA)}
 
 
 def random_batch(needs, task=TASK, size=5, seed=0, dtype=torch.float64, device="cpu"):
@@ -55,4 +74,12 @@ def write_folders(root, names, each=20):
     for number, name in enumerate(names):
         for index in range(each):
             write_photo(root / name / f"{index}.png", [number, index])
+    return root
+
+
+def write_pairs(root):
+    for number in range(30):
+        write_photo(root / f"train/{number}_AB.png", [0, number], (32, 16))
+    for number in range(6):
+        write_photo(root / f"val/{number}_AB.png", [1, number], (32, 16))
     return root

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from models.layers import instance_norm
+
 SLOPE = 0.2
 UNIT_VARIANCE = 1 / math.sqrt(2)
 
@@ -35,11 +37,6 @@ def linear(inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     he(layer)
     return layer
-
-
-def instance_norm(width: int) -> nn.Module:
-    """One group a channel is instance norm, but has a channels-last kernel."""
-    return nn.GroupNorm(width, width)
 
 
 def shortcut(inputs: int, outputs: int) -> nn.Module:

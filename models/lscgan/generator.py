@@ -4,7 +4,8 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from models.lscgan.blocks import ResBlock, StyledBlock, act, conv, instance_norm
+from models.layers import instance_norm
+from models.lscgan.blocks import ResBlock, StyledBlock, act, conv
 from models.lscgan.settings import StarGan2Settings
 from models.settings import Task
 

@@ -3,15 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from models.settings import MethodSettings, Task, bounded
+from models.settings import MethodSettings, Task, bounded, halvings
 
 if TYPE_CHECKING:
     from models.method import TranslationMethod
-
-
-def halvings(side: int, smallest: int) -> int:
-    """How often `side` can be halved without falling below `smallest`."""
-    return max(0, (side // smallest).bit_length() - 1)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
 """The finished model: styles for any position on the dial, and G to apply them."""
 
-import math
 from collections.abc import Callable
 
-import torch
 from torch import Tensor
 
+from models.layers import row_at
 from models.lscgan.editors import Editors
 from models.lscgan.generator import Generator
 from models.lscgan.styles import CentreStyles, Styles
@@ -28,7 +27,8 @@ class DialTranslator(Translator):
     def style_from_noise(self, position: float, noise: Tensor) -> Tensor:
         return self._style(self.styles.from_noise, position, noise)
 
-    def style_from_reference(self, position: float, reference: Tensor) -> Tensor:
+    def style_from_reference(self, position: float | None, reference: Tensor) -> Tensor:
+        assert position is not None
         return self._style(self.styles.from_picture, position, reference)
 
     def encode(self, source: Tensor) -> Tensor:
@@ -46,8 +46,7 @@ class DialTranslator(Translator):
         anchors = self.styles.anchors()
         last = len(anchors) - 1
         if self.editors is None or 0 <= position <= last:
-            left = min(max(math.floor(position), 0), last - 1)
-            return at(torch.lerp(anchors[left], anchors[left + 1], position - left))
+            return at(row_at(anchors, position))
         end = 0 if position < 0 else last
         centre = self.styles.centres(anchors)[end : end + 1]
         edited = self.editors.beyond(centre, position - end)

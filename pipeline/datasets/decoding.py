@@ -39,6 +39,15 @@ def _to_rgb(picture: Image.Image) -> Image.Image:
     return picture.convert("RGB")
 
 
+def cut(picture: Image.Image, box: tuple[int, int, int, int]) -> Image.Image:
+    """The part of box (left, top, right, bottom) that lies inside the picture."""
+    left, top = max(box[0], 0), max(box[1], 0)
+    right, bottom = min(box[2], picture.width), min(box[3], picture.height)
+    if left >= right or top >= bottom:
+        raise UnreadableError(f"has {picture.width}×{picture.height} pixels, none inside {box}")
+    return picture.crop((left, top, right, bottom))
+
+
 def fit(picture: Image.Image, shape: tuple[int, int]) -> Image.Image:
     """The largest central part with the proportions of shape (width, height), at that size."""
     fitted = ImageOps.fit(picture, shape, Image.Resampling.LANCZOS)

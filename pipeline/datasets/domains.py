@@ -134,5 +134,5 @@ def require_order(names: Sequence[str], ordered: bool, method: str, remedy: str)
     if not ordered:
         raise UserError(
             f"{method} needs the domains in order, and their names do not give one: "
-            f"{', '.join(names[:20])}. {remedy} If they have no order, use the method stargan2."
+            f"{', '.join(names[:20])}. {remedy} If they have no order, use stargan2 or dosgan."
         )

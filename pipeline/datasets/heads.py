@@ -43,7 +43,8 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record]:
         )
         person = f"person-{head.person:0{len(str(settings.people - 1))}d}"
         if settings.label == "identity":
-            yield Record(head.source, domain=person)
+            yield Record(head.source, domain=person, kept=head.angle)
+        elif settings.label == "angle":
+            yield Record(head.source, label=head.angle, subject=person, kept=head.age)
         else:
-            label = head.angle if settings.label == "angle" else head.age
-            yield Record(head.source, label=label, subject=person)
+            yield Record(head.source, label=head.age, subject=person, kept=head.angle)

@@ -20,6 +20,9 @@ class Record:
     domain: str | None = None
     subject: str | None = None  # all pictures of a subject fall in one split
     split: str | None = None  # where the dataset itself says so
+    kept: float | None = None  # a second label, which translation should leave as it is
+    box: tuple[int, int, int, int] | None = None  # the part to use: left, top, right, bottom
+    half: int | None = None  # of a file that holds a pair: 0 is the left one
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from pathlib import Path
 from PIL import Image
 
 from pipeline.datasets import domains, splits
-from pipeline.datasets.decoding import decode, fit
+from pipeline.datasets.decoding import cut, decode, fit
 from pipeline.datasets.drawing import draw
 from pipeline.datasets.heads import Head
-from pipeline.datasets.layouts import BUILT_IN, LAYOUTS, label_of
+from pipeline.datasets.layouts import BUILT_IN, LAYOUTS, UNLABELLED, label_of
 from pipeline.datasets.records import Record, Skipped
 from pipeline.datasets.settings import DatasetSettings
-from pipeline.errors import UserError
+from pipeline.errors import UserError, choices
 from pipeline.files import file_digest
 
 
@@ -23,16 +23,25 @@ class Scan:
     settings: DatasetSettings
     records: list[Record]
     skipped: list[Skipped]
-    names: list[str]
+    names: list[str]  # of the domains to train on
+    unseen: list[str]
     ordered: bool
     unit: str
     flip: bool
+    kept: str
 
     def picture(self, record: Record) -> Image.Image:
         """At the dataset's size. Raises UnreadableError."""
         if self.settings.layout == BUILT_IN:
             return draw(Head.from_source(record.source), self.settings.shape)
-        return fit(decode(self.root / record.source), self.settings.shape)
+        picture = decode(self.root / record.source)
+        if record.half is not None:
+            half = picture.width // 2
+            left = record.half * (picture.width - half)
+            picture = cut(picture, (left, 0, left + half, picture.height))
+        for box in filter(None, (record.box, self.settings.crop)):
+            picture = cut(picture, box)
+        return fit(picture, self.settings.shape)
 
 
 def survey(root: Path, settings: DatasetSettings) -> Scan:
@@ -45,17 +54,34 @@ def survey(root: Path, settings: DatasetSettings) -> Scan:
         example = f" For example, {skipped[0].path}: {skipped[0].reason}." if skipped else ""
         raise UserError(
             f"{root} holds no pictures in the layout {settings.layout}.{example} "
-            "Check the path and the layout."
+            f"Check the path and the layout; pictures without labels have the layout {UNLABELLED}."
         )
     grouped, names, ordered = domains.group(records, label.edges, settings.names)
-    if len(names) < 2:
+    if len(names) < 2 and settings.layout != UNLABELLED:
         raise UserError(
             f"{root} has one domain only, {names[0]}. Give the folder that holds one folder per "
             "domain, or name another layout."
         )
+    for name in map(str, settings.unseen):
+        if name not in names:
+            raise UserError(f"unseen names {name}, which is not a domain. {choices(name, names)}")
+    unseen = [name for name in names if name in map(str, settings.unseen)]
+    if unseen and len(names) - len(unseen) < 2:
+        raise UserError("unseen leaves fewer than two domains to train on. Name fewer.")
     records, ungrouped = _sift(grouped)
     flip = domains.may_mirror(names, records) if label.flip is None else label.flip
-    return Scan(root, settings, records, skipped + ungrouped, names, ordered, label.unit, flip)
+    return Scan(
+        root,
+        settings,
+        records,
+        skipped + ungrouped,
+        [name for name in names if name not in unseen],
+        unseen,
+        ordered and not label.nominal,
+        label.unit,
+        flip,
+        label.kept,
+    )
 
 
 def scan(root: Path, settings: DatasetSettings) -> Scan:
@@ -69,9 +95,8 @@ def scan(root: Path, settings: DatasetSettings) -> Scan:
         except OSError as error:
             skipped.append(Skipped(record.source, f"cannot be read: {error.strerror}"))
     records, copies = splits.drop_copies(digests)
-    return replace(
-        found, records=splits.split(records, digests, settings), skipped=skipped + copies
-    )
+    records, held_out = splits.hold_out(splits.split(records, digests, settings), found.unseen)
+    return replace(found, records=records, skipped=skipped + copies + held_out)
 
 
 def _sift(items: Iterable[Record | Skipped]) -> tuple[list[Record], list[Skipped]]:

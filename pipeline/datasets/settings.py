@@ -15,6 +15,8 @@ class DatasetSettings(Settings):
     label: str | None = None  # which of the layout's labels makes the domains; None is its first
     edges: tuple[float, ...] | None = None  # where the second, third… domain starts
     domains: tuple[str | int, ...] | None = None  # the domains' names, in order
+    unseen: tuple[str | int, ...] = ()  # domains that are only scored, and never trained on
+    crop: tuple[int, int, int, int] | None = None  # of every picture: left, top, right, bottom
     flip: bool | None = None  # None mirrors pictures unless that could change the label
     test: float = bounded(0.1, gt=0, lt=1)
     val: float = bounded(0.02, ge=0, lt=1)
@@ -34,6 +36,10 @@ class DatasetSettings(Settings):
             raise ValueError("edges must be one or more rising numbers")
         if self.names is not None and len(set(self.names)) < max(2, len(self.names)):
             raise ValueError("domains must be two or more different names")
+        if self.crop and not (
+            0 <= self.crop[0] < self.crop[2] and 0 <= self.crop[1] < self.crop[3]
+        ):
+            raise ValueError("crop must be [left, top, right, bottom], in pixels from the top left")
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -12,7 +12,7 @@ def drop_copies(digests: dict[Record, str]) -> tuple[list[Record], list[Skipped]
     """Keep one of each set of identical files, or none if their domains differ."""
     copies = defaultdict(list)
     for record, digest in digests.items():
-        copies[digest].append(record)
+        copies[digest, record.half].append(record)
     kept, skipped = [], []
     for same in copies.values():
         if len({record.domain for record in same}) > 1:
@@ -35,6 +35,7 @@ def split(
     """Place each record by a hash of its subject or, without one, of its contents.
 
     The dataset's own `val` and `test` stay as they are; the other splits come out of its `train`.
+    The halves of a pair have one file's contents, so they stay together.
     """
     given = {record.split for record in records}
     shares = {"test": settings.test, "val": settings.val, "judge": settings.judge}
@@ -50,3 +51,14 @@ def split(
         return "train"
 
     return [r if r.split in ("val", "test") else replace(r, split=place(r)) for r in records]
+
+
+def hold_out(records: list[Record], unseen: list[str]) -> tuple[list[Record], list[Skipped]]:
+    """Drop the training and validation pictures of unseen domains. No other picture moves."""
+    kept, skipped = [], []
+    for record in records:
+        if record.domain in unseen and record.split in ("train", "val"):
+            skipped.append(Skipped(record.source, "its domain is among `unseen`", fault=False))
+        else:
+            kept.append(record)
+    return kept, skipped

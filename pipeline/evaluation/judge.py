@@ -1,7 +1,6 @@
 """The judge: a domain classifier that learns from photos which the generator never saw."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
 
@@ -26,26 +25,29 @@ class Protocol:
 
 def protocol_for(manifest: Manifest, settings: EvaluateSettings) -> Protocol:
     split: str = settings.judge_split
+    names = manifest.names
     if split == "auto":
         if sum(manifest.counts("judge")):
             split = "judge"
         else:
-            split = "val" if min(manifest.counts("val")) >= ENOUGH_A_DOMAIN else "train"
+            split = (
+                "val"
+                if min(manifest.counts("val")[: manifest.task.domains]) >= ENOUGH_A_DOMAIN
+                else "train"
+            )
     counts = {name: manifest.counts(name) for name in ("test", split)}
     for name, found in counts.items():
-        if not sum(found):
+        if not sum(found) and (name == "test" or len(names) > 1):
             raise UserError(
                 f"The dataset's {name} split has no pictures, so nothing could be scored. "
                 f"Add pictures, or raise the dataset's `{name}` share."
             )
-    names = manifest.dial.names
+    if len(names) == 1:  # no labels, so nothing for a judge to tell apart
+        return Protocol(split, [], [])
     scored = [d for d in range(len(names)) if counts["test"][d] and counts[split][d]]
     return Protocol(split, scored, [name for d, name in enumerate(names) if d not in scored])
 
 
-def train_judge(
-    folder: Path, manifest: Manifest, settings: EvaluateSettings, device: torch.device
-) -> Classifier:
-    split = Split(folder, manifest, protocol_for(manifest, settings).judge_split)
-    split.verify()
-    return train_classifier(split, settings.judge_steps, settings.seed, device, "judge")
+def train_judge(photos: Split, settings: EvaluateSettings, device: torch.device) -> Classifier:
+    classes = len(photos.manifest.names)
+    return train_classifier(photos, settings.judge_steps, settings.seed, device, "judge", classes)

@@ -1,22 +1,28 @@
 """Evaluates one experiment, and writes the results to its folder and to MLflow."""
 
 import csv
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict
 from pathlib import Path
+
+import numpy as np
 
 from pipeline import tracking
 from pipeline.errors import UserError
-from pipeline.evaluation.judge import protocol_for, train_judge
-from pipeline.evaluation.scores import Row, means_over_domains, rate_dial
-from pipeline.evaluation.sheet import dial_sheet, sheet_sources
+from pipeline.evaluation.judge import Protocol, protocol_for, train_judge
+from pipeline.evaluation.kept import train_kept_judge
+from pipeline.evaluation.likeness import rate_pairs, rate_style_taken
+from pipeline.evaluation.scores import COLUMNS, Row, means_over_domains, rate_targets
+from pipeline.evaluation.settings import EvaluateSettings
+from pipeline.evaluation.sheet import dial_sheet, reference_sheet, sheet_photos
+from pipeline.evaluation.summary import summary
 from pipeline.files import write_json
 from pipeline.inference.model import Model
-from pipeline.project import Project
+from pipeline.project import METRICS, Project
 from pipeline.shards.manifest import Manifest, data_digest
 from pipeline.shards.reader import Split
 from pipeline.training.classifiers import local_device
 
-METRICS, DIAL, SHEET = "metrics.json", "dial.csv", "sheet.png"
+DIAL, SHEET, REFERENCES = "dial.csv", "sheet.png", "references.png"
 
 
 def evaluate(project: Project, name: str) -> str:
@@ -32,32 +38,55 @@ def evaluate(project: Project, name: str) -> str:
         )
     protocol, test = protocol_for(manifest, settings), Split(shards, manifest, "test")
     test.verify()
-    judge = train_judge(shards, manifest, settings, device)
-    rows = rate_dial(model.translator, judge, test, protocol.scored, settings, device)
-    scores = means_over_domains(rows)
-    about = {
-        "judge_split": protocol.judge_split,
-        "judge_saw_training_photos": protocol.judge_split == "train",
-        "judge_photos": sum(manifest.counts(protocol.judge_split)),
+    scores, rows = _judged(model, test, protocol, settings) if protocol.scored else ({}, [])
+    if manifest.paired:
+        scores |= rate_pairs(model, test, settings)
+    if not model.translator.needs_domain:
+        scores |= rate_style_taken(model, test, settings)
+    about: dict[str, object] = {
         "test_photos": len(test),
         "translated_photos": min(len(test), settings.photos),
         "scored_domains": len(protocol.scored),
     }
+    if protocol.scored:
+        about["judge_split"] = protocol.judge_split
+        about["judge_saw_training_photos"] = protocol.judge_split == "train"
+        about["judge_photos"] = sum(manifest.counts(protocol.judge_split))
 
     write_json(folder / METRICS, scores | about)
     _write_rows(folder / DIAL, rows)
-    sources = sheet_sources(test, settings.seed)
-    sheet = dial_sheet(model.translator, model.dial, sources, settings.steps_beyond, settings.seed)
-    sheet.save(folder / SHEET)
+    sources, references = sheet_photos(test, settings.seed)
+    translator, seed = model.translator, settings.seed
+    dial_sheet(translator, model.dial, sources, settings.steps_beyond, seed).save(folder / SHEET)
+    reference_sheet(
+        translator,
+        sources,
+        references,
+        lambda photo, domain: model.style_of_domain([photo], domain),
+    ).save(folder / REFERENCES)
     with tracking.open_run(project.root, dataset, name, model.origin["fingerprint"]) as run:
         run.log_metrics(
             {f"test/{key}": v for key, v in scores.items()}, model.origin["train"]["steps"]
         )
         # Tags, because they may change for one training, and MLflow's parameters may not.
         run.set_tags({"evaluate": asdict(settings) | about})
-        for file in (METRICS, DIAL, SHEET):
+        for file in (METRICS, DIAL, SHEET, REFERENCES):
             run.log_files(folder / file, "evaluation")
-    return _summary(name, scores, rows, model.dial.unit, protocol.judge_split)
+    return summary(scores, rows, manifest, protocol.judge_split)
+
+
+def _judged(
+    model: Model, test: Split, protocol: Protocol, settings: EvaluateSettings
+) -> tuple[dict[str, float], list[Row]]:
+    photos = Split(test.folder, test.manifest, protocol.judge_split)
+    photos.verify()
+    judge = train_judge(photos, settings, model.device)
+    second = train_kept_judge(photos, settings, model.device) if test.manifest.kept else None
+    rows = rate_targets(model, judge, second, test, protocol.scored, settings)
+    scores = means_over_domains(rows)
+    if second:  # the least error of results that all had one value, whatever their source's
+        scores["kept_error_constant"] = float(abs(test.kept - np.median(test.kept)).mean())
+    return scores, rows
 
 
 def _write_rows(path: Path, rows: list[Row]) -> None:
@@ -68,27 +97,5 @@ def _write_rows(path: Path, rows: list[Row]) -> None:
 
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(field.name for field in fields(Row))
-        writer.writerows(map(cell, astuple(row)) for row in rows)
-
-
-def _summary(
-    name: str, scores: dict[str, float], rows: list[Row], unit: str, judge_split: str
-) -> str:
-    if not scores:
-        return (
-            f"{name}: no domain has both test photos and photos for the judge, so it has no scores."
-        )
-    lines = [
-        f"{name}: the judge puts {scores['accuracy_by_label']:.1%} of results by label and "
-        f"{scores['accuracy_by_reference']:.1%} by reference in the target domain, against "
-        f"{scores['accuracy_real']:.1%} of real test photos in their own."
-    ]
-    if judge_split == "train":
-        lines.append(
-            "It learnt from the generator's own training photos, which flatters the results."
-        )
-    if rows[0].expected is not None:
-        expected = ", ".join(f"{row.expected:.1f}" for row in rows)
-        lines.append(f"It reads the dial as {expected} {unit}".rstrip() + ".")
-    return "\n".join(lines)
+        writer.writerow(COLUMNS)
+        writer.writerows([cell(getattr(row, column)) for column in COLUMNS] for row in rows)

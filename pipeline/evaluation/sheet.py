@@ -1,4 +1,7 @@
-"""A sheet of photos across the whole dial: a row for each photo, a column for each target."""
+"""Sheets of results: a row for each photo, and a column for each target or reference."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,15 +16,35 @@ from pipeline.shards.reader import Split
 
 ROWS, MOST_COLUMNS = 8, 16
 SMALLEST_TILE, GAP, HEADER = 96, 2, 24
-PAPER, INK, FAINT_INK = "white", "#202020", "#b0501a"
+PAPER, INK, UNTRAINED_INK = "white", "#202020", "#b0501a"
 
 
-def sheet_sources(split: Split, seed: int = 0) -> Tensor:
-    """uint8 [≤ ROWS, H, W, 3]: photos taken from the domains in turn."""
-    rng = np.random.default_rng(seed)
-    queues = [rng.permutation(np.flatnonzero(split.domains == d)) for d in np.unique(split.domains)]
-    chosen = [queue[turn] for turn in range(ROWS) for queue in queues if turn < len(queue)]
-    return split.pictures(sorted(chosen[:ROWS], key=lambda index: split.domains[index]))
+@dataclass(frozen=True)
+class Reference:
+    pixels: Tensor  # uint8 [1, H, W, 3]
+    domain: int
+    caption: str
+    unseen: bool
+
+
+def sheet_photos(split: Split, seed: int = 0) -> tuple[Tensor, list[Reference]]:
+    """Sources, uint8 [≤ ROWS, H, W, 3], and references. Of pairs, those are the other halves."""
+    rng, manifest = np.random.default_rng(seed), split.manifest
+
+    def from_domains_in_turn(domains: np.ndarray) -> list[int]:
+        queues = [rng.permutation(np.flatnonzero(split.domains == d)) for d in domains[:ROWS]]
+        chosen = [queue[turn] for turn in range(ROWS) for queue in queues if turn < len(queue)]
+        return sorted(chosen[:ROWS], key=lambda index: split.domains[index])
+
+    present = np.unique(split.domains)
+    sources = from_domains_in_turn(present)
+    # From the other end, where the unseen domains are.
+    chosen = split.partners[sources] if manifest.paired else from_domains_in_turn(present[::-1])
+    references = [
+        Reference(split.pictures([i]), d, manifest.names[d], d >= manifest.task.domains)
+        for i, d in zip(chosen, split.domains[chosen].tolist(), strict=True)
+    ]
+    return split.pictures(sources), references
 
 
 @torch.inference_mode()
@@ -38,8 +61,28 @@ def dial_sheet(
     columns = [("source", INK, sources)]
     for target in targets:
         style = translator.style_from_noise(target, torch.from_numpy(noise).to(weight))
-        ink = INK if 0 <= target < len(dial.names) else FAINT_INK
+        ink = INK if 0 <= target < len(dial.names) else UNTRAINED_INK
         columns.append((dial.caption(target), ink, to_pixels(translator.decode(content, style))))
+    return _arrange(columns)
+
+
+@torch.inference_mode()
+def reference_sheet(
+    translator: Translator,
+    sources: Tensor,
+    references: list[Reference],
+    style_of: Callable[[Tensor, int], Tensor],
+) -> Image.Image:
+    """The references are the top row. `style_of` takes one [1, 3, H, W] and its domain."""
+    weight = next(translator.parameters())
+    content = translator.encode(to_signal(sources.to(weight.device), weight.dtype))
+    columns = [("source", INK, torch.cat([torch.full_like(sources[:1], 255), sources]))]
+    for reference in references:
+        photo = to_signal(reference.pixels.to(weight.device), weight.dtype)
+        style = style_of(photo, reference.domain).expand(len(sources), -1)
+        results = to_pixels(translator.decode(content, style)).cpu()
+        ink = UNTRAINED_INK if reference.unseen else INK
+        columns.append((reference.caption, ink, torch.cat([reference.pixels, results])))
     return _arrange(columns)
 
 

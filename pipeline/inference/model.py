@@ -1,10 +1,12 @@
 """The model folder: weights as safetensors, and a JSON that describes them in full."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 
 from models.classifier import Classifier
 from models.method import Translator
@@ -27,7 +29,32 @@ class Model:
     dial: Dial
     origin: dict[str, Any]  # the training's settings and versions; nothing is built from them
     translator: Translator
-    picker: Classifier  # names a reference's domain when the user does not
+    picker: Classifier | None  # names a reference's domain, for a translator that needs it
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.translator.parameters()).device
+
+    def pick_domain(self, references: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """references, each [B, 3, H, W] -> a row's likeliest domain [B], and its probability."""
+        assert self.picker is not None
+        votes = torch.stack([self.picker(pictures).softmax(1) for pictures in references])
+        probabilities, domains = votes.mean(0).max(1)
+        return domains, probabilities
+
+    def style_like(self, references: Sequence[Tensor], position: float | None = None) -> Tensor:
+        """references, each [B, 3, H, W] -> styles [B, S], each the mean over a row's references."""
+        if position is None and self.translator.needs_domain:
+            domains = self.pick_domain(references)[0].tolist()
+            rows = zip(*(pictures.split(1) for pictures in references), strict=True)
+            return torch.cat(list(map(self.style_like, rows, domains)))
+        styles = [self.translator.style_from_reference(position, r) for r in references]
+        return torch.stack(styles).mean(0)
+
+    def style_of_domain(self, references: Sequence[Tensor], domain: int) -> Tensor:
+        """For scores: the references' true domain is given only where the method's paper does."""
+        told = self.translator.needs_domain and self.translator.copies_references
+        return self.style_like(references, domain if told and domain < self.task.domains else None)
 
     def save(self, folder: Path) -> None:
         about = {
@@ -42,7 +69,8 @@ class Model:
         with replacing(folder) as scratch:
             write_json(scratch / ABOUT, about)
             save_tensors(self.translator.state_dict(), scratch / TRANSLATOR)
-            save_tensors(self.picker.state_dict(), scratch / PICKER)
+            if self.picker is not None:
+                save_tensors(self.picker.state_dict(), scratch / PICKER)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Model":
@@ -54,8 +82,12 @@ class Model:
             task = Task(about["width"], about["height"], len(dial.names))
         except KeyError as key:
             raise UserError(f"{folder / ABOUT} is damaged: it lacks {key}. {remedy}") from None
-        translator, picker = settings.build(task).translator, Classifier(task.domains)
-        for network, name in ((translator, TRANSLATOR), (picker, PICKER)):
+        translator = settings.build(task).translator
+        networks: dict[str, nn.Module] = {TRANSLATOR: translator}
+        picker = None
+        if translator.needs_domain:
+            picker = networks[PICKER] = Classifier(task.domains)
+        for name, network in networks.items():
             load_weights(network, folder / name)
             network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             network.requires_grad_(False).eval()

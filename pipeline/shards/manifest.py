@@ -24,6 +24,7 @@ class Sample:
     split: str
     domain: int
     label: float | None
+    kept: float | None
     subject: str | None
     source: str
     shard: str
@@ -37,6 +38,9 @@ class Manifest:
     height: int
     flip: bool
     dial: Dial
+    unseen: list[str]  # domains that are only scored; their numbers follow the dial's
+    kept: str  # what the samples' second label is, if they have one
+    paired: bool  # samples with the same source are a picture and its true translation
     shards: dict[str, str]  # file name -> SHA-256
     skipped: list[Skipped]
     samples: list[Sample]
@@ -45,10 +49,15 @@ class Manifest:
     def task(self) -> Task:
         return Task(self.width, self.height, len(self.dial.names))
 
+    @property
+    def names(self) -> list[str]:
+        """Of all domains, the unseen ones too."""
+        return [*self.dial.names, *self.unseen]
+
     def counts(self, split: str) -> list[int]:
         """The number of pictures of each domain in `split`."""
         found = Counter(sample.domain for sample in self.samples if sample.split == split)
-        return [found[domain] for domain in range(len(self.dial.names))]
+        return [found[domain] for domain in range(len(self.names))]
 
     def save(self, folder: Path) -> None:
         write_json(folder / MANIFEST, {"format": FORMAT, **asdict(self)}, indent=None)

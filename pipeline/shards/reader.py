@@ -1,8 +1,10 @@
 """Reads any picture of a split by its offset, which balanced sampling needs."""
 
+import copy
 import io
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from torch import Tensor
 
 from pipeline.errors import UserError
 from pipeline.files import file_digest
+from pipeline.pixels import to_signal
 from pipeline.shards.manifest import Manifest
 
 CACHE_BYTES = 128 * 2**20
@@ -28,6 +31,22 @@ class Split:
     def __len__(self) -> int:
         return len(self.samples)
 
+    @cached_property
+    def kept(self) -> NDArray[np.float64]:
+        return np.array([sample.kept for sample in self.samples], np.float64)
+
+    @cached_property
+    def partners(self) -> NDArray[np.int64]:
+        """Of a paired dataset: the index of each picture's other half."""
+        index = {(sample.source, sample.domain): i for i, sample in enumerate(self.samples)}
+        return np.array([index[sample.source, 1 - sample.domain] for sample in self.samples])
+
+    def relabelled(self, classes: NDArray[np.int64]) -> "Split":
+        """The same pictures in other classes. They are never mirrored, which may change those."""
+        other = copy.copy(self)
+        other.domains, other.manifest = classes, replace(self.manifest, flip=False)
+        return other
+
     def verify(self) -> None:
         """Refuse shards that differ from what was written."""
         for name in sorted({sample.shard for sample in self.samples}):
@@ -41,6 +60,10 @@ class Split:
     def pictures(self, indices: Sequence[int] | NDArray[np.int64]) -> Tensor:
         """uint8 [len(indices), H, W, 3]."""
         return torch.from_numpy(np.stack([self._pixels(int(index)) for index in indices]))
+
+    def signal(self, indices: Sequence[int] | NDArray[np.int64], device: torch.device) -> Tensor:
+        """[len(indices), 3, H, W] in [-1, 1]."""
+        return to_signal(self.pictures(indices).to(device))
 
     def _read(self, index: int) -> NDArray[np.uint8]:
         sample = self.samples[index]

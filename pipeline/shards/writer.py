@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from webdataset import TarWriter
 
 from pipeline.datasets.decoding import UnreadableError
 from pipeline.datasets.domains import Dial, medians
+from pipeline.datasets.layouts import PAIRED
 from pipeline.datasets.records import SPLITS, Record, Skipped
 from pipeline.datasets.scan import Scan
 from pipeline.errors import UserError
@@ -54,13 +56,23 @@ def write_shards(scan: Scan, folder: Path, threads: int | None = None) -> Manife
     with replacing(folder) as scratch:
         samples, shards = list[Sample](), {}
         for name, items in groupby(encoded(), key=lambda item: item[0]):
-            samples += _write_tar(scratch / name, items, len(samples), scan.names)
+            samples += _write_tar(scratch / name, items, len(samples), scan.names + scan.unseen)
             shards[name] = file_digest(scratch / name)
         _check(scan, written, skipped)
         training = [record for record in written if record.split == "train"]
         values = medians(scan.names, training) if scan.ordered else None
         dial = Dial(tuple(scan.names), scan.ordered, values, scan.unit)
-        manifest = Manifest(*scan.settings.shape, scan.flip, dial, shards, skipped, samples)
+        manifest = Manifest(
+            *scan.settings.shape,
+            flip=scan.flip,
+            dial=dial,
+            unseen=scan.unseen,
+            kept=scan.kept,
+            paired=scan.settings.layout == PAIRED,
+            shards=shards,
+            skipped=skipped,
+            samples=samples,
+        )
         manifest.save(scratch)
     return manifest
 
@@ -69,20 +81,23 @@ def _write_tar(
     path: Path, items: Iterable[tuple[str, Record, bytes]], first_key: int, names: list[str]
 ) -> list[Sample]:
     numbers = {name: number for number, name in enumerate(names)}
-    rows = []
+    rows: list[dict[str, Any]] = []
     # An open file, because webdataset reads meaning into some characters of a path.
     with path.open("wb") as file, TarWriter(file, encoder=False, mtime=0) as writer:
         for number, (_, record, png) in enumerate(items, first_key):
             key, domain = f"{number:08d}", numbers[str(record.domain)]
-            about = {"domain": domain, "label": record.label, "subject": record.subject}
+            about = {
+                "domain": domain,
+                "label": record.label,
+                "kept": record.kept,
+                "subject": record.subject,
+            }
             writer.write({"__key__": key, "png": png, "json": json.dumps(about).encode()})
-            rows.append(
-                (key, str(record.split), domain, record.label, record.subject, record.source)
-            )
+            rows.append({"key": key, "split": record.split, "source": record.source, **about})
     with tarfile.open(path) as tar:
         pictures = [member for member in tar if member.name.endswith(".png")]
     return [
-        Sample(*row, path.name, member.offset_data, member.size)
+        Sample(**row, shard=path.name, offset=member.offset_data, length=member.size)
         for row, member in zip(rows, pictures, strict=True)
     ]
 

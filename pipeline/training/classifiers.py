@@ -6,7 +6,7 @@ from models.classifier import Classification, Classifier
 from pipeline.progress import progress
 from pipeline.shards.reader import Split
 from pipeline.training.loop import Trainer
-from pipeline.training.settings import TrainSettings
+from pipeline.training.settings import LoopSettings
 
 CHECK_EVERY = 100
 
@@ -17,10 +17,18 @@ def local_device(wanted: str = "auto") -> torch.device:
 
 
 def train_classifier(
-    split: Split, steps: int, seed: int, device: torch.device, title: str
+    split: Split,
+    steps: int,
+    seed: int,
+    device: torch.device,
+    title: str,
+    classes: int | None = None,
 ) -> Classifier:
-    settings = TrainSettings(steps=steps, batch_size=48, seed=seed, crop=0.7, ema=0.0)
-    trainer = Trainer(lambda: Classification(split.manifest.task.domains, steps), settings, device)
+    """`classes` defaults to the dataset's trained domains."""
+    settings = LoopSettings(steps=steps, batch_size=48, seed=seed, crop=0.7, ema=0.0)
+    trainer = Trainer(
+        lambda: Classification(classes or split.manifest.task.domains), settings, device
+    )
     with progress(title, steps, "steps") as bar:
 
         def after_step(trainer: Trainer) -> None:
@@ -30,4 +38,4 @@ def train_classifier(
 
         trainer.run(split, after_step)
     assert isinstance(trainer.average, Classifier)
-    return trainer.average
+    return trainer.average.requires_grad_(False).eval()

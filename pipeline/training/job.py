@@ -3,30 +3,32 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import torch
 from PIL import Image
+from torch import nn
 
-from models.method import Translator
-from models.settings import MethodSettings
-from pipeline.evaluation.sheet import dial_sheet, sheet_sources
+from models.method import Method
 from pipeline.shards.manifest import Manifest
 from pipeline.shards.reader import Split
 from pipeline.training import checkpoints
 from pipeline.training.loop import Trainer
-from pipeline.training.settings import LoggingSettings, TrainSettings
+from pipeline.training.settings import LoggingSettings, LoopSettings
 from pipeline.training.team import Team
 
 TICK_SECONDS = 1.0
+
+# Looks at the moving average of a method's product, and returns scores, a sheet or both.
+Review = Callable[[nn.Module], tuple[dict[str, float], Image.Image | None]]
 
 
 @dataclass(frozen=True)
 class Job:
     shards: Path
-    model: MethodSettings
-    train: TrainSettings
+    build: Callable[[], Method]
+    review: Callable[[Split, Split], Review]  # takes the validation and the training split
+    train: LoopSettings
     logging: LoggingSettings
 
 
@@ -50,20 +52,19 @@ def work(
     """Only the first worker calls `tell`. All call `checkpoint`, at the same steps."""
     manifest = Manifest.load(job.shards)
     training = Split(job.shards, manifest, "train")
-    trainer = Trainer(partial(job.model.build, manifest.task), job.train, device, team)
+    trainer = Trainer(job.build, job.train, device, team)
     if resume_from:
         checkpoints.restore(trainer, resume_from)
-    # The test photos are for the final figures alone.
-    sources = sheet_sources(Split(job.shards, manifest, "val") or training)
+    review = job.review(Split(job.shards, manifest, "val"), training)
     steps, settings = job.train.steps, job.logging
-    sheet_every = -(-steps // settings.sheets)
+    review_every = -(-steps // settings.sheets)
     logged_step = trainer.step
     logged = saved = told = time.monotonic()
 
     def after_step(trainer: Trainer) -> None:
         nonlocal logged_step, logged, saved, told
         step, last = trainer.step, trainer.step == steps
-        metrics = sheet = None
+        metrics: dict[str, float] = {}
         if last or step % settings.losses_every == 0:
             metrics = trainer.take_losses()  # first, so that a diverged state is never saved
             rate = (step - logged_step) / (time.monotonic() - logged)
@@ -71,11 +72,11 @@ def work(
             metrics["speed/pictures_per_second"] = rate * job.train.batch_size
             logged_step, logged = step, time.monotonic()
         if team.rank == 0:
-            if last or step % sheet_every == 0:
-                assert isinstance(trainer.average, Translator)
-                sheet = dial_sheet(trainer.average, manifest.dial, sources, steps_beyond=1)
-            if metrics or sheet or time.monotonic() - told > TICK_SECONDS:
-                tell(Event(step, metrics, sheet))
+            scores, sheet = (
+                review(trainer.average) if last or step % review_every == 0 else ({}, None)
+            )
+            if metrics or scores or sheet or time.monotonic() - told > TICK_SECONDS:
+                tell(Event(step, metrics | scores, sheet))
                 told = time.monotonic()
         if metrics:
             # Clocks differ, so the first worker's decides for all.

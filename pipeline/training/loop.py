@@ -14,7 +14,7 @@ from pipeline.shards.feed import batches
 from pipeline.shards.reader import Split
 from pipeline.shards.sampler import Sampler
 from pipeline.training.allocator import keep_freed_memory
-from pipeline.training.settings import TrainSettings
+from pipeline.training.settings import LoopSettings
 from pipeline.training.team import Team
 
 ALONE = Team()
@@ -26,7 +26,7 @@ class Trainer:
     def __init__(
         self,
         build: Callable[[], Method],
-        settings: TrainSettings,
+        settings: LoopSettings,
         device: torch.device,
         team: Team = ALONE,
     ) -> None:
@@ -47,13 +47,21 @@ class Trainer:
         self.method.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         # The same seed is not enough: other processors may round the initial weights otherwise.
         team.follow_first(list(self.method.state_dict().values()))
-        self.average = copy.deepcopy(self.method.product).requires_grad_(False).eval()
+        self.average = product = self.method.product
+        if settings.ema > 0:
+            self.average = copy.deepcopy(product).requires_grad_(False).eval()
         self.optimizers = self.method.optimizers()
         self._rates = [
             (group, group["lr"]) for o in self.optimizers.values() for group in o.param_groups
         ]
-        self._followed = list(self.method.product.parameters()), list(self.method.product.buffers())
-        self._following = list(self.average.parameters()), list(self.average.buffers())
+        pairs = zip(self.average.parameters(), product.parameters(), strict=True)
+        self._followed = {weight: mean for mean, weight in pairs if weight.requires_grad}
+        self._buffers = list(self.average.buffers()), list(product.buffers())
+        self._moves_product = {
+            name
+            for name, optimizer in self.optimizers.items()
+            if any(w in self._followed for group in optimizer.param_groups for w in group["params"])
+        }
         self._terms: defaultdict[str, list[Tensor]] = defaultdict(list)
 
     def run(self, split: Split, after_step: Callable[["Trainer"], None] | None = None) -> None:
@@ -82,10 +90,10 @@ class Trainer:
 
     def iterate(self, batch: Batch) -> None:
         """One iteration. The host never waits for the device in here."""
-        factor = self.method.rate_factor(self.step)
+        factor = self.method.rate_factor(self.step, self.settings.steps)
         for group, rate in self._rates:
             group["lr"] = rate * factor
-        phases = self.method.phases(batch, self.step)
+        phases, moved = self.method.phases(batch, self.step), False
         while True:
             # No cache: it would keep weights cast under no_grad, and cut their gradients.
             with torch.autocast(
@@ -95,7 +103,9 @@ class Trainer:
             if phase is None:
                 break
             self._update(phase)
-        self._update_average()
+            moved |= not self._moves_product.isdisjoint(phase.trains)
+        if moved and self.settings.ema > 0:
+            self._update_average()
         self.step += 1
 
     def _update(self, phase: Phase) -> None:
@@ -106,7 +116,7 @@ class Trainer:
         for weight in weights:
             if weight.grad is None:  # another worker's share of the batch may have used it
                 weight.grad = torch.zeros_like(weight)
-        self.team.average([weight.grad for weight in weights])
+        self.team.average([*(weight.grad for weight in weights), *phase.pooled])
         for optimizer in optimizers:
             optimizer.step()
             optimizer.zero_grad()
@@ -118,11 +128,9 @@ class Trainer:
         decay = self.settings.ema
         if self.settings.ema_warmup:
             decay = min(decay, self.step / (self.step + 10))
-        torch._foreach_lerp_(
-            list[Tensor](self._following[0]), list[Tensor](self._followed[0]), 1 - decay
-        )
-        if self._followed[1]:
-            torch._foreach_copy_(self._following[1], self._followed[1])
+        torch._foreach_lerp_([*self._followed.values()], [*self._followed], 1 - decay)
+        if self._buffers[0]:
+            torch._foreach_copy_(*self._buffers)
 
     def take_losses(self) -> dict[str, float]:
         """Each term's mean since the last call, over all workers. All of them must call it."""

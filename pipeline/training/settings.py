@@ -1,4 +1,4 @@
-"""The settings under an experiment's `train`. Defaults are the LSC-GAN paper's."""
+"""The settings under `train`. Defaults are the LSC-GAN paper's, unless a method has its own."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,7 +7,7 @@ from models.settings import Settings, bounded
 
 
 @dataclass(frozen=True)
-class TrainSettings(Settings):
+class LoopSettings(Settings):
     steps: int = bounded(70_000, ge=1, le=100_000_000)
     batch_size: int = bounded(8, ge=1, le=65_536)  # of all workers together
     seed: int = bounded(0, ge=0, lt=2**32)
@@ -15,6 +15,10 @@ class TrainSettings(Settings):
     ema: float = bounded(0.999, ge=0, lt=1)
     ema_warmup: bool = False  # a shorter memory early on, for runs not much longer than it
     precision: Literal["auto", "float32", "bfloat16", "float64"] = "auto"
+
+
+@dataclass(frozen=True)
+class TrainSettings(LoopSettings):
     picker_steps: int = bounded(1000, ge=1, le=1_000_000)  # of the model's domain classifier
 
 
@@ -23,5 +27,5 @@ class LoggingSettings(Settings):
     """The section `logging`. Nothing in it changes a model."""
 
     losses_every: int = bounded(50, ge=1)  # steps
-    sheets: int = bounded(20, ge=1, le=10_000)  # sample sheets, spread evenly over a run
+    sheets: int = bounded(20, ge=1, le=10_000)  # in a run; α is validated as often
     checkpoint_seconds: float = bounded(300.0, ge=0)

@@ -20,12 +20,27 @@ stages:
       outs:
         - prepared/${key}
 
+  pretrain:
+    foreach: ${plan.pretrain}
+    do:
+      cmd: styledial pretrain '${key}'
+      deps:
+        - prepared/${item[0]}
+      params:
+        - alphas.${key}
+      outs:
+        - prepared/${key}
+      metrics:
+        - runs/${key}/metrics.json:
+            cache: false
+
   train:
     foreach: ${plan.train}
     do:
       cmd: styledial train '${key}'
       deps:
         - prepared/${item[0]}
+        - prepared/${item[-1]}  # its α, if it has one
       params:
         - experiments.${key}.method
         - experiments.${key}.model
@@ -52,3 +67,4 @@ stages:
             y: expected
             title: Judged value along the dial
         - runs/${key}/sheet.png
+        - runs/${key}/references.png

@@ -52,10 +52,10 @@ def test_every_size_that_is_accepted_comes_back_at_that_size(width, height):
     )
 
 
-@pytest.fixture(params=tiny.VARIANTS)
+@pytest.fixture(params=tiny.LSCGAN_VARIANTS)
 def translator(request):
     torch.manual_seed(0)
-    translator = tiny.VARIANTS[request.param].build(tiny.TASK).translator.double()
+    translator = tiny.LSCGAN_VARIANTS[request.param].build(tiny.TASK).translator.double()
     with torch.no_grad():
         for weight in translator.parameters():
             weight += 0.05 * torch.randn_like(weight)

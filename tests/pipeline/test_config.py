@@ -35,6 +35,16 @@ OURS = "experiments.heads-lscgan"
         ("plan.train.typo", ["heads"], "typo, which is not in experiments"),
         ("plan.train.lscgan", ["utkface"], "utkface, which is not in plan.draw or plan.shard"),
         ("plan.shard.heads", "folder", "go under plan.draw"),
+        ("plan.train.people-dosgan", ["people"], "needs an α"),
+        ("plan.train.people-dosgan", [], "must be [dataset] or [dataset, α]"),
+        ("plan.train.people-dosgan", ["people", "hair-alpha"], "not in plan.pretrain"),
+        ("plan.train.heads-lscgan", ["heads", "people-alpha"], "takes no α"),
+        ("experiments.people-dosgan.model.alpha", {"features": 3}, "differs from alphas"),
+        ("experiments.people-dosgan.model.alpha", {"feature": 3}, "alpha.feature is not a setting"),
+        ("alphas.people-alpha.train.picker_steps", 3, "picker_steps is not a setting"),
+        ("datasets.people.size", 30, "multiples of 4"),
+        ("datasets.celeba.crop", [25, 60, 20, 168], "crop must be"),
+        ("datasets.edges2shoes.domains", ["a", "b", "c"], "two names"),
         ("resources.workers", 3, "does not divide"),
     ],
 )
@@ -45,6 +55,26 @@ def test_a_wrong_setting_is_named(key, value, message):
         place = place[part]
     place[last] = value
     with pytest.raises(UserError, match=re.escape(message)):
+        config.parse(params)
+
+
+@pytest.mark.parametrize(
+    ("pretrain_on", "experiment", "dataset", "message"),
+    [
+        ("celeba", "celeba-transfer", "celeba", "celeba has no labels. Pretrain it on"),
+        ("facescrub", "identities-dosgan", "celeba", "Only the method dosgan-c"),
+        ("seasons", "celeba-transfer", "celeba", "takes the 256×256 pictures of seasons"),
+    ],
+)
+def test_an_alpha_that_does_not_fit_is_refused(pretrain_on, experiment, dataset, message):
+    params = config.read_yaml(PARAMS.read_text(), "")
+    params["plan"] = {
+        "draw": [],
+        "shard": {pretrain_on: "a", dataset: "b"},
+        "pretrain": {"identities-alpha": [pretrain_on]},
+        "train": {experiment: [dataset, "identities-alpha"]},
+    }
+    with pytest.raises(UserError, match=message):
         config.parse(params)
 
 

@@ -6,8 +6,10 @@ import torch
 from models.method import Translator
 from pipeline.errors import UserError
 from pipeline.evaluation.judge import protocol_for, train_judge
-from pipeline.evaluation.scores import means_over_domains, rate_dial
+from pipeline.evaluation.kept import train_kept_judge
+from pipeline.evaluation.scores import hits, means_over_domains, rate_targets
 from pipeline.evaluation.settings import EvaluateSettings
+from pipeline.inference.model import Model
 from pipeline.pixels import to_signal
 from pipeline.shards.reader import Split
 
@@ -21,10 +23,10 @@ class Known(Translator):
 
     def __init__(self, examples=None):
         super().__init__()
-        self.examples = examples
+        self.examples, self.weight = examples, torch.nn.Parameter(torch.zeros(1))
 
     def style_from_noise(self, position, noise):
-        return torch.full((len(noise),), min(max(position, 0), 3))
+        return torch.full((len(noise),), min(max(position, 0), 3.0), dtype=torch.float32)
 
     style_from_reference = style_from_noise
 
@@ -32,16 +34,21 @@ class Known(Translator):
         return source
 
     def decode(self, content, style):
-        return content if self.examples is None else self.examples[style]
+        return content if self.examples is None else self.examples[style.long()]
 
 
 @pytest.fixture(scope="module")
 def judge(heads):
-    return train_judge(heads.folder, heads.manifest, SETTINGS, CPU)
+    return train_judge(Split(heads.folder, heads.manifest, "judge"), SETTINGS, CPU)
+
+
+def rate(translator, judge, test, scored, second=None):
+    model = Model("known", None, test.manifest.task, test.manifest.dial, {}, translator, None)
+    return rate_targets(model, judge, second, test, scored, SETTINGS)
 
 
 def test_a_model_that_does_nothing_scores_chance(heads, judge):
-    rows = rate_dial(Known(), judge, heads, [0, 1, 2, 3], SETTINGS, CPU)
+    rows = rate(Known(), judge, heads, [0, 1, 2, 3])
     scores = means_over_domains(rows)
     assert scores["accuracy_real"] > 0.7
     assert scores["accuracy_by_label"] == pytest.approx(1 / 4)
@@ -53,12 +60,36 @@ def test_a_perfect_model_scores_one_and_its_dial_rises(heads, judge):
     seen = Split(heads.folder, heads.manifest, "judge")
     values = heads.manifest.dial.values
     typical = [min(range(len(seen)), key=lambda i: abs(seen.samples[i].label - v)) for v in values]
-    rows = rate_dial(
-        Known(to_signal(seen.pictures(typical))), judge, heads, [0, 2, 3], SETTINGS, CPU
-    )
+    rows = rate(Known(to_signal(seen.pictures(typical))), judge, heads, [0, 2, 3])
     assert [row.accuracy_by_label for row in rows] == [None, 1, None, 1, 1, None]
     assert [row.expected for row in rows[1:5]] == pytest.approx(values, abs=3)
     assert rows[5].requested == pytest.approx(2 * values[3] - values[2])
+
+
+def test_the_second_judge_tells_a_kept_pose_from_a_lost_one(heads, judge):
+    photos = Split(heads.folder, heads.manifest, "judge")
+    second = train_kept_judge(heads, SETTINGS, CPU)  # so that it knows these photos well
+    kept, lost = (
+        means_over_domains(rate(translator, judge, heads, [0, 1, 2, 3], second))
+        for translator in (Known(), Known(photos.signal(range(4), CPU)))
+    )
+    assert kept["kept_error_by_label"] == pytest.approx(kept["kept_error_real"], abs=1)
+    assert kept["kept_error_by_label"] < 8 < 16 < lost["kept_error_by_label"]
+
+
+def test_top_five_counts_the_fifth_and_not_the_sixth():
+    top1, top5 = hits(-torch.arange(7.0).expand(3, -1), torch.tensor([0, 4, 5]))
+    assert (top1.tolist(), top5.tolist()) == ([True, False, False], [True, True, False])
+
+
+def test_with_many_domains_each_is_scored_and_the_work_stays_bounded(heads, judge, monkeypatch):
+    monkeypatch.setattr("pipeline.evaluation.scores.MOST_TARGETS_A_PHOTO", 2)
+    monkeypatch.setattr("pipeline.pixels.PIXELS_A_CHUNK", 16 * 16 * 10)
+    translator, made = Known(), []
+    translator.decode = lambda content, style: made.append(len(content)) or content
+    rows = rate(translator, judge, heads, [0, 1, 2, 3])
+    assert all(row.expected is not None for row in rows)
+    assert sum(made) <= 2 * 2 * len(heads)
 
 
 def resplit(manifest, change):

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,6 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pipeline.errors import UserError
-from pipeline.training import checkpoints
 from pipeline.training.loop import Trainer
 from pipeline.training.settings import TrainSettings
 from tests import tiny
@@ -29,21 +29,10 @@ def assert_same(a, b):
 
 
 @every_variant
-def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(settings, heads, tmp_path):
-    unbroken, resumed = (trainer_of(settings, steps=5, ema_warmup=True) for _ in range(2))
-    unbroken.run(heads, lambda trainer: trainer.step == 2 and checkpoints.save(trainer, tmp_path))
-    checkpoints.restore(resumed, tmp_path)
-    assert resumed.step == 2
-    resumed.run(heads)
-    assert_same(resumed.method, unbroken.method)
-    assert_same(resumed.average, unbroken.average)
-
-
-@every_variant
-def test_every_weight_has_exactly_one_optimizer(settings):
+def test_every_weight_that_learns_has_exactly_one_optimizer(settings):
     trainer = trainer_of(settings)
     owned = [id(w) for o in trainer.optimizers.values() for w in o.param_groups[0]["params"]]
-    assert sorted(owned) == sorted(id(w) for w in trainer.method.parameters())
+    assert sorted(owned) == sorted(id(w) for w in trainer.method.parameters() if w.requires_grad)
 
 
 @every_variant
@@ -58,15 +47,19 @@ def test_an_iteration_never_reads_a_value_back_from_the_device(settings):
     batch = tiny.random_batch(trainer.method.needs, dtype=torch.float32)
     with NoReading():
         trainer.iterate(batch)
+        trainer.iterate(batch)
     with NoReading(), pytest.raises(AssertionError):
         float(batch.source.sum())
 
 
 @every_variant
 def test_bfloat16_follows_float32_and_reaches_every_weight(settings):
+    if hasattr(settings, "weight_decay"):  # it would move a weight that has no gradient
+        settings = replace(settings, weight_decay=0.0)
     losses, moved = {}, {}
     for precision in ("float32", "bfloat16"):
-        trainer = trainer_of(replace(settings, weight_decay=0.0), precision=precision)
+        trainer = trainer_of(settings, precision=precision)
+        trainer.step = 1  # where every method has all of its phases due
         before = {name: w.clone() for name, w in trainer.method.named_parameters()}
         trainer.iterate(tiny.random_batch(trainer.method.needs, dtype=torch.float32))
         losses[precision] = trainer.take_losses()
@@ -85,6 +78,12 @@ def test_the_average_starts_from_the_initial_weights_and_follows_them(heads):
     now = trainer.method.product.generator.to_rgb.weight
     assert not now.equal(start)
     torch.testing.assert_close(trainer.average.generator.to_rgb.weight, 0.75 * start + 0.25 * now)
+
+
+def test_the_average_moves_only_when_the_generator_has(heads):
+    trainer, seen = trainer_of(tiny.DOSGAN, steps=4, ema=0.5), []
+    trainer.run(heads, lambda t: seen.append(t.average.style_layer.linear.bias.clone()))
+    assert [a.equal(b) for a, b in pairwise(seen)] == [False, True, False]
 
 
 def test_the_seed_alone_decides_the_initial_weights():
@@ -112,14 +111,14 @@ import torch
 from models.catalog import METHODS
 from pipeline.shards.manifest import Manifest
 from pipeline.shards.reader import Split
-from pipeline.training import checkpoints
+from pipeline.training import checkpoints, pretrained
 from pipeline.training.loop import Trainer
 from pipeline.training.settings import TrainSettings
 from tests import tiny
 folder = Path(sys.argv[1])
-for name in METHODS:
+for name in [*METHODS, "alpha"]:
     build = partial(tiny.VARIANTS[name].build, tiny.TASK)
-    trainer = Trainer(build, TrainSettings(steps=1), torch.device("cpu"))
+    trainer = Trainer(build, TrainSettings(steps=2), torch.device("cpu"))
     trainer.run(Split(folder, Manifest.load(folder), "train"))
     assert trainer.take_losses()
 """

@@ -18,13 +18,20 @@ TINY = {
     "evaluate.judge_steps": 30,
     "logging.losses_every": 2,
     "logging.sheets": 2,
-    **{f"model.{name}": value for name, value in tiny.NETWORKS.items()},
 }
 FEW_HEADS = {"dataset.count": 300, "dataset.people": 150}
 
 
 def init_arguments(folder, *options, steps=10, **changes):
-    settings = TINY | ({} if "--data" in options else FEW_HEADS) | changes
+    """Methods are named in `options` as --method=M."""
+    methods = [str(o).removeprefix("--method=") for o in options if str(o).startswith("--method=")]
+    settings = TINY | ({} if "--data" in options else FEW_HEADS)
+    for method in methods or ["lscgan"]:
+        networks = tiny.NETWORKS if method in ("lscgan", "stargan2") else tiny.WASSERSTEIN
+        settings |= {f"experiments.{method}.model.{key}": v for key, v in networks.items()}
+        if method.startswith("dosgan"):
+            settings |= {f"alpha.model.{key}": value for key, value in tiny.ALPHA.items()}
+    settings |= changes
     pairs = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
     return ["init", str(folder), "--preset=cpu", f"--steps={steps}", *map(str, options), *pairs]
 

@@ -30,6 +30,15 @@ def test_the_paper_preset_is_the_papers(styledial, tmp_path):
     assert (settings.datasets["heads"].size, settings.datasets["heads"].judge) == (256, 0)
 
 
+def test_the_paper_preset_is_dosgans_paper_too(styledial, tmp_path):
+    styledial("init", tmp_path / "p", "--preset=paper", "--method=dosgan")
+    settings = config.load(tmp_path / "p/params.yaml")
+    dosgan, alpha = settings.experiments["dosgan"], settings.alphas["alpha"]
+    assert (dosgan.model.lambda_f, dosgan.model.lambda_im, alpha.model.features) == (5, 10, 1024)
+    assert (dosgan.train.steps, dosgan.train.batch_size, alpha.train.steps) == (200_000, 6, 160_000)
+    assert settings.datasets["heads"].size == 128
+
+
 def test_set_reaches_the_experiments_that_have_the_setting(styledial, tmp_path):
     changes = [
         "model.lambda_cdc=2",
@@ -55,6 +64,11 @@ def test_set_reaches_the_experiments_that_have_the_setting(styledial, tmp_path):
         (["--layout=utkface"], "needs --data"),
         (["--data=absent"], "absent is not a folder"),
         (["--data=pets"], "dataset.domains=["),
+        (["--data=pets", "--layout=flat", "--method=dosgan-c"], "--alpha-data"),
+        (["--alpha-data=pets"], "Only dosgan and dosgan-c"),
+        (["--alpha-data=absent", "--method=dosgan-c"], "absent is not a folder"),
+        (["--data=pets", "--method=dosgan", "--set=dataset.unseen=[cot]"], "Did you mean cat"),
+        (["--data=pets", "--method=dosgan", "--set=dataset.unseen=[cat]"], "fewer than two"),
         (["--data=."], "among the pictures"),
     ],
 )
@@ -76,7 +90,7 @@ def test_a_wrong_setting_is_refused_before_torch_is_even_imported(styledial, tmp
     params = tmp_path / "p/params.yaml"
     params.write_text(params.read_text().replace("lambda_tam", "lambda_tan"))
     program = "import sys; sys.modules['torch'] = None; from stages.cli import main; exit(main())"
-    for stage in ("shard", "train", "evaluate"):
+    for stage in ("shard", "pretrain", "train", "evaluate"):
         command = [sys.executable, "-c", program, stage]
         done = subprocess.run(command, cwd=params.parent, capture_output=True, text=True)
         assert done.returncode == 1

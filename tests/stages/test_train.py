@@ -32,12 +32,12 @@ def assert_equals_one_worker(project, name, tolerance):
     [
         ("lscgan", {}),
         pytest.param("stargan2", {}, marks=pytest.mark.full),
-        pytest.param("lscgan", {"model.centres": False}, marks=pytest.mark.full),
+        pytest.param("dosgan", {"model.pretrained": False}, marks=pytest.mark.full),
     ],
 )
 def test_two_workers_equal_one(method, changes, tmp_path):
     changes |= {"train.precision": "float64", "train.crop": 0.5, "resources.workers": 2}
-    project = init(tmp_path / "p", "--method", method, **changes, **{"logging.losses_every": 10})
+    project = init(tmp_path / "p", f"--method={method}", **changes, **{"logging.losses_every": 10})
     sandbox.run("styledial shard && styledial train", project).assert_quiet()
     trainer = assert_equals_one_worker(project, method, 1e-8)
     logged = dict(query(project, "select key, value from metrics"))

@@ -49,6 +49,16 @@ def test_a_reference_gives_the_style_and_without_a_target_the_domain(
     assert result("--like", a) == result("--like", a, "--to", picked)
 
 
+def test_a_folder_of_references_gives_their_mean_and_two_blend(result, tmp_path):
+    a, b = (write_photo(tmp_path / "them" / f"{seed}.png", seed) for seed in (1, 2))
+    ends = [result("--to=45", "--like", a, "--towards", b, "--mix", mix) for mix in (0, 1)]
+    assert ends == [result("--to=45", "--like", reference) for reference in (a, b)]
+    halfway = result("--to=45", "--like", a, "--towards", b)
+    assert halfway not in ends
+    folder = result("--to=45", "--like", a.parent)
+    assert max(abs(x - y) for x, y in zip(folder, halfway, strict=True)) <= 1
+
+
 def test_other_inputs_change_nothing_and_a_bad_one_is_named(
     result, styledial, model, photo, tmp_path
 ):
@@ -81,6 +91,7 @@ def test_mistakes_are_explained(styledial, model, photo, tmp_path):
         return styledial("translate", model, photo, *options, "--out", tmp_path / "out", status=1)
 
     assert "--to TARGET" in error(model)
+    assert "both of its ends" in error(model, "--like", photo, "--mix=0.2")
     assert "0-6, 7-14" in error(model, "--to", "ancient")
     assert "absent.png" in error(model, "--like", tmp_path / "absent.png")
     assert "runs/<experiment>/model" in error(tmp_path, "--to=5")

@@ -1,0 +1,1 @@
+"""DosGAN and DosGAN-c (Lin et al.), and StarGAN (Choi et al. 2018) as their baseline."""

@@ -1,0 +1,121 @@
+"""One iteration of DosGAN or DosGAN-c, which differ only in where the target style comes from."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.functional import l1_loss as l1
+from torch.optim import Optimizer
+
+from models.dosgan.alpha import alpha_optimizer, class_head
+from models.dosgan.networks import Critic
+from models.dosgan.settings import AlphaSettings, DosGanSettings
+from models.dosgan.translator import FeatureTranslator
+from models.dosgan.wasserstein import Wasserstein
+from models.method import Batch, Needs, Phase
+from models.settings import Task
+
+ITERATIONS_REMEMBERED_A_DOMAIN = 8
+
+
+class RunningCentroids(nn.Module):
+    """DosGAN_p's centroids: means that forget, because α keeps changing."""
+
+    totals: Tensor  # [domains, features + 1]; the last column is the weight of the others
+
+    def __init__(self, domains: int, features: int) -> None:
+        super().__init__()
+        self.register_buffer("totals", torch.zeros(domains, features + 1))
+
+    def tally(self, features: Tensor, domains: Tensor) -> Tensor:
+        """A batch's addition to `totals`. It is a mean over the batch, so workers average it."""
+        rows = functional.pad(features.detach().to(self.totals.dtype), (0, 1), value=1.0)
+        return torch.zeros_like(self.totals).index_add_(0, domains, rows) / len(rows)
+
+    def add(self, tally: Tensor) -> Tensor:
+        """Returns the centroids. That of a domain which has not come up yet is zero."""
+        self.totals.lerp_(tally, 1 / (ITERATIONS_REMEMBERED_A_DOMAIN * len(self.totals)))
+        return self.totals[:, :-1] / self.totals[:, -1:].clamp(min=1e-30)
+
+
+class DosGan(Wasserstein):
+    settings: DosGanSettings
+    translator: FeatureTranslator
+
+    def __init__(self, settings: DosGanSettings, task: Task) -> None:
+        super().__init__()
+        self.settings, self.alpha_settings = settings, settings.alpha or AlphaSettings()
+        self.needs = Needs(references=int(settings.conditional), noises=1, noise_dim=1)
+        features = self.alpha_settings.features
+        # The parts that an ablation adds or drops come last, so that a seed starts the rest alike.
+        self.translator = FeatureTranslator(settings, self.alpha_settings, task)
+        self.critic = Critic(settings, task, None if settings.feature_term == "alpha" else features)
+        if settings.pretrained:
+            self.translator.alpha.requires_grad_(False)
+        else:
+            self.class_head = class_head(self.alpha_settings, task)
+            self.running = RunningCentroids(task.domains, features)
+
+    def optimizers(self) -> dict[str, Optimizer]:
+        t = self.translator
+        generator = nn.ModuleList([t.encoder, t.style_layer, t.decoder])
+        found = {
+            "critic": self._adam(self.critic.parameters()),
+            "generator": self._adam(generator.parameters()),
+        }
+        if not self.settings.pretrained:
+            found["alpha"] = alpha_optimizer(self.alpha_settings, t.alpha, self.class_head)
+        return found
+
+    def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
+        s, t, due = self.settings, self.translator, self._generator_is_due(step)
+        with torch.set_grad_enabled(due):  # d's update changes none of it, so one fake serves both
+            own, *others = t.alpha(torch.cat([batch.source, *batch.references])).chunk(
+                1 + len(batch.references)
+            )
+            style = others[0] if s.conditional else t.centroids[batch.target_domain]
+            # The style layer can hold a gigabyte, so it is read once for all the styles.
+            maps = t.style_layer(torch.cat([style, own]) if due and s.lambda_im > 0 else style)
+            to_target, back = maps[: len(style)], maps[len(style) :]
+            content = t.encoder(batch.source)
+            fake = t.decoder(content + to_target)
+
+        critic = self._critic(batch, fake, own.detach())
+        if s.pretrained:
+            yield critic
+        else:
+            tally = self.running.tally(own, batch.source_domain)
+            yield replace(critic, pooled=(tally,))
+            t.centroids.copy_(self.running.add(tally))
+        if due:
+            yield self._generator(batch, fake, style, own, content, back)
+
+    def _critic(self, batch: Batch, fake: Tensor, own: Tensor) -> Phase:
+        loss, terms, real_maps = self._critique(batch, fake)
+        if self.settings.feature_term != "alpha":
+            terms["feature"] = l1(self.critic.head(real_maps), own)  # ℓ_α,r
+            loss = loss + self.settings.lambda_f * terms["feature"]
+        return Phase("d", ("critic",), loss, terms)
+
+    def _generator(
+        self, batch: Batch, fake: Tensor, style: Tensor, own: Tensor, content: Tensor, back: Tensor
+    ) -> Phase:
+        """fake = g(content, style). `own` is α(x), and `back` is the style layer's map of it."""
+        s, t = self.settings, self.translator
+        maps = self.critic.trunk(fake)
+        terms = {"adv": -self.critic.patches(maps).mean()}
+        loss = terms["adv"]
+        if s.feature_term != "none":
+            read = t.alpha(fake) if s.feature_term == "alpha" else self.critic.head(maps)
+            terms["feature"] = l1(read, style)  # ℓ_α,f
+            loss = loss + s.lambda_f * terms["feature"]
+        if s.lambda_im > 0:
+            kept, returned = t.decoder(torch.cat([content + back, t.encoder(fake) + back])).chunk(2)
+            terms |= {"self": l1(kept, batch.source), "cycle": l1(returned, batch.source)}
+            loss = loss + s.lambda_im * (terms["self"] + terms["cycle"])
+        if s.pretrained:
+            return Phase("g", ("generator",), loss, terms)
+        terms["cross_entropy"] = functional.cross_entropy(self.class_head(own), batch.source_domain)
+        return Phase("g", ("generator", "alpha"), loss + terms["cross_entropy"], terms)

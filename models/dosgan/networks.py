@@ -1,0 +1,105 @@
+"""The content encoder β, the decoder g and the critic d, with the layers of the paper's text."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from models.dosgan.settings import WassersteinSettings, trunk_widths
+from models.layers import instance_norm
+from models.settings import Task
+
+SLOPE = 0.01
+
+
+def normed(layer: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
+    return [layer, instance_norm(layer.out_channels), nn.ReLU(inplace=True)]
+
+
+def same_size(inputs: int, outputs: int, kernel: int) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(
+            *normed(same_size(width, width, 3)), same_size(width, width, 3), instance_norm(width)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.branch(x)
+
+
+def encoder(settings: WassersteinSettings, channels: int = 3) -> nn.Sequential:
+    """β: [B, channels, H, W] -> content [B, 4·width, H/4, W/4]."""
+    w = settings.width
+    return nn.Sequential(
+        *normed(same_size(channels, w, 7)),
+        *normed(nn.Conv2d(w, 2 * w, 4, stride=2, padding=1, bias=False)),
+        *normed(nn.Conv2d(2 * w, 4 * w, 4, stride=2, padding=1, bias=False)),
+        *(Residual(4 * w) for _ in range(settings.blocks)),
+    )
+
+
+def decoder(settings: WassersteinSettings, *, merge_block: bool = False) -> nn.Sequential:
+    """g from the addition on: [B, 4·width, H/4, W/4] -> pictures [B, 3, H, W]."""
+    w = settings.width
+
+    def doubling(inputs: int) -> list[nn.Module]:
+        return normed(nn.ConvTranspose2d(inputs, inputs // 2, 3, 2, 1, 1, bias=False))
+
+    return nn.Sequential(
+        *(normed(same_size(4 * w, 4 * w, 3)) if merge_block else ()),
+        *(Residual(4 * w) for _ in range(settings.blocks)),
+        *doubling(4 * w),
+        *doubling(2 * w),
+        same_size(w, 3, 7),
+        nn.Tanh(),
+    )
+
+
+class StyleLayer(nn.Module):
+    """g's fully connected layer: styles [B, features] -> maps of the content's whole shape.
+
+    One value a channel would not do: the instance norm that follows would erase most of it.
+    """
+
+    def __init__(self, settings: WassersteinSettings, task: Task, features: int) -> None:
+        super().__init__()
+        self.shape = (task.height // 4, task.width // 4, 4 * settings.width)  # channels last
+        self.linear = nn.Linear(features, self.shape[0] * self.shape[1] * self.shape[2])
+
+    def forward(self, styles: Tensor) -> Tensor:
+        return self.linear(styles).relu().unflatten(1, self.shape).permute(0, 3, 1, 2)
+
+
+class Trunk(nn.Sequential):
+    """The 4×4 stride-2 layers of α and d."""
+
+    def __init__(self, channels: int, widths: list[int]) -> None:
+        super().__init__()
+        for inputs, outputs in pairwise([channels, *widths]):
+            self.append(nn.Conv2d(inputs, outputs, 4, stride=2, padding=1))
+            self.append(nn.LeakyReLU(SLOPE, inplace=True))
+
+
+class WholeMap(nn.Linear):
+    """A convolution as large as the trunk's last map, which is one matrix product."""
+
+    def __init__(self, task: Task, widths: list[int], outputs: int, *, bias: bool) -> None:
+        places = (task.height >> len(widths)) * (task.width >> len(widths))
+        super().__init__(places * widths[-1], outputs, bias)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(maps.permute(0, 2, 3, 1).flatten(1))
+
+
+class Critic(nn.Module):
+    """d: a trunk, the patch head d_adv, and a second head: d_feat, or StarGAN's classes."""
+
+    def __init__(self, settings: WassersteinSettings, task: Task, outputs: int | None) -> None:
+        super().__init__()
+        widths = trunk_widths(task, settings.critic_width, settings.critic_max_width)
+        self.trunk = Trunk(3, widths)
+        self.patches = same_size(widths[-1], 1, 3)
+        self.head = WholeMap(task, widths, outputs, bias=False) if outputs else nn.Identity()

@@ -1,0 +1,103 @@
+"""Settings of α, DosGAN and StarGAN. Defaults are the DosGAN paper's, for faces."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from models.settings import MethodSettings, Settings, Task, bounded, halvings
+
+if TYPE_CHECKING:
+    from models.dosgan.alpha import Pretraining
+    from models.method import TranslationMethod
+
+MOST_HALVINGS = 6
+
+
+def trunk_widths(task: Task, first: int, widest: int) -> list[int]:
+    """The widths of the stride-2 layers of α or d. Below 128 pixels there are fewer than six."""
+    layers = min(MOST_HALVINGS, halvings(min(task.width, task.height), 2))
+    return [min(first << level, widest) for level in range(layers)]
+
+
+@dataclass(frozen=True)
+class AlphaSettings(Settings):
+    paper_training: ClassVar[dict[str, Any]] = {
+        "steps": 160_000,
+        "batch_size": 6,
+        "crop": 0.0,
+        "ema": 0.0,
+    }
+
+    features: int = bounded(1024, ge=1, le=65_536)  # the paper has 64 for seasons, 16 for edges
+    width: int = bounded(64, ge=1, le=4096)
+    max_width: int = bounded(2048, ge=1, le=8192)
+    first_layer: bool = True  # of stride 1; the official program lacks it
+
+    rate: float = bounded(1e-4, gt=0)
+    beta1: float = bounded(0.5, ge=0, lt=1)
+    beta2: float = bounded(0.999, ge=0, lt=1)
+
+    def build(self, task: Task) -> "Pretraining":
+        from models.dosgan.alpha import Pretraining
+
+        return Pretraining(self, task)
+
+
+@dataclass(frozen=True)
+class WassersteinSettings(MethodSettings):
+    """What DosGAN and its baseline share."""
+
+    paper_training: ClassVar[dict[str, Any]] = AlphaSettings.paper_training | {"steps": 200_000}
+
+    width: int = bounded(64, ge=1, le=1024)  # of β's first layer; its last has four times as many
+    blocks: int = bounded(3, ge=0, le=32)  # residual ones, in each of β and g
+    critic_width: int = bounded(64, ge=1, le=4096)
+    critic_max_width: int = bounded(2048, ge=1, le=8192)
+
+    lambda_gp: float = bounded(10.0, ge=0)
+    generator_every: int = bounded(5, ge=1, le=1000)  # β and g move once in so many iterations
+
+    rate: float = bounded(1e-4, gt=0)
+    beta1: float = bounded(0.5, ge=0, lt=1)
+    beta2: float = bounded(0.999, ge=0, lt=1)
+    hold_steps: int | None = bounded(100_000, ge=0)  # then the rate falls; None is half the run
+    decay_every: int = bounded(1000, ge=1)
+
+    def check_size(self, width: int, height: int) -> None:
+        if width % 4 or height % 4:
+            raise ValueError("β halves it twice, so both sides must be multiples of 4")
+
+
+@dataclass(frozen=True)
+class StarGanSettings(WassersteinSettings):
+    lambda_cls: float = bounded(1.0, ge=0)
+    lambda_cyc: float = bounded(10.0, ge=0)
+
+    def build(self, task: Task) -> "TranslationMethod":
+        from models.dosgan.stargan import StarGan
+
+        return StarGan(self, task)
+
+
+@dataclass(frozen=True)
+class DosGanSettings(WassersteinSettings):
+    conditional: ClassVar[bool] = False
+
+    lambda_f: float = bounded(5.0, ge=0)  # the paper has 0.15 for seasons, 0.5 for edges
+    lambda_im: float = bounded(10.0, ge=0)  # 0 is the ablation without ℓ_im
+    # What reads a fake's features in ℓ_α,f: `alpha` is DosGAN_f, and `none` drops the term.
+    feature_term: Literal["critic", "alpha", "none"] = "critic"
+    pretrained: bool = True  # False is DosGAN_p
+    alpha: AlphaSettings | None = None  # None is the α that the plan names, or else the paper's
+    merge_block: bool = False  # the official program's convolution after the style is added
+
+    def build(self, task: Task) -> "TranslationMethod":
+        from models.dosgan.dosgan import DosGan
+
+        return DosGan(self, task)
+
+
+@dataclass(frozen=True)
+class ConditionalDosGanSettings(DosGanSettings):
+    """DosGAN-c: the target style is a reference's, so it needs no labels."""
+
+    conditional: ClassVar[bool] = True

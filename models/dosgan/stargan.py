@@ -1,0 +1,79 @@
+"""StarGAN (v1), DosGAN's baseline: the same networks, told the target by a one-hot code."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.optim import Optimizer
+
+from models.dosgan import networks
+from models.dosgan.settings import StarGanSettings
+from models.dosgan.wasserstein import Wasserstein
+from models.layers import row_at
+from models.method import Batch, Needs, Phase, Translator
+from models.settings import Task
+
+
+class CodeTranslator(Translator):
+    """The code joins the picture before the encoder, so no work is shared between targets."""
+
+    noise_dim = 0
+    copies_references = False
+    codes: Tensor
+
+    def __init__(self, settings: StarGanSettings, task: Task) -> None:
+        super().__init__()
+        self.encoder = networks.encoder(settings, 3 + task.domains)
+        self.decoder = networks.decoder(settings)
+        self.register_buffer("codes", torch.eye(task.domains), persistent=False)
+
+    def style_from_noise(self, position: float, noise: Tensor) -> Tensor:
+        return row_at(self.codes, position).expand(len(noise), -1)
+
+    def style_from_reference(self, position: float | None, reference: Tensor) -> Tensor:
+        assert position is not None
+        return self.style_from_noise(position, reference)
+
+    def encode(self, source: Tensor) -> Tensor:
+        return source
+
+    def decode(self, content: Tensor, style: Tensor) -> Tensor:
+        pixels = content.permute(0, 2, 3, 1)  # joined in this order, they stay channels-last
+        joined = torch.cat([pixels, style[:, None, None].expand(*pixels.shape[:3], -1)], dim=3)
+        return self.decoder(self.encoder(joined.permute(0, 3, 1, 2)))
+
+
+class StarGan(Wasserstein):
+    settings: StarGanSettings
+    translator: CodeTranslator
+    needs = Needs(noises=1, noise_dim=1)
+
+    def __init__(self, settings: StarGanSettings, task: Task) -> None:
+        super().__init__()
+        self.settings = settings
+        self.translator = CodeTranslator(settings, task)
+        self.critic = networks.Critic(settings, task, task.domains)
+
+    def optimizers(self) -> dict[str, Optimizer]:
+        return {
+            "critic": self._adam(self.critic.parameters()),
+            "generator": self._adam(self.translator.parameters()),
+        }
+
+    def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
+        s, t, critic = self.settings, self.translator, self.critic
+        with torch.set_grad_enabled(due := self._generator_is_due(step)):
+            fake = t.decode(batch.source, t.codes[batch.target_domain])
+
+        loss, terms, real_maps = self._critique(batch, fake)
+        cls = functional.cross_entropy(critic.head(real_maps), batch.source_domain)
+        yield Phase("d", ("critic",), loss + s.lambda_cls * cls, terms | {"cls": cls})
+
+        if due:
+            maps = critic.trunk(fake)
+            adv = -critic.patches(maps).mean()
+            cls = functional.cross_entropy(critic.head(maps), batch.target_domain)
+            cycle = functional.l1_loss(t.decode(fake, t.codes[batch.source_domain]), batch.source)
+            loss = adv + s.lambda_cls * cls + s.lambda_cyc * cycle
+            yield Phase("g", ("generator",), loss, {"adv": adv, "cls": cls, "cycle": cycle})

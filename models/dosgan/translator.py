@@ -1,0 +1,42 @@
+"""The finished DosGAN: α and the centroids give styles, and β and g apply them."""
+
+import torch
+from torch import Tensor
+
+from models.dosgan import networks
+from models.dosgan.alpha import Alpha
+from models.dosgan.settings import AlphaSettings, DosGanSettings
+from models.layers import row_at
+from models.method import Translator
+from models.settings import Task
+
+
+class FeatureTranslator(Translator):
+    noise_dim = 0
+    needs_domain = False
+    centroids: Tensor  # [domains, features]
+
+    def __init__(self, settings: DosGanSettings, alpha: AlphaSettings, task: Task) -> None:
+        super().__init__()
+        self.encoder = networks.encoder(settings)
+        self.style_layer = networks.StyleLayer(settings, task, alpha.features)
+        self.decoder = networks.decoder(settings, merge_block=settings.merge_block)
+        self.alpha = Alpha(alpha, task)
+        self.register_buffer("centroids", torch.zeros(task.domains, alpha.features))
+
+    def style_from_noise(self, position: float, noise: Tensor) -> Tensor:
+        return row_at(self.centroids, position).expand(len(noise), -1)
+
+    def style_from_reference(self, position: float | None, reference: Tensor) -> Tensor:
+        """Given a position, the features move there from the centroid that is nearest to them."""
+        features = self.alpha(reference)
+        if position is None:
+            return features
+        nearest = self.centroids[torch.cdist(features, self.centroids).argmin(1)]
+        return features + row_at(self.centroids, position) - nearest
+
+    def encode(self, source: Tensor) -> Tensor:
+        return self.encoder(source)
+
+    def decode(self, content: Tensor, style: Tensor) -> Tensor:
+        return self.decoder(content + self.style_layer(style))

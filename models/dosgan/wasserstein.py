@@ -1,0 +1,52 @@
+"""What DosGAN and StarGAN share: a WGAN-GP critic, its turn-taking, and the rate's schedule."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from models.dosgan.networks import Critic
+from models.dosgan.settings import WassersteinSettings
+from models.method import Batch, TranslationMethod
+
+
+def gradient_penalty(scores: Tensor, mixed: Tensor) -> Tensor:
+    """(‖∇d_adv‖ - 1)² for patch scores of mixed [B, 3, H, W]. A picture's patches are summed."""
+    (gradient,) = torch.autograd.grad(scores.sum(), mixed, create_graph=True)
+    return (torch.linalg.vector_norm(gradient, dim=(1, 2, 3)) - 1).square().mean()
+
+
+class Wasserstein(TranslationMethod):
+    """A subclass asks for one noise of one number, which becomes the penalty's mixing weight."""
+
+    settings: WassersteinSettings
+    critic: Critic
+
+    def rate_factor(self, step: int, steps: int) -> float:
+        s = self.settings
+        hold = steps // 2 if s.hold_steps is None else s.hold_steps
+        if step <= hold:
+            return 1.0
+        return 1 - (step - hold) // s.decay_every * s.decay_every / (steps - hold)
+
+    def _adam(self, weights: Iterable[nn.Parameter]) -> Optimizer:
+        s = self.settings
+        return torch.optim.Adam(weights, s.rate, (s.beta1, s.beta2), fused=True)
+
+    def _generator_is_due(self, step: int) -> bool:
+        return (step + 1) % self.settings.generator_every == 0
+
+    def _critique(self, batch: Batch, fake: Tensor) -> tuple[Tensor, dict[str, Tensor], Tensor]:
+        """d's adversarial loss, its terms, and the trunk's maps of the real pictures."""
+        critic, real, fake = self.critic, batch.source, fake.detach()
+        maps = critic.trunk(torch.cat([real, fake]))
+        on_real, on_fake = critic.patches(maps).chunk(2)
+        terms = {"real": -on_real.mean(), "fake": on_fake.mean()}
+        loss = terms["real"] + terms["fake"]
+        if self.settings.lambda_gp > 0:
+            share = torch.special.ndtr(batch.noises[0])[:, :, None, None]  # normal to uniform
+            mixed = torch.lerp(fake.to(real.dtype), real, share).requires_grad_()
+            terms["gp"] = gradient_penalty(critic.patches(critic.trunk(mixed)), mixed)
+            loss = loss + self.settings.lambda_gp * terms["gp"]
+        return loss, terms, maps[: len(real)]

@@ -1,0 +1,19 @@
+"""Small parts that both papers' networks use."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+
+def instance_norm(width: int) -> nn.Module:
+    """One group a channel is instance norm, but has a channels-last kernel and no eval mode."""
+    return nn.GroupNorm(width, width)
+
+
+def row_at(table: Tensor, position: float) -> Tensor:
+    """table [N, S] -> [S]: linear between its rows, and on past either end."""
+    if len(table) == 1:
+        return table[0]
+    left = min(max(math.floor(position), 0), len(table) - 2)
+    return torch.lerp(table[left], table[left + 1], position - left)

@@ -1,0 +1,26 @@
+"""The layout `pairs`: files of two pictures side by side, perhaps under `train`, `val`, `test`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeline.datasets.folders import SPLIT_FOLDERS
+from pipeline.datasets.records import Record, Skipped, walk
+from pipeline.datasets.settings import DatasetSettings
+
+HALVES = ("left", "right")
+
+
+def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
+    splits: dict[Path, str | None] = {}
+    for path in walk(root):
+        if isinstance(path, Skipped):
+            yield path
+        else:
+            splits[path] = SPLIT_FOLDERS.get(path.parts[0].lower())
+    # edges2shoes and its like have no test folder: published results are on their `val`.
+    val = "val" if "test" in splits.values() else "test"
+    for path, split in splits.items():
+        for half, name in enumerate(settings.names or HALVES):
+            yield Record(
+                path.as_posix(), domain=name, split=val if split == "val" else split, half=half
+            )

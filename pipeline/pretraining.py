@@ -1,0 +1,49 @@
+"""Trains one α, and exports it with each domain's centroid."""
+
+from dataclasses import asdict
+from functools import partial
+
+from pipeline.evaluation.reviews import ValidationAccuracy
+from pipeline.files import write_json
+from pipeline.project import METRICS, Project
+from pipeline.shards.manifest import Manifest
+from pipeline.shards.reader import Split
+from pipeline.tracked import trained
+from pipeline.training import checkpoints
+from pipeline.training.classifiers import local_device
+from pipeline.training.job import Job
+from pipeline.training.pretrained import Pretrained, centroids_of
+
+
+def pretrain(project: Project, name: str) -> str:
+    """Returns a summary for the terminal."""
+    config = project.config
+    (dataset,), settings = config.plan.pretrain[name], config.alphas[name]
+    shards = project.prepared(dataset)
+    manifest = Manifest.load(shards)
+    training, validation = (Split(shards, manifest, split) for split in ("train", "val"))
+    training.verify()
+    validation.verify()
+
+    build = partial(settings.model.build, manifest.task)
+    job = Job(shards, build, ValidationAccuracy, settings.train, config.logging)
+    about = {"method": "alpha", "model": asdict(settings.model)}
+    with trained(project, name, dataset, job, about) as result:
+        classifier = build().classifier
+        checkpoints.load_weights(classifier, result.weights)
+        classifier.to(local_device(config.resources.device))
+        shape, domains = (manifest.width, manifest.height), manifest.dial.names
+        Pretrained(project.prepared(name), settings.model, shape, domains, result.origin).save(
+            classifier.alpha, centroids_of(classifier.alpha, training)
+        )
+        review = ValidationAccuracy(validation, training)
+        scores = {key.replace("/", "_"): value for key, value in review(classifier)[0].items()}
+        project.run(name).mkdir(parents=True, exist_ok=True)
+        write_json(project.run(name) / METRICS, scores | {"val_photos": len(review.photos)})
+        result.run.log_files(project.prepared(name), "alpha")
+    if not scores:
+        return f"{name}: {dataset} has no validation photos, so it has no scores."
+    return (
+        f"{name}: top-1 {scores['val_top1']:.1%} and top-5 {scores['val_top5']:.1%} on "
+        f"{len(review.photos)} validation photos."
+    )

@@ -1,0 +1,98 @@
+"""A new project's params.yaml. Defaults are written out, so that no later release changes it."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from models.catalog import METHODS
+from models.dosgan.settings import AlphaSettings, DosGanSettings
+from pipeline import config
+from pipeline.cluster.settings import Resources
+from pipeline.datasets.settings import DatasetSettings
+from pipeline.errors import UserError, choices
+from pipeline.evaluation.settings import EvaluateSettings
+from pipeline.training.settings import LoggingSettings, LoopSettings, TrainSettings
+from stages.presets import Preset, preset_for
+
+ALPHA = "alpha"
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    data: Path | None  # None is the built-in data
+    layout: str
+
+
+def first_params(
+    main: Source, for_alpha: Source | None, methods: list[str], preset_name: str, steps: int | None
+) -> dict[str, Any]:
+    """`steps` replaces each experiment's steps, and is the most that α gets."""
+    preset = preset_for(preset_name, methods, main.layout)
+    with_alpha = [method for method in methods if issubclass(METHODS[method], DosGanSettings)]
+    if for_alpha and not with_alpha:
+        raise UserError("Only dosgan and dosgan-c take an α. Add --method dosgan-c.")
+    sources = {main.name: (main, preset)}
+    if for_alpha:
+        if for_alpha.name == main.name:
+            for_alpha = replace(for_alpha, name=f"{ALPHA}-data")
+        sources[for_alpha.name] = (for_alpha, preset_for(preset_name, methods, for_alpha.layout))
+    return {
+        "plan": {
+            "draw": [name for name, (source, _) in sources.items() if not source.data],
+            "shard": {name: str(s.data.resolve()) for name, (s, _) in sources.items() if s.data},
+            "pretrain": {ALPHA: [(for_alpha or main).name]} if with_alpha else {},
+            "train": {m: [main.name, ALPHA] if m in with_alpha else [main.name] for m in methods},
+        },
+        "datasets": {name: _dataset(*source) for name, source in sources.items()},
+        "alphas": {ALPHA: _alpha(preset, steps)} if with_alpha else {},
+        "experiments": {method: _experiment(method, preset, steps) for method in methods},
+        "resources": asdict(Resources()),
+        "logging": asdict(LoggingSettings()),
+    }
+
+
+def _dataset(source: Source, preset: Preset) -> dict[str, Any]:
+    dataset = asdict(DatasetSettings(source.layout)) | preset.dataset
+    if source.data:
+        del dataset["count"], dataset["people"]
+    return dataset
+
+
+def _alpha(preset: Preset, steps: int | None) -> dict[str, Any]:
+    train = asdict(LoopSettings()) | AlphaSettings.paper_training | preset.train.get(ALPHA, {})
+    if steps is not None:
+        train["steps"] = min(max(steps, 1), train["steps"])
+    return {"model": asdict(AlphaSettings()) | preset.model.get(ALPHA, {}), "train": train}
+
+
+def _experiment(method: str, preset: Preset, steps: int | None) -> dict[str, Any]:
+    model = METHODS[method]()
+    train = asdict(TrainSettings()) | model.paper_training | preset.train.get(method, {})
+    return {
+        "method": method,
+        "model": asdict(model) | preset.model.get(method, {}),
+        "train": train if steps is None else train | {"steps": steps},
+        "evaluate": asdict(EvaluateSettings()) | preset.evaluate,
+    }
+
+
+def apply(params: dict[str, Any], change: str) -> None:
+    """KEY is a path in params.yaml, or begins at the dataset, at α or inside every experiment."""
+    key, equals, text = change.partition("=")
+    *path, last = key.strip().split(".")
+    if not equals or not path:
+        raise UserError(f"--set {change} is not of the form section.setting=value.")
+    datasets = list(params["datasets"].values())
+    if (path, last) != (["dataset"], "size"):  # an α fits only pictures of its own dataset's size
+        del datasets[1:]
+    places = [params, *({"dataset": d} for d in datasets), params["alphas"]]
+    places += params["experiments"].values()
+    for part in [*path, last]:
+        known = {name: None for place in places if isinstance(place, dict) for name in place}
+        if part not in known:
+            raise UserError(f"--set {key}: {part} is not a setting. {choices(part, known)}")
+        holders = [place for place in places if isinstance(place, dict) and part in place]
+        places = [holder[part] for holder in holders]
+    for holder in holders:
+        holder[last] = config.read_yaml(text, f"--set {key}")

@@ -1,0 +1,13 @@
+"""The stage `pretrain`: shards to DosGAN's α and its centroids, in prepared/<name>."""
+
+from pipeline.project import Project, select
+
+
+def run(name: str | None) -> None:
+    project = Project.here()
+    names = select(name, list(project.config.plan.pretrain))
+
+    from pipeline.pretraining import pretrain  # slow to import, so not before the settings' checks
+
+    for alpha in names:
+        print(pretrain(project, alpha))

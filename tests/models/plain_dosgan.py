@@ -1,0 +1,116 @@
+"""DosGAN's and StarGAN's iteration line by line: nothing shared, batched or skipped."""
+
+import math
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+
+def mean_abs(a, b):
+    return (a - b).abs().mean()
+
+
+class PlainWasserstein:
+    def __init__(self, method):
+        self.method, self.s, self.t, self.d = (
+            method,
+            method.settings,
+            method.translator,
+            method.critic,
+        )
+
+    def d_adv(self, x):
+        return self.d.patches(self.d.trunk(x))
+
+    def d_head(self, x):
+        """As the convolution that the paper describes."""
+        maps = self.d.trunk(x)
+        kernel = self.d.head.weight.view(-1, *maps.shape[2:], maps.shape[1]).permute(0, 3, 1, 2)
+        return F.conv2d(maps, kernel).flatten(1)
+
+    def critic_terms(self, batch, y):
+        x = batch.source
+        epsilon = (1 + torch.erf(batch.noises[0] / math.sqrt(2))).view(-1, 1, 1, 1) / 2
+        mixed = (epsilon * x + (1 - epsilon) * y).detach().requires_grad_()
+        scores = self.d_adv(mixed)
+        (slope,) = torch.autograd.grad(scores, mixed, torch.ones_like(scores), create_graph=True)
+        gp = (((slope**2).flatten(1).sum(1).sqrt() - 1) ** 2).mean()
+        terms = {"real": -self.d_adv(x).mean(), "fake": self.d_adv(y.detach()).mean(), "gp": gp}
+        return terms["real"] + terms["fake"] + self.s.lambda_gp * gp, terms
+
+    def due(self, step):
+        return step % self.s.generator_every == self.s.generator_every - 1
+
+
+class PlainDosGan(PlainWasserstein):
+    def __init__(self, method):
+        super().__init__(method)
+        self.history = []
+
+    def g(self, x, style):
+        return self.t.decoder(self.t.encoder(x) + self.t.style_layer(style))
+
+    def update_centroids(self, batch):
+        """A mean of all features so far, in which each iteration weighs less than the next."""
+        self.history.append((self.t.alpha(batch.source).detach(), batch.source_domain))
+        memory = 1 - 1 / (8 * len(self.t.centroids))
+        for domain in range(len(self.t.centroids)):
+            seen = [
+                (memory**age, row)
+                for age, (features, domains) in enumerate(reversed(self.history))
+                for row in features[domains == domain]
+            ]
+            total = sum(weight for weight, _ in seen)
+            self.t.centroids[domain] = sum(weight * row / total for weight, row in seen)
+
+    def phases(self, batch, step):
+        s, alpha, x = self.s, self.t.alpha, batch.source
+        centroids = self.t.centroids.clone()
+
+        def style():
+            return alpha(batch.references[0]) if s.conditional else centroids[batch.target_domain]
+
+        loss, terms = self.critic_terms(batch, self.g(x, style()))
+        if s.feature_term != "alpha":
+            terms["feature"] = mean_abs(self.d_head(x), alpha(x).detach())
+            loss = loss + s.lambda_f * terms["feature"]
+        yield "d", self.d, loss, terms
+        if not s.pretrained:
+            self.update_centroids(batch)
+        if not self.due(step):
+            return
+
+        y, learners = self.g(x, style()), [self.t.encoder, self.t.style_layer, self.t.decoder]
+        terms = {"adv": -self.d_adv(y).mean()}
+        if s.feature_term != "none":
+            reader = {"critic": self.d_head, "alpha": alpha}[s.feature_term]
+            terms["feature"] = mean_abs(reader(y), style())
+        if s.lambda_im:
+            terms["self"] = mean_abs(self.g(x, alpha(x)), x)
+            terms["cycle"] = mean_abs(self.g(y, alpha(x)), x)
+        if not s.pretrained:
+            logits = self.method.class_head(alpha(x))
+            terms["cross_entropy"] = F.cross_entropy(logits, batch.source_domain)
+            learners += [alpha, self.method.class_head]
+        weights = {"feature": s.lambda_f, "self": s.lambda_im, "cycle": s.lambda_im}
+        loss = sum(weights.get(name, 1) * term for name, term in terms.items())
+        yield "g", nn.ModuleList(learners), loss, terms
+
+
+class PlainStarGan(PlainWasserstein):
+    def g(self, x, domain):
+        code = F.one_hot(domain, len(self.t.codes)).to(x)[:, :, None, None]
+        return self.t.decoder(self.t.encoder(torch.cat([x, code.repeat(1, 1, *x.shape[2:])], 1)))
+
+    def phases(self, batch, step):
+        s, x, source, target = self.s, batch.source, batch.source_domain, batch.target_domain
+        loss, terms = self.critic_terms(batch, self.g(x, target))
+        terms["cls"] = F.cross_entropy(self.d_head(x), source)
+        yield "d", self.d, loss + s.lambda_cls * terms["cls"], terms
+        if self.due(step):
+            y = self.g(x, target)
+            adv, cls = -self.d_adv(y).mean(), F.cross_entropy(self.d_head(y), target)
+            cycle = mean_abs(self.g(y, source), x)
+            loss = adv + s.lambda_cls * cls + s.lambda_cyc * cycle
+            yield "g", self.t, loss, {"adv": adv, "cls": cls, "cycle": cycle}

@@ -1,0 +1,73 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from models.dosgan.alpha import Alpha
+from models.method import Translator
+from pipeline.datasets.scan import scan
+from pipeline.datasets.settings import DatasetSettings
+from pipeline.evaluation.likeness import psnr_and_ssim, rate_pairs, rate_style_taken
+from pipeline.evaluation.settings import EvaluateSettings
+from pipeline.inference.model import Model
+from pipeline.shards.reader import Split
+from pipeline.shards.writer import write_shards
+from pipeline.training.pretrained import centroids_of
+from tests import tiny
+
+
+class Returns(Translator):
+    """Its result is the reference itself, or else the source."""
+
+    needs_domain = False
+    style_from_noise = None
+
+    def __init__(self, reference):
+        super().__init__()
+        self.reference, self.weight = reference, torch.nn.Parameter(torch.zeros(1))
+
+    def style_from_reference(self, position, reference):
+        return reference.flatten(1)
+
+    def encode(self, source):
+        return source
+
+    def decode(self, content, style):
+        return style.view(content.shape) if self.reference else content
+
+
+def rate(score, translator, test):
+    model = Model("known", None, test.manifest.task, test.manifest.dial, {}, translator, None)
+    return score(model, test, EvaluateSettings())
+
+
+def test_psnr_and_ssim_of_two_greys_are_known():
+    a, b = (np.full((16, 16, 3), grey, np.uint8) for grey in (100, 110))
+    ssim = (2 * 100 * 110 + 2.55**2) / (100**2 + 110**2 + 2.55**2)
+    assert psnr_and_ssim(a, b) == pytest.approx((20 * math.log10(25.5), ssim))
+
+
+def test_only_the_true_reference_reveals_the_true_picture(tmp_path):
+    found = scan(tiny.write_pairs(tmp_path / "in"), DatasetSettings("pairs", 16))
+    test = Split(tmp_path / "out", write_shards(found, tmp_path / "out"), "test")
+    copying, idle = (rate(rate_pairs, Returns(reference), test) for reference in (True, False))
+    for half in ("left", "right"):
+        assert copying[f"psnr_to_{half}_true_reference"] == 100
+        assert copying[f"ssim_to_{half}_true_reference"] == pytest.approx(1)
+        assert copying[f"psnr_to_{half}_random_reference"] < 10
+        assert idle[f"psnr_to_{half}_true_reference"] < 10
+
+
+@pytest.mark.parametrize("takes", [True, False])
+def test_alpha_tells_whether_the_style_was_taken(takes, heads):
+    assert rate(rate_style_taken, Returns(takes), heads) == {"alpha_nearer_to_reference": takes}
+
+
+def test_a_centroid_is_its_domains_mean_of_alpha(heads, monkeypatch):
+    monkeypatch.setattr("pipeline.pixels.PIXELS_A_CHUNK", 16 * 16 * 7)
+    alpha = Alpha(tiny.VARIANTS["alpha"], tiny.TASK).requires_grad_(False)
+    means = [
+        alpha(heads.signal(np.flatnonzero(heads.domains == d), "cpu")).mean(0) for d in range(4)
+    ]
+    torch.testing.assert_close(centroids_of(alpha, heads), torch.stack(means))
