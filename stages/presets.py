@@ -39,12 +39,19 @@ _WASSERSTEIN = (*_DOSGANS, "stargan")
 _HALF_HELD = {"hold_steps": None, "decay_every": 1}
 _SMALL_WASSERSTEIN = _HALF_HELD | {
     "width": 16,
-    "blocks": 2,
+    "blocks": 1,
+    "decoder_norm": "layer",
     "critic_width": 24,
     "critic_max_width": 128,
-    "generator_every": 2,
-    "rate": 1e-3,
+    # The penalty bounds a norm over all pixels, so on small pictures the paper's weight leaves
+    # the critic too weak beside the L1 terms, which are means.
+    "lambda_gp": 0.07,
+    "generator_every": 1,
+    "rate": 8e-4,
+    "beta1": 0.0,
+    "beta2": 0.99,
 }
+_SMALL_ALPHA = {"features": 64, "width": 16, "max_width": 128, "rate": 1e-3, "label_smoothing": 0.3}
 
 PRESETS = {
     "cpu": Preset(
@@ -52,13 +59,20 @@ PRESETS = {
         model={
             "lscgan": _SMALL,
             "stargan2": _SMALL | {"mapping_rate": 8e-6},  # its paper's ratio of the two rates
-            "alpha": {"features": 64, "width": 16, "max_width": 128, "rate": 1e-3},
-            **dict.fromkeys(_WASSERSTEIN, _SMALL_WASSERSTEIN),
+            "alpha": _SMALL_ALPHA,
+            **dict.fromkeys(_DOSGANS, _SMALL_WASSERSTEIN | {"style_layer": "channels"}),
+            "stargan": _SMALL_WASSERSTEIN,
         },
         train={
             **dict.fromkeys(("lscgan", "stargan2"), _SHORT),
-            "alpha": {"steps": 1500, "batch_size": 32, "ema": 0.99, "ema_warmup": True},
-            **dict.fromkeys(_WASSERSTEIN, _SHORT | {"steps": 6000, "batch_size": 8, "ema": 0.98}),
+            "alpha": {
+                "steps": 4000,
+                "batch_size": 32,
+                "crop": 0.8,
+                "ema": 0.99,
+                "ema_warmup": True,
+            },
+            **dict.fromkeys(_WASSERSTEIN, _SHORT | {"steps": 6000, "batch_size": 8, "ema": 0.99}),
         },
     ),
     "gpu": Preset(

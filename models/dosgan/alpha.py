@@ -37,6 +37,10 @@ def class_head(settings: AlphaSettings, task: Task) -> nn.Linear:
     return nn.Linear(settings.features, task.domains, bias=False)
 
 
+def class_loss(settings: AlphaSettings, logits: Tensor, domains: Tensor) -> Tensor:
+    return functional.cross_entropy(logits, domains, label_smoothing=settings.label_smoothing)
+
+
 def alpha_optimizer(settings: AlphaSettings, *networks: nn.Module) -> Optimizer:
     weights = nn.ModuleList(networks).parameters()
     return torch.optim.Adam(weights, settings.rate, (settings.beta1, settings.beta2), fused=True)
@@ -66,5 +70,5 @@ class Pretraining(Method):
         return {"alpha": alpha_optimizer(self.settings, self.classifier)}
 
     def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
-        loss = functional.cross_entropy(self.classifier(batch.source), batch.source_domain)
+        loss = class_loss(self.settings, self.classifier(batch.source), batch.source_domain)
         yield Phase("alpha", ("alpha",), loss, {"cross_entropy": loss})

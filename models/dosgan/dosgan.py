@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.nn.functional import l1_loss as l1
 from torch.optim import Optimizer
 
-from models.dosgan.alpha import alpha_optimizer, class_head
+from models.dosgan.alpha import alpha_optimizer, class_head, class_loss
 from models.dosgan.networks import Critic
 from models.dosgan.settings import AlphaSettings, DosGanSettings
 from models.dosgan.translator import FeatureTranslator
@@ -117,5 +117,7 @@ class DosGan(Wasserstein):
             loss = loss + s.lambda_im * (terms["self"] + terms["cycle"])
         if s.pretrained:
             return Phase("g", ("generator",), loss, terms)
-        terms["cross_entropy"] = functional.cross_entropy(self.class_head(own), batch.source_domain)
+        terms["cross_entropy"] = class_loss(
+            self.alpha_settings, self.class_head(own), batch.source_domain
+        )
         return Phase("g", ("generator", "alpha"), loss + terms["cross_entropy"], terms)

@@ -1,18 +1,28 @@
 """The content encoder β, the decoder g and the critic d, with the layers of the paper's text."""
 
+import math
+from collections.abc import Callable
 from itertools import pairwise
 
 from torch import Tensor, nn
 
-from models.dosgan.settings import WassersteinSettings, trunk_widths
+from models.dosgan.settings import DosGanSettings, WassersteinSettings, trunk_widths
 from models.layers import instance_norm
 from models.settings import Task
 
 SLOPE = 0.01
 
 
-def normed(layer: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
-    return [layer, instance_norm(layer.out_channels), nn.ReLU(inplace=True)]
+Norm = Callable[[int], nn.Module]
+
+
+def layer_norm(width: int) -> nn.Module:
+    """Unlike instance norm, it lets the channels' means through, and with them overall colour."""
+    return nn.GroupNorm(1, width)
+
+
+def normed(layer: nn.Conv2d | nn.ConvTranspose2d, norm: Norm = instance_norm) -> list[nn.Module]:
+    return [layer, norm(layer.out_channels), nn.ReLU(inplace=True)]
 
 
 def same_size(inputs: int, outputs: int, kernel: int) -> nn.Conv2d:
@@ -20,10 +30,10 @@ def same_size(inputs: int, outputs: int, kernel: int) -> nn.Conv2d:
 
 
 class Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, norm: Norm = instance_norm) -> None:
         super().__init__()
         self.branch = nn.Sequential(
-            *normed(same_size(width, width, 3)), same_size(width, width, 3), instance_norm(width)
+            *normed(same_size(width, width, 3), norm), same_size(width, width, 3), norm(width)
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -43,14 +53,14 @@ def encoder(settings: WassersteinSettings, channels: int = 3) -> nn.Sequential:
 
 def decoder(settings: WassersteinSettings, *, merge_block: bool = False) -> nn.Sequential:
     """g from the addition on: [B, 4·width, H/4, W/4] -> pictures [B, 3, H, W]."""
-    w = settings.width
+    w, norm = settings.width, instance_norm if settings.decoder_norm == "instance" else layer_norm
 
     def doubling(inputs: int) -> list[nn.Module]:
-        return normed(nn.ConvTranspose2d(inputs, inputs // 2, 3, 2, 1, 1, bias=False))
+        return normed(nn.ConvTranspose2d(inputs, inputs // 2, 3, 2, 1, 1, bias=False), norm)
 
     return nn.Sequential(
-        *(normed(same_size(4 * w, 4 * w, 3)) if merge_block else ()),
-        *(Residual(4 * w) for _ in range(settings.blocks)),
+        *(normed(same_size(4 * w, 4 * w, 3), norm) if merge_block else ()),
+        *(Residual(4 * w, norm) for _ in range(settings.blocks)),
         *doubling(4 * w),
         *doubling(2 * w),
         same_size(w, 3, 7),
@@ -59,18 +69,22 @@ def decoder(settings: WassersteinSettings, *, merge_block: bool = False) -> nn.S
 
 
 class StyleLayer(nn.Module):
-    """g's fully connected layer: styles [B, features] -> maps of the content's whole shape.
+    """g's fully connected layer: styles [B, features] -> maps to add to the content.
 
-    One value a channel would not do: the instance norm that follows would erase most of it.
+    The paper's covers the whole map, since instance norm would erase one value a channel. Under
+    layer norm that is enough, and it learns sooner because all places share it.
     """
 
-    def __init__(self, settings: WassersteinSettings, task: Task, features: int) -> None:
+    def __init__(self, settings: DosGanSettings, task: Task, features: int) -> None:
         super().__init__()
-        self.shape = (task.height // 4, task.width // 4, 4 * settings.width)  # channels last
-        self.linear = nn.Linear(features, self.shape[0] * self.shape[1] * self.shape[2])
+        self.whole = settings.style_layer == "map"
+        places = (task.height // 4, task.width // 4) if self.whole else (1, 1)
+        self.shape = (*places, 4 * settings.width)  # channels last
+        self.linear = nn.Linear(features, math.prod(self.shape))
 
     def forward(self, styles: Tensor) -> Tensor:
-        return self.linear(styles).relu().unflatten(1, self.shape).permute(0, 3, 1, 2)
+        values = self.linear(styles).relu() if self.whole else self.linear(styles)
+        return values.unflatten(1, self.shape).permute(0, 3, 1, 2)
 
 
 class Trunk(nn.Sequential):

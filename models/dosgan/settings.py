@@ -31,6 +31,7 @@ class AlphaSettings(Settings):
     width: int = bounded(64, ge=1, le=4096)
     max_width: int = bounded(2048, ge=1, le=8192)
     first_layer: bool = True  # of stride 1; the official program lacks it
+    label_smoothing: float = bounded(0.0, ge=0, lt=1)  # draws a domain's features together
 
     rate: float = bounded(1e-4, gt=0)
     beta1: float = bounded(0.5, ge=0, lt=1)
@@ -50,6 +51,7 @@ class WassersteinSettings(MethodSettings):
 
     width: int = bounded(64, ge=1, le=1024)  # of β's first layer; its last has four times as many
     blocks: int = bounded(3, ge=0, le=32)  # residual ones, in each of β and g
+    decoder_norm: Literal["instance", "layer"] = "instance"
     critic_width: int = bounded(64, ge=1, le=4096)
     critic_max_width: int = bounded(2048, ge=1, le=8192)
 
@@ -88,7 +90,14 @@ class DosGanSettings(WassersteinSettings):
     feature_term: Literal["critic", "alpha", "none"] = "critic"
     pretrained: bool = True  # False is DosGAN_p
     alpha: AlphaSettings | None = None  # None is the α that the plan names, or else the paper's
+    style_layer: Literal["map", "channels"] = "map"
     merge_block: bool = False  # the official program's convolution after the style is added
+
+    def __post_init__(self) -> None:
+        if self.style_layer == "channels" and self.decoder_norm == "instance":
+            raise ValueError(
+                "instance norm would erase a style of channels: set decoder_norm: layer"
+            )
 
     def build(self, task: Task) -> "TranslationMethod":
         from models.dosgan.dosgan import DosGan
