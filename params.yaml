@@ -26,8 +26,8 @@ datasets:
 
 alphas:
   people-alpha:
-    model: {features: 64, width: 16, max_width: 128, rate: 1e-3}
-    train: {steps: 200, batch_size: 32}
+    model: {features: 64, width: 16, max_width: 128, rate: 1e-3, label_smoothing: 0.3}
+    train: {steps: 400, batch_size: 32}
   # The paper's.
   identities-alpha: {model: {}, train: {}}
   hair-alpha: {model: {}, train: {}}
@@ -66,16 +66,21 @@ experiments:
     method: dosgan
     model:
       width: 16
-      blocks: 2
+      blocks: 1
+      decoder_norm: layer
+      style_layer: channels
       critic_width: 24
       critic_max_width: 128
-      generator_every: 2
-      rate: 1e-3
+      generator_every: 1
+      rate: 8e-4
+      beta1: 0.0
+      beta2: 0.99
+      lambda_gp: 0.07
       hold_steps: null
       decay_every: 1
       lambda_f: 5.0
       lambda_im: 10.0
-    train: {steps: 1500, batch_size: 8, ema: 0.98, ema_warmup: true}
+    train: {steps: 1200, batch_size: 8, ema: 0.99, ema_warmup: true}
     evaluate: {judge_steps: 200}
 
   # The LSC-GAN paper's table II, at its settings. They suit datasets of 128 or 256 pixels.

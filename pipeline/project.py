@@ -36,6 +36,10 @@ class Project:
     def model(self, experiment: str) -> Path:
         return self.run(experiment) / "model"
 
+    @property
+    def judges(self) -> Path:
+        return self.root / ".styledial" / "judges"
+
     def checkpoints(self, experiment: str) -> Path:
         """Outside DVC's outputs, which it deletes before a rerun."""
         return self.root / ".styledial" / "checkpoints" / experiment

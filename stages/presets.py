@@ -95,13 +95,20 @@ PRESETS = {
 def preset_for(name: str, methods: list[str], layout: str) -> Preset:
     """The preset, with what depends on the methods and on the kind of data."""
     preset = PRESETS[name]
-    dataset, model = dict(preset.dataset), dict(preset.model)
+    dataset, model, train = dict(preset.dataset), dict(preset.model), dict(preset.train)
     if name == "paper" and set(methods) <= set(_WASSERSTEIN):
         dataset["size"] = 128
     if layout == UNLABELLED:
         dataset["judge"] = 0.0
     if layout == PAIRED:
         dataset["judge"] = min(dataset.get("judge", 1), 0.05)  # the halves are easy to tell apart
-        model["alpha"] = model.get("alpha", {}) | {"features": 16}  # the paper's, for edges
-        model |= {method: model.get(method, {}) | {"lambda_f": 0.5} for method in _DOSGANS}
-    return replace(preset, dataset=dataset, model=model)
+        if name == "cpu":
+            model["alpha"] = model["alpha"] | {"lambda_thumbnail": 10.0}
+            train["alpha"] = train["alpha"] | {"steps": 1500}
+            # The halves look so unlike that reconstruction would keep g from changing them.
+            bolder = {"style_layer": "map", "lambda_f": 20.0, "lambda_im": 5.0}
+            model |= {method: model[method] | bolder for method in _DOSGANS}
+        else:  # the paper's settings for edges
+            model["alpha"] = {"features": 16}
+            model |= {method: model.get(method, {}) | {"lambda_f": 0.5} for method in _DOSGANS}
+    return replace(preset, dataset=dataset, model=model, train=train)

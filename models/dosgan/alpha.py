@@ -12,6 +12,8 @@ from models.dosgan.settings import AlphaSettings, trunk_widths
 from models.method import Batch, Method, Phase
 from models.settings import Task
 
+THUMBNAIL_SIDE = 4
+
 
 class Alpha(nn.Sequential):
     """pictures [B, 3, H, W] -> domain-specific features [B, features]."""
@@ -33,12 +35,32 @@ class Alpha(nn.Sequential):
         )
 
 
-def class_head(settings: AlphaSettings, task: Task) -> nn.Linear:
-    return nn.Linear(settings.features, task.domains, bias=False)
+class Heads(nn.Module):
+    """What α is trained through: the domain classifier, and perhaps a decoder of thumbnails.
 
+    One number tells two domains apart, so an α that only classifies may keep nothing else, and
+    all references of a domain then give one result. The thumbnail makes it keep their colours.
+    """
 
-def class_loss(settings: AlphaSettings, logits: Tensor, domains: Tensor) -> Tensor:
-    return functional.cross_entropy(logits, domains, label_smoothing=settings.label_smoothing)
+    def __init__(self, settings: AlphaSettings, task: Task) -> None:
+        super().__init__()
+        self.settings = settings
+        self.classes = nn.Linear(settings.features, task.domains, bias=False)
+        if settings.lambda_thumbnail > 0:
+            self.thumbnail = nn.Linear(settings.features, 3 * THUMBNAIL_SIDE**2)
+
+    def loss(self, features: Tensor, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        """features [B, F] are α of the batch's sources."""
+        s = self.settings
+        loss = functional.cross_entropy(
+            self.classes(features), batch.source_domain, label_smoothing=s.label_smoothing
+        )
+        terms = {"cross_entropy": loss}
+        if s.lambda_thumbnail > 0:
+            small = functional.adaptive_avg_pool2d(batch.source, THUMBNAIL_SIDE).flatten(1)
+            terms["thumbnail"] = functional.l1_loss(self.thumbnail(features), small)
+            loss = loss + s.lambda_thumbnail * terms["thumbnail"]
+        return loss, terms
 
 
 def alpha_optimizer(settings: AlphaSettings, *networks: nn.Module) -> Optimizer:
@@ -49,11 +71,11 @@ def alpha_optimizer(settings: AlphaSettings, *networks: nn.Module) -> Optimizer:
 class DomainClassifier(nn.Module):
     def __init__(self, settings: AlphaSettings, task: Task) -> None:
         super().__init__()
-        self.alpha, self.head = Alpha(settings, task), class_head(settings, task)
+        self.alpha, self.heads = Alpha(settings, task), Heads(settings, task)
 
     def forward(self, pictures: Tensor) -> Tensor:
         """pictures [B, 3, H, W] -> logits [B, domains]."""
-        return self.head(self.alpha(pictures))
+        return self.heads.classes(self.alpha(pictures))
 
 
 class Pretraining(Method):
@@ -70,5 +92,5 @@ class Pretraining(Method):
         return {"alpha": alpha_optimizer(self.settings, self.classifier)}
 
     def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
-        loss = class_loss(self.settings, self.classifier(batch.source), batch.source_domain)
-        yield Phase("alpha", ("alpha",), loss, {"cross_entropy": loss})
+        loss, terms = self.classifier.heads.loss(self.classifier.alpha(batch.source), batch)
+        yield Phase("alpha", ("alpha",), loss, terms)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.nn.functional import l1_loss as l1
 from torch.optim import Optimizer
 
-from models.dosgan.alpha import alpha_optimizer, class_head, class_loss
+from models.dosgan.alpha import Heads, alpha_optimizer
 from models.dosgan.networks import Critic
 from models.dosgan.settings import AlphaSettings, DosGanSettings
 from models.dosgan.translator import FeatureTranslator
@@ -55,7 +55,7 @@ class DosGan(Wasserstein):
         if settings.pretrained:
             self.translator.alpha.requires_grad_(False)
         else:
-            self.class_head = class_head(self.alpha_settings, task)
+            self.heads = Heads(self.alpha_settings, task)
             self.running = RunningCentroids(task.domains, features)
 
     def optimizers(self) -> dict[str, Optimizer]:
@@ -66,7 +66,7 @@ class DosGan(Wasserstein):
             "generator": self._adam(generator.parameters()),
         }
         if not self.settings.pretrained:
-            found["alpha"] = alpha_optimizer(self.alpha_settings, t.alpha, self.class_head)
+            found["alpha"] = alpha_optimizer(self.alpha_settings, t.alpha, self.heads)
         return found
 
     def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
@@ -117,7 +117,5 @@ class DosGan(Wasserstein):
             loss = loss + s.lambda_im * (terms["self"] + terms["cycle"])
         if s.pretrained:
             return Phase("g", ("generator",), loss, terms)
-        terms["cross_entropy"] = class_loss(
-            self.alpha_settings, self.class_head(own), batch.source_domain
-        )
-        return Phase("g", ("generator", "alpha"), loss + terms["cross_entropy"], terms)
+        alpha_loss, alpha_terms = self.heads.loss(own, batch)
+        return Phase("g", ("generator", "alpha"), loss + alpha_loss, terms | alpha_terms)

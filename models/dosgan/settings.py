@@ -32,6 +32,7 @@ class AlphaSettings(Settings):
     max_width: int = bounded(2048, ge=1, le=8192)
     first_layer: bool = True  # of stride 1; the official program lacks it
     label_smoothing: float = bounded(0.0, ge=0, lt=1)  # draws a domain's features together
+    lambda_thumbnail: float = bounded(0.0, ge=0)  # makes the features keep a picture's colours
 
     rate: float = bounded(1e-4, gt=0)
     beta1: float = bounded(0.5, ge=0, lt=1)

@@ -1,17 +1,23 @@
 """The judge: a domain classifier that learns from photos which the generator never saw."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
+from filelock import FileLock
 
 from models.classifier import Classifier
 from pipeline.errors import UserError
 from pipeline.evaluation.settings import EvaluateSettings
-from pipeline.shards.manifest import Manifest
+from pipeline.files import fingerprint, replacing
+from pipeline.shards.manifest import Manifest, data_digest
 from pipeline.shards.reader import Split
+from pipeline.training.checkpoints import load_weights, save_tensors
 from pipeline.training.classifiers import train_classifier
+from pipeline.versions import code_digest
 
 ENOUGH_A_DOMAIN = 30
+WEIGHTS = "judge.safetensors"
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,26 @@ def protocol_for(manifest: Manifest, settings: EvaluateSettings) -> Protocol:
     return Protocol(split, scored, [name for d, name in enumerate(names) if d not in scored])
 
 
-def train_judge(photos: Split, settings: EvaluateSettings, device: torch.device) -> Classifier:
-    classes = len(photos.manifest.names)
-    return train_classifier(photos, settings.judge_steps, settings.seed, device, "judge", classes)
+def train_judge(
+    photos: Split,
+    classes: int,
+    settings: EvaluateSettings,
+    device: torch.device,
+    cache: Path,
+    title: str = "judge",
+) -> Classifier:
+    """Trained once for a dataset, so that all its experiments meet the very same judge."""
+    steps, seed = settings.judge_steps, settings.seed
+    keys, labels = [sample.key for sample in photos.samples], photos.domains.tolist()
+    inputs = [data_digest(photos.folder), code_digest(), title, keys, labels, steps, seed]
+    folder = cache / fingerprint(inputs)
+    cache.mkdir(parents=True, exist_ok=True)
+    with FileLock(cache / "lock"):
+        if not folder.is_dir():
+            trained = train_classifier(photos, steps, seed, device, title, classes)
+            with replacing(folder) as scratch:
+                save_tensors(trained.state_dict(), scratch / WEIGHTS)
+    judge = Classifier(classes)
+    load_weights(judge, folder / WEIGHTS)
+    judge.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return judge.requires_grad_(False).eval()

@@ -1,15 +1,16 @@
 """The second judge: it reads a label that translation should leave alone, such as the pose."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from models.classifier import Classifier
+from pipeline.evaluation.judge import train_judge
 from pipeline.evaluation.settings import EvaluateSettings
 from pipeline.shards.reader import Split
-from pipeline.training.classifiers import train_classifier
 
 MOST_CLASSES = 16
 
@@ -24,14 +25,14 @@ class KeptJudge:
         return self.classifier(pictures).softmax(1) @ self.values
 
 
-def train_kept_judge(split: Split, settings: EvaluateSettings, device: torch.device) -> KeptJudge:
+def train_kept_judge(
+    split: Split, settings: EvaluateSettings, device: torch.device, cache: Path
+) -> KeptJudge:
     labels = split.kept
     distinct, classes = np.unique(labels, return_inverse=True)
     if len(distinct) > MOST_CLASSES:
         classes = classes * MOST_CLASSES // len(distinct)
     values = np.bincount(classes, labels) / np.bincount(classes)
     relabelled = split.relabelled(classes)
-    classifier = train_classifier(
-        relabelled, settings.judge_steps, settings.seed, device, "second judge", len(values)
-    )
+    classifier = train_judge(relabelled, len(values), settings, device, cache, "second judge")
     return KeptJudge(classifier, torch.tensor(values, dtype=torch.float32, device=device))

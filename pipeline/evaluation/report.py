@@ -38,7 +38,7 @@ def evaluate(project: Project, name: str) -> str:
         )
     protocol, test = protocol_for(manifest, settings), Split(shards, manifest, "test")
     test.verify()
-    scores, rows = _judged(model, test, protocol, settings) if protocol.scored else ({}, [])
+    scores, rows = _judged(model, test, protocol, settings, project.judges)
     if manifest.paired:
         scores |= rate_pairs(model, test, settings)
     if not model.translator.needs_domain:
@@ -76,12 +76,14 @@ def evaluate(project: Project, name: str) -> str:
 
 
 def _judged(
-    model: Model, test: Split, protocol: Protocol, settings: EvaluateSettings
+    model: Model, test: Split, protocol: Protocol, settings: EvaluateSettings, cache: Path
 ) -> tuple[dict[str, float], list[Row]]:
+    if not protocol.scored:
+        return {}, []
     photos = Split(test.folder, test.manifest, protocol.judge_split)
     photos.verify()
-    judge = train_judge(photos, settings, model.device)
-    second = train_kept_judge(photos, settings, model.device) if test.manifest.kept else None
+    judge = train_judge(photos, len(test.manifest.names), settings, model.device, cache)
+    second = train_kept_judge(photos, settings, model.device, cache) if test.manifest.kept else None
     rows = rate_targets(model, judge, second, test, protocol.scored, settings)
     scores = means_over_domains(rows)
     if second:  # the least error of results that all had one value, whatever their source's

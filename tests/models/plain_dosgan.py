@@ -90,10 +90,16 @@ class PlainDosGan(PlainWasserstein):
             terms["self"] = mean_abs(self.g(x, alpha(x)), x)
             terms["cycle"] = mean_abs(self.g(y, alpha(x)), x)
         if not s.pretrained:
-            logits = self.method.class_head(alpha(x))
-            terms["cross_entropy"] = F.cross_entropy(logits, batch.source_domain)
-            learners += [alpha, self.method.class_head]
+            heads = self.method.heads
+            surprise = -heads.classes(alpha(x)).log_softmax(1)
+            own, even = surprise[range(len(x)), batch.source_domain].mean(), surprise.mean()
+            terms["cross_entropy"] = own + s.alpha.label_smoothing * (even - own)
+            if s.alpha.lambda_thumbnail:
+                small = F.avg_pool2d(x, (x.shape[2] // 4, x.shape[3] // 4))
+                terms["thumbnail"] = mean_abs(heads.thumbnail(alpha(x)), small.flatten(1))
+            learners += [alpha, heads]
         weights = {"feature": s.lambda_f, "self": s.lambda_im, "cycle": s.lambda_im}
+        weights["thumbnail"] = s.alpha.lambda_thumbnail
         loss = sum(weights.get(name, 1) * term for name, term in terms.items())
         yield "g", nn.ModuleList(learners), loss, terms
 

@@ -19,6 +19,15 @@ CASES["weighted"] = (
     replace(tiny.DOSGAN_C, lambda_gp=3.0, lambda_f=0.7, lambda_im=1.9, merge_block=True),
     OBLONG,
 )
+CASES["with-every-option"] = (
+    replace(
+        tiny.VARIANTS["dosgan-c-p"],
+        decoder_norm="layer",
+        style_layer="channels",
+        alpha=AlphaSettings(**tiny.ALPHA, label_smoothing=0.2, lambda_thumbnail=1.4),
+    ),
+    OBLONG,
+)
 CASES["weighted-stargan"] = (replace(CASES["stargan"][0], lambda_cls=0.6, lambda_cyc=2.2), OBLONG)
 
 
@@ -112,3 +121,13 @@ def test_styles_come_from_the_centroids_and_from_alpha():
     torch.testing.assert_close(translator.style_from_reference(None, reference), features)
     torch.testing.assert_close(translator.style_from_reference(1, reference), features)
     torch.testing.assert_close(translator.style_from_reference(3, reference), features + 4.9)
+
+
+@pytest.mark.parametrize(("norm", "survives"), [("instance", False), ("layer", True)])
+def test_a_channels_mean_survives_layer_norm_only(norm, survives):
+    _, normalise, _ = (
+        replace(tiny.DOSGAN, blocks=0, decoder_norm=norm).build(tiny.TASK).translator.decoder[:3]
+    )
+    maps = torch.randn(1, 6, 8, 8, generator=torch.Generator().manual_seed(0))
+    shifted = maps + torch.arange(6.0).view(6, 1, 1)
+    assert torch.allclose(normalise(maps), normalise(shifted), atol=1e-4) != survives

@@ -38,8 +38,19 @@ class Known(Translator):
 
 
 @pytest.fixture(scope="module")
-def judge(heads):
-    return train_judge(Split(heads.folder, heads.manifest, "judge"), SETTINGS, CPU)
+def judge(heads, tmp_path_factory):
+    photos = Split(heads.folder, heads.manifest, "judge")
+    return train_judge(photos, 4, SETTINGS, CPU, tmp_path_factory.mktemp("judges"))
+
+
+def test_a_judge_is_trained_once_for_its_photos_and_settings(heads, tmp_path, capsys):
+    def is_trained(split, steps):
+        photos = Split(heads.folder, heads.manifest, split)
+        train_judge(photos, 4, EvaluateSettings(judge_steps=steps), CPU, tmp_path)
+        return "judge" in capsys.readouterr().err
+
+    calls = [("judge", 2), ("judge", 2), ("train", 2), ("judge", 3)]
+    assert [is_trained(*call) for call in calls] == [True, False, True, True]
 
 
 def rate(translator, judge, test, scored, second=None):
@@ -66,9 +77,9 @@ def test_a_perfect_model_scores_one_and_its_dial_rises(heads, judge):
     assert rows[5].requested == pytest.approx(2 * values[3] - values[2])
 
 
-def test_the_second_judge_tells_a_kept_pose_from_a_lost_one(heads, judge):
+def test_the_second_judge_tells_a_kept_pose_from_a_lost_one(heads, judge, tmp_path):
     photos = Split(heads.folder, heads.manifest, "judge")
-    second = train_kept_judge(heads, SETTINGS, CPU)  # so that it knows these photos well
+    second = train_kept_judge(heads, SETTINGS, CPU, tmp_path)  # so that it knows these photos well
     kept, lost = (
         means_over_domains(rate(translator, judge, heads, [0, 1, 2, 3], second))
         for translator in (Known(), Known(photos.signal(range(4), CPU)))
