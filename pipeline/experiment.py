@@ -68,8 +68,8 @@ def _check(experiment: Experiment, dataset: str, manifest: Manifest) -> None:
     if experiment.model.needs_order:
         remedy = f"List them in order as datasets.{dataset}.domains in params.yaml."
         require_order(dial.names, dial.ordered, experiment.method, remedy)
-    if unscored := protocol_for(manifest, experiment.evaluate).unscored:
-        print(f"Too few test or judge pictures to score these domains: {', '.join(unscored)}.")
+    if (protocol := protocol_for(manifest, experiment.evaluate)).unscored:
+        print(protocol.shortfall)
 
 
 def _alpha_for(
@@ -77,11 +77,13 @@ def _alpha_for(
 ) -> pretrained.Pretrained:
     alpha_name = project.config.plan.train[name][-1]
     alpha = pretrained.Pretrained.load(project.prepared(alpha_name))
-    own = project.config.plan.pretrain[alpha_name][0]
-    if (alpha.settings, alpha.shape) != (model.alpha, (manifest.width, manifest.height)) or (
+    stored = (alpha.settings, alpha.origin["train"], alpha.origin["data"], alpha.shape)
+    if stored != (
+        model.alpha,
+        asdict(project.config.alphas[alpha_name].train),
         # On older shards it may have learnt from what are now the test photos.
-        own == project.dataset_of(name)
-        and alpha.origin["data"] != data_digest(project.prepared(own))
+        data_digest(project.prepared(project.config.plan.pretrain[alpha_name][0])),
+        (manifest.width, manifest.height),
     ):
         raise UserError(
             f"{alpha_name} was trained with other settings or shards than params.yaml now gives. "

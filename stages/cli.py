@@ -3,6 +3,7 @@
 import argparse
 import sys
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 
 from models.catalog import METHODS
@@ -92,7 +93,11 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    options = vars(parser().parse_args(arguments))
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    for at, (word, following) in reversed(list(enumerate(pairwise(words)))):
+        if word == "--to" and not following.startswith("--"):
+            words[at : at + 2] = [f"--to={following}"]  # or argparse takes -50..-20 for an option
+    options = vars(parser().parse_args(words))
     try:
         import_module(f"stages.{options.pop('command')}").run(**options)
     except UserError as error:

@@ -77,6 +77,18 @@ def _experiment(method: str, preset: Preset, steps: int | None) -> dict[str, Any
     }
 
 
+def drop_unused_alpha(params: dict[str, Any]) -> None:
+    """DosGAN_p trains an α of its own, so it takes only the settings of the project's."""
+    for name, experiment in params["experiments"].items():
+        if experiment["model"].get("pretrained") is False:
+            experiment["model"]["alpha"] = experiment["model"]["alpha"] or dict(
+                params["alphas"][ALPHA]["model"]
+            )
+            del params["plan"]["train"][name][1:]
+    if all(len(inputs) == 1 for inputs in params["plan"]["train"].values()):
+        params["plan"]["pretrain"], params["alphas"] = {}, {}
+
+
 def apply(params: dict[str, Any], change: str) -> None:
     """KEY is a path in params.yaml, or begins at the dataset, at α or inside every experiment."""
     key, equals, text = change.partition("=")

@@ -15,7 +15,7 @@ from pipeline.datasets.layouts import BUILT_IN
 from pipeline.datasets.scan import survey
 from pipeline.errors import UserError
 from pipeline.project import PARAMS
-from stages.first_params import ALPHA, Source, apply, first_params
+from stages.first_params import ALPHA, Source, apply, drop_unused_alpha, first_params
 
 TEMPLATE = Path(__file__).with_name("template")
 FILES = {
@@ -58,9 +58,12 @@ def run(
     for change in changes:
         apply(params, change)
     checked = config.parse(params)
-    found = survey(data or folder, checked.datasets[name])
-    if other:
-        survey(other.data or folder, checked.datasets[checked.plan.pretrain[ALPHA][0]])
+    drop_unused_alpha(params)
+    folders = checked.plan.shard
+    surveys = {
+        n: survey(Path(folders.get(n, "")), checked.datasets[n]) for n in checked.plan.datasets
+    }
+    found = surveys[name]
     for experiment in checked.experiments.values():
         if experiment.model.needs_order:
             remedy = "Give it as --set 'dataset.domains=[first, second, …]'."
@@ -69,11 +72,23 @@ def run(
     (folder / ".dvc").mkdir(parents=True)
     for source, target in FILES.items():
         shutil.copyfile(TEMPLATE / source, folder / target)
+    if links := [link for dataset in folders for link in surveys[dataset].linked_folders()]:
+        _watch(folder / "dvc.yaml", links)
     (folder / PARAMS).write_text(_as_yaml(params), encoding="utf-8")
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
     shown = ", ".join(found.names[:12]) + ", …" * (len(found.names) > 12)
     print(f"Made {folder}: {len(found.records)} pictures in {len(found.names)} domains ({shown}).")
     print(f"Change to it and run `dvc repro`. Its settings are in {PARAMS}.")
+
+
+def _watch(path: Path, links: list[Path]) -> None:
+    """DVC does not look into linked folders, so each must be a dependency of its own."""
+    yaml = YAML()
+    stages = yaml.load(path)
+    stages["stages"]["shard"]["do"]["deps"][1:] = [
+        str(link).replace("${", "\\${") for link in links
+    ]
+    yaml.dump(stages, path)
 
 
 def _default_preset() -> str:

@@ -1,7 +1,7 @@
 """Runs a job on Ray Train, and relays its first worker's events to the driver."""
 
 import pickle
-import tempfile
+import shutil
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import nullcontext
@@ -36,7 +36,7 @@ def train(job: Job, resources: Resources, state: Path, on_event: Callable[[Event
         backend = "nccl" if workers.use_gpu else "gloo"
         rendezvous = FileRendezvous(backend, (scratch / "rendezvous").as_uri()) if scratch else None
         trainer = (EmbeddedTrainer if scratch else TorchTrainer)(
-            partial(_worker, job, workers.cpus_each, events),
+            partial(_worker, job, workers.cpus_each, events, state / "saving"),
             torch_config=rendezvous,
             scaling_config=ScalingConfig(
                 num_workers=workers.count,
@@ -70,7 +70,7 @@ def train(job: Job, resources: Resources, state: Path, on_event: Callable[[Event
         return Path(last.path)
 
 
-def _worker(job: Job, threads: int, events: Queue) -> None:
+def _worker(job: Job, threads: int, events: Queue, scratch: Path) -> None:
     torch.set_num_threads(threads)
     context = ray.train.get_context()
     team = Team(context.get_world_rank(), context.get_world_size())
@@ -83,9 +83,11 @@ def _worker(job: Job, threads: int, events: Queue) -> None:
         if team.rank > 0:  # all hold the same state, but all must report
             ray.train.report({"step": trainer.step})
             return
-        with tempfile.TemporaryDirectory() as folder:
-            checkpoints.save(trainer, Path(folder))
-            ray.train.report({"step": trainer.step}, Checkpoint.from_directory(folder))
+        # Beside the checkpoints, as the system's temporary folder may not hold gigabytes.
+        scratch.mkdir(parents=True, exist_ok=True)
+        checkpoints.save(trainer, scratch)
+        ray.train.report({"step": trainer.step}, Checkpoint.from_directory(scratch))
+        shutil.rmtree(scratch)
 
     try:
         with resume.as_directory() if resume else nullcontext() as folder:

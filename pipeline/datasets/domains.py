@@ -5,7 +5,7 @@ import math
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -14,6 +14,7 @@ from pipeline.datasets.records import Record, Skipped
 from pipeline.errors import UserError, choices
 
 MOST_STEPS_BEYOND = 20
+SIDE = re.compile(r"(?<![a-zA-Z])(?i:left|right)|Left|Right")  # but not bright or Wright
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,15 @@ def range_names(edges: Sequence[float], labels: Sequence[float]) -> list[str]:
     return [*spans, f"{edges[-1]:g}+"]
 
 
+def require_known(setting: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            quotes = " A name such as 007 needs quotes." * name.isdigit()
+            raise UserError(
+                f"{setting} names {name}, which has no pictures. {choices(name, known)}{quotes}"
+            )
+
+
 def group(
     records: list[Record], edges: Sequence[float] | None, names: list[str] | None
 ) -> tuple[list[Record | Skipped], list[str], bool]:
@@ -98,11 +108,7 @@ def group(
         )
     found = {r.domain: r.label for r in records if r.domain is not None}
     if names is not None:
-        for name in names:
-            if name not in found:
-                raise UserError(
-                    f"domains names {name}, which has no pictures. {choices(name, found)}"
-                )
+        require_known("domains", names, found)
         unlisted = "its domain is not among `domains`"
         kept = [r if r.domain in names else Skipped(r.source, unlisted, False) for r in records]
         return kept, names, True
@@ -126,7 +132,7 @@ def medians(names: Sequence[str], training: Iterable[Record]) -> tuple[float, ..
 
 def may_mirror(names: Sequence[str], records: Iterable[Record]) -> bool:
     """For domains of unknown meaning: numbers may be angles, and left must not become right."""
-    sided = any(re.search(r"left|right", name, re.IGNORECASE) for name in names)
+    sided = any(SIDE.search(name) for name in names)
     return not sided and all(record.label is None for record in records)
 
 

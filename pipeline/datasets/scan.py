@@ -13,7 +13,7 @@ from pipeline.datasets.heads import Head
 from pipeline.datasets.layouts import BUILT_IN, LAYOUTS, UNLABELLED, label_of
 from pipeline.datasets.records import Record, Skipped
 from pipeline.datasets.settings import DatasetSettings
-from pipeline.errors import UserError, choices
+from pipeline.errors import UserError
 from pipeline.files import file_digest
 
 
@@ -29,6 +29,11 @@ class Scan:
     unit: str
     flip: bool
     kept: str
+
+    def linked_folders(self) -> list[Path]:
+        """The folders with pictures that are symbolic links."""
+        above = {folder for r in self.records for folder in Path(r.source).parents[:-1]}
+        return [self.root / folder for folder in sorted(above) if (self.root / folder).is_symlink()]
 
     def picture(self, record: Record) -> Image.Image:
         """At the dataset's size. Raises UnreadableError."""
@@ -62,9 +67,7 @@ def survey(root: Path, settings: DatasetSettings) -> Scan:
             f"{root} has one domain only, {names[0]}. Give the folder that holds one folder per "
             "domain, or name another layout."
         )
-    for name in map(str, settings.unseen):
-        if name not in names:
-            raise UserError(f"unseen names {name}, which is not a domain. {choices(name, names)}")
+    domains.require_known("unseen", map(str, settings.unseen), names)
     unseen = [name for name in names if name in map(str, settings.unseen)]
     if unseen and len(names) - len(unseen) < 2:
         raise UserError("unseen leaves fewer than two domains to train on. Name fewer.")

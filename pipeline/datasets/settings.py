@@ -36,6 +36,8 @@ class DatasetSettings(Settings):
             raise ValueError("edges must be one or more rising numbers")
         if self.names is not None and len(set(self.names)) < max(2, len(self.names)):
             raise ValueError("domains must be two or more different names")
+        if self.unseen and self.judge == 0:
+            raise ValueError("only a judge that saw them can score unseen domains: raise judge")
         if self.crop and not (
             0 <= self.crop[0] < self.crop[2] and 0 <= self.crop[1] < self.crop[3]
         ):

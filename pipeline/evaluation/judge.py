@@ -28,6 +28,11 @@ class Protocol:
     scored: list[int]  # domains that have both test photos and photos for the judge
     unscored: list[str]
 
+    @property
+    def shortfall(self) -> str:
+        listed = ", ".join(self.unscored[:20]) + ", …" * (len(self.unscored) > 20)
+        return f"Too few test or judge pictures to score these domains: {listed}."
+
 
 def protocol_for(manifest: Manifest, settings: EvaluateSettings) -> Protocol:
     split: str = settings.judge_split
@@ -51,6 +56,8 @@ def protocol_for(manifest: Manifest, settings: EvaluateSettings) -> Protocol:
     if len(names) == 1:  # no labels, so nothing for a judge to tell apart
         return Protocol(split, [], [])
     scored = [d for d in range(len(names)) if counts["test"][d] and counts[split][d]]
+    if sum(count > 0 for count in counts[split]) < 2:  # it would give every picture one answer
+        scored = []
     return Protocol(split, scored, [name for d, name in enumerate(names) if d not in scored])
 
 

@@ -72,7 +72,7 @@ def evaluate(project: Project, name: str) -> str:
         run.set_tags({"evaluate": asdict(settings) | about})
         for file in (METRICS, DIAL, SHEET, REFERENCES):
             run.log_files(folder / file, "evaluation")
-    return summary(scores, rows, manifest, protocol.judge_split)
+    return summary(scores, rows, manifest, protocol)
 
 
 def _judged(

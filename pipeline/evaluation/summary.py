@@ -1,11 +1,14 @@
 """An evaluation in a few sentences, for the terminal."""
 
 from pipeline.datasets.pairs import HALVES
+from pipeline.evaluation.judge import Protocol
 from pipeline.evaluation.scores import Row
 from pipeline.shards.manifest import Manifest
 
 
-def summary(scores: dict[str, float], rows: list[Row], manifest: Manifest, judge_split: str) -> str:
+def summary(
+    scores: dict[str, float], rows: list[Row], manifest: Manifest, protocol: Protocol
+) -> str:
     lines = []
     if "accuracy_real" in scores:
         lines.append(
@@ -13,7 +16,7 @@ def summary(scores: dict[str, float], rows: list[Row], manifest: Manifest, judge
             f"{scores['accuracy_by_reference']:.1%} by reference in the target domain, against "
             f"{scores['accuracy_real']:.1%} of real test photos in their own."
         )
-        if judge_split == "train":
+        if protocol.judge_split == "train":
             lines.append(
                 "It learnt from the generator's own training photos, which flatters the results."
             )
@@ -45,4 +48,6 @@ def summary(scores: dict[str, float], rows: list[Row], manifest: Manifest, judge
             f"α itself finds {scores['alpha_nearer_to_reference']:.1%} of results nearer to their "
             "reference than to their source."
         )
-    return "\n".join(lines) or "No domain has both test photos and photos for the judge to score."
+    if protocol.unscored:
+        lines.append(protocol.shortfall)
+    return "\n".join(lines)

@@ -7,6 +7,7 @@ from pathlib import Path
 from models.settings import Task
 from pipeline.datasets.domains import Dial
 from pipeline.datasets.records import Skipped
+from pipeline.errors import UserError
 from pipeline.files import file_digest, read_versioned, write_json
 
 FORMAT = 1
@@ -15,6 +16,8 @@ MANIFEST = "manifest.json"
 
 def data_digest(folder: Path) -> str:
     """The dataset's version. The manifest holds each shard's hash, so it stands for them all."""
+    if not (folder / MANIFEST).is_file():
+        raise UserError(f"{folder / MANIFEST} does not exist. Run `styledial shard {folder.name}`.")
     return file_digest(folder / MANIFEST)[:16]
 
 

@@ -43,6 +43,7 @@ OURS = "experiments.heads-lscgan"
         ("experiments.people-dosgan.model.alpha", {"feature": 3}, "alpha.feature is not a setting"),
         ("alphas.people-alpha.train.picker_steps", 3, "picker_steps is not a setting"),
         ("experiments.hair-dosgan.model.style_layer", "channels", "set decoder_norm: layer"),
+        ("datasets.facescrub.unseen", ["ann"], "raise judge"),
         ("datasets.people.size", 30, "multiples of 4"),
         ("datasets.celeba.crop", [25, 60, 20, 168], "crop must be"),
         ("datasets.edges2shoes.domains", ["a", "b", "c"], "two names"),

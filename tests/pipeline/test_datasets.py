@@ -46,6 +46,10 @@ def test_left_and_right_are_not_mirrored(tmp_path):
     assert not survey(write_folders(tmp_path, ["Left", "front", "right"], 1), FOLDERS).flip
 
 
+def test_a_side_inside_a_word_is_no_side(tmp_path):
+    assert survey(write_folders(tmp_path, ["Robin_Wright", "bright"], 1), FOLDERS).flip
+
+
 def test_edges_regroup_numbered_folders(tmp_path):
     found = survey(
         write_folders(tmp_path, ["1", "9", "10", "40"], 1), replace(FOLDERS, edges=(10,))

@@ -119,5 +119,7 @@ def test_what_cannot_be_scored_is_known_from_the_manifest(heads):
     manifest = resplit(heads.manifest, lambda s: "train" if s.domain == 1 else s.split)
     protocol = protocol_for(manifest, SETTINGS)
     assert (protocol.scored, protocol.unscored) == ([0, 2, 3], ["10-29"])
+    one = resplit(heads.manifest, lambda s: "train" if s.domain and s.split == "judge" else s.split)
+    assert protocol_for(one, SETTINGS).scored == []
     with pytest.raises(UserError, match="test split has no pictures"):
         protocol_for(resplit(manifest, lambda s: "train"), SETTINGS)

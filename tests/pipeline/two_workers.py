@@ -1,7 +1,6 @@
 """Runs inside the sandbox, once for each rank: trains every variant as one of two workers."""
 
 import sys
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -18,7 +17,13 @@ from tests import tiny
 
 def trainer_of(name, precision, team=ALONE):
     settings = LoopSettings(steps=10, batch_size=4, ema_warmup=True, precision=precision)
-    build = partial(tiny.VARIANTS[name].build, tiny.TASK)
+
+    def build():
+        method = tiny.VARIANTS[name].build(tiny.TASK)
+        if getattr(method.settings, "pretrained", False):  # or all targets would have one style
+            method.translator.centroids.normal_()
+        return method
+
     return Trainer(build, settings, torch.device("cpu"), team)
 
 

@@ -10,7 +10,7 @@ from pipeline.training.settings import TrainSettings
 from stages.presets import PRESETS
 from tests import sandbox
 from tests.stages.projects import CHECKOUT, init_arguments
-from tests.tiny import write_folders
+from tests.tiny import write_folders, write_photo
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -77,6 +77,22 @@ def test_a_mistake_is_named_and_nothing_is_made(options, message, styledial, tmp
     write_folders(tmp_path / "pets", ["cat", "dog"], 1)
     assert message in styledial("init", "p", "--preset=cpu", *options, status=1)
     assert not (tmp_path / "p").exists()
+
+
+def test_dosgan_p_pretrains_nothing(styledial, tmp_path):
+    changes = ["--set=model.pretrained=false", "--set=alpha.model.features=9"]
+    styledial("init", tmp_path / "p", "--preset=cpu", "--method=dosgan", *changes)
+    settings = config.load(tmp_path / "p/params.yaml")
+    assert (settings.plan.pretrain, settings.experiments["dosgan"].model.alpha.features) == ({}, 9)
+
+
+def test_dvc_sees_a_new_photo_in_a_linked_folder(styledial, tmp_path):
+    linked = write_folders(tmp_path / "photos", ["1", "2"]) / "2"
+    linked.symlink_to(linked.rename(tmp_path / "elsewhere"))
+    styledial("init", tmp_path / "p", "--preset=cpu", "--data", tmp_path / "photos")
+    sandbox.run("dvc repro shard && dvc status --quiet shard", tmp_path / "p")
+    write_photo(tmp_path / "elsewhere/new.png", 99)
+    assert "modified" in sandbox.run("dvc status shard", tmp_path / "p").output
 
 
 def test_a_folder_in_use_is_left_alone(styledial, tmp_path):

@@ -1,5 +1,6 @@
 """`styledial train` on the real Ray, against the bare loop in this process."""
 
+import shutil
 from functools import partial
 
 import pytest
@@ -74,6 +75,15 @@ def test_an_interrupted_run_resumes(signal, status, state, tmp_path):
     assert query(project, "select status from runs") == [("FINISHED",)]
     steps = query(project, "select step from metrics where key = 'g_noise/adv' order by step")
     assert steps == [(step,) for step in range(50, 301, 50)]
+
+
+@pytest.mark.full
+def test_a_finished_run_gives_its_model_again_without_training(project, tmp_path):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    shutil.rmtree(copy / "runs")
+    assert "Resuming lscgan at step 10" in sandbox.run("styledial train", copy).output
+    weights = "runs/lscgan/model/translator.safetensors"
+    assert (copy / weights).read_bytes() == (project / weights).read_bytes()
 
 
 @pytest.mark.full

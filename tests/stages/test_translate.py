@@ -92,6 +92,7 @@ def test_mistakes_are_explained(styledial, model, photo, tmp_path):
 
     assert "--to TARGET" in error(model)
     assert "both of its ends" in error(model, "--like", photo, "--mix=0.2")
+    assert "-50..-20 is not a domain" in error(model, "--to", "-50..-20")
     assert "0-6, 7-14" in error(model, "--to", "ancient")
     assert "absent.png" in error(model, "--like", tmp_path / "absent.png")
     assert "runs/<experiment>/model" in error(tmp_path, "--to=5")
