@@ -43,6 +43,15 @@ def ui_command(root: Path, port: int) -> list[str]:
     ]
 
 
+def run_tables(root: Path) -> dict[str, str]:
+    """Each dataset's page of runs. The UI's own start page is about language models."""
+    return {
+        experiment.name: f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
+        for experiment in MlflowClient(store_uri(root)).search_experiments()
+        if experiment.experiment_id != "0"  # MLflow's empty Default
+    }
+
+
 def _flatten(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in nested.items():
         if isinstance(value, Mapping):
@@ -100,9 +109,7 @@ def _experiment_id(client: MlflowClient, root: Path, name: str) -> str:
             return str(found.experiment_id)
         # The project was moved or copied, and this experiment would write to the old place.
         client.rename_experiment(found.experiment_id, f"{name} (before move {found.experiment_id})")
-    # The tag makes the UI open on runs and charts, not on its pages for language models.
-    kind = {"mlflow.experimentKind": "custom_model_development"}
-    return client.create_experiment(name, artifacts, kind)
+    return client.create_experiment(name, artifacts)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import time
 from playwright.sync_api import sync_playwright
 
 ADDRESS = "http://127.0.0.1:5000"
+RUNS = "#/experiments/1/runs?workflowType=machine_learning"
 # The browser's own calls to its maker are not the product's, and are not to be attempted.
 FLAGS = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 LOADED_SHEET = "[...document.images].some(i => i.src.includes('samples') && i.naturalWidth > 0)"
@@ -22,12 +23,13 @@ def main(name, screenshots):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page, requested = browser.new_page(viewport={"width": 1500, "height": 3200}), []
         page.on("request", lambda request: requested.append(request.url))
-        page.set_default_timeout(90_000)
-        page.goto(f"{ADDRESS}/#/experiments/1")
+        page.set_default_timeout(40_000)
+        page.goto(f"{ADDRESS}/{RUNS}")
         page.get_by_role("link", name=name, exact=True).click()
         page.get_by_role("tab", name="Model metrics").click()
         page.locator(".js-plotly-plot .scatterlayer .js-line").first.wait_for(state="attached")
         page.get_by_text("g_noise/cdc").first.wait_for()
+        page.get_by_text("Add section").scroll_into_view_if_needed()  # charts load when in view
         page.wait_for_function(LOADED_SHEET)
         page.screenshot(path=f"{screenshots}/metrics.png")
         browser.close()

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests import sandbox
+from tests.stages.browse import ADDRESS, RUNS
 
 WITH_UI = "styledial ui & {}; status=$?; kill $!; wait; exit $status"
 
@@ -21,6 +22,7 @@ for _ in range(240):
 exit(1)'"""
     outcome = sandbox.run(WITH_UI.format(fetch), project)
     assert '"name": "heads"' in outcome.output
+    assert f"Runs on heads: {ADDRESS}/{RUNS}" in outcome.output
     outcome.assert_quiet()
 
 
