@@ -9,6 +9,7 @@ from pathlib import Path
 from models.catalog import METHODS
 from pipeline.datasets.layouts import LAYOUTS
 from pipeline.errors import UserError
+from pipeline.metrics.weights import FID_NETWORKS, LPIPS_NETWORKS
 from stages.presets import PRESETS
 
 
@@ -86,6 +87,30 @@ def parser() -> argparse.ArgumentParser:
     )
     translate.add_argument("--out", type=Path, required=True, metavar="DIR")
     translate.add_argument("--seed", type=natural, default=0, metavar="N", help="picks the style")
+
+    score = command("score", "score any program's pictures against real ones")
+    score.add_argument("real", type=Path, metavar="REAL_DIR")
+    score.add_argument("fake", type=Path, metavar="FAKE_DIR")
+    for option, networks, about in (
+        ("--fid", FID_NETWORKS, "the network of FID and KID"),
+        ("--lpips", LPIPS_NETWORKS, "the network of LPIPS, for pairs"),
+    ):
+        about += f"; default: {networks[0]}"
+        score.add_argument(option, choices=[*networks, "none"], default=networks[0], help=about)
+    score.add_argument("--size", type=natural, metavar="N", help="default: that of the first fake")
+    score.add_argument("--json", dest="as_json", action="store_true")
+
+    weights = command("weights", "download the metrics' networks now")
+    weights.add_argument("names", nargs="*", metavar="NETWORK", help="default: inception-tv, vgg")
+    weights.add_argument(
+        "--file",
+        dest="files",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="take weights from this file instead",
+    )
 
     ui = command("ui", "serve MLflow's UI for this project on 127.0.0.1")
     ui.add_argument("--port", type=natural, default=5000, metavar="N")

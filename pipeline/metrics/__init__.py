@@ -1,0 +1,1 @@
+"""Metrics that rest on pretrained networks, and those networks' weights."""

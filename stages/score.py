@@ -1,0 +1,74 @@
+"""The command `score`: FID and KID between two folders, and more where their pictures pair up."""
+
+import json
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from pipeline.datasets.settings import LARGEST_SIDE, SMALLEST_SIDE
+from pipeline.errors import UserError
+from pipeline.metrics.folders import comparisons
+from pipeline.metrics.weights import WEIGHTS, fetch
+from pipeline.progress import progress
+
+
+def run(real: Path, fake: Path, fid: str, lpips: str, size: int | None, as_json: bool) -> None:
+    domains = comparisons(real, fake)
+    paired = all(domain.paired for domain in domains.values())
+    if fid == "none" and not paired:
+        raise UserError("With --fid none, only pairs can be scored, and the files' names differ.")
+    wanted = {"fid": fid, "lpips": lpips if paired else "none"}
+    files = {
+        name: fetch(name, f"--{option} none turns the metric off.")
+        for option, name in wanted.items()
+        if name != "none"
+    }
+
+    from pipeline.metrics import networks  # slow to import, so not before the checks
+    from pipeline.metrics.score import Scorer, read
+    from pipeline.training.classifiers import local_device
+
+    height, width = (size, size) if size else read(next(iter(domains.values())).fake[0]).shape[:2]
+    smallest = networks.SMALLEST_LPIPS_SIDE.get(wanted["lpips"], SMALLEST_SIDE)
+    if min(width, height) < smallest or max(width, height) > LARGEST_SIDE:
+        raise UserError(
+            f"These metrics take sides from {smallest} to {LARGEST_SIDE}, not {width}×{height}. "
+            "Give another with --size."
+        )
+    device = local_device()
+    scorer = Scorer(
+        (width, height),
+        device,
+        (fid, networks.Inception(fid, files[fid], device)) if fid in files else None,
+        (lpips, networks.perceptual_distance(lpips, files[lpips], device))
+        if lpips in files
+        else None,
+    )
+    total = sum(len(domain.real) + len(domain.fake) for domain in domains.values())
+    with progress("score", total, "pictures") as bar:
+        found = {name: scorer(domain, bar.update) for name, domain in domains.items()}
+    shared = [key for key in next(iter(found.values())) if all(key in f for f in found.values())]
+    result: dict[str, Any] = {
+        "scores": {key: fmean(scores[key] for scores in found.values()) for key in shared},
+        "domains": [
+            {"name": name, "real": len(domain.real), "fake": len(domain.fake), **found[name]}
+            for name, domain in domains.items()
+        ],
+        "networks": {name: WEIGHTS[name].source for name in files},
+        "size": [width, height],
+        "resize": "centre crop and Lanczos to the size; then bilinear to 299 for Inception",
+    }
+    print(json.dumps(result, indent=2) if as_json else _as_text(result))
+
+
+def _as_text(result: dict[str, Any]) -> str:
+    def line(scores: dict[str, Any]) -> str:
+        return ", ".join(f"{key} {scores[key]:.4g}" for key in result["scores"])
+
+    lines = [
+        f"{d['name']} ({d['real']} real, {d['fake']} fake): {line(d)}" for d in result["domains"]
+    ]
+    if len(lines) > 1:
+        lines.append(f"Mean over domains: {line(result['scores'])}")
+    width, height = result["size"]
+    return "\n".join([*lines, f"At {width}×{height}. Compare FIDs only at equal counts and sizes."])

@@ -1,0 +1,116 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from pytorch_fid.fid_score import calculate_frechet_distance
+from safetensors.torch import load_file
+from torch.nn import functional as F
+from torchvision.models import inception_v3
+from torchvision.transforms.functional import normalize
+
+from pipeline.errors import UserError
+from pipeline.metrics import distances, networks, weights
+from pipeline.metrics.folders import comparisons
+from tests.tiny import write_folders, write_photo
+
+CPU = torch.device("cpu")
+
+
+def collect(rows, batch=7):
+    found = distances.Features()
+    for part in torch.from_numpy(rows).split(batch):
+        found.add(part)
+    return found
+
+
+def sample(count, seed, width=6):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(count, width)) @ rng.normal(size=(width, width)) + rng.normal(
+        size=width
+    )
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@given(st.integers(8, 60), st.integers(8, 60), st.integers(0, 99))
+def test_the_frechet_distance_is_pytorch_fids(m, n, seed):
+    a, b = sample(m, seed), sample(n, seed + 1)
+    expected = calculate_frechet_distance(a.mean(0), np.cov(a.T), b.mean(0), np.cov(b.T))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(distances, "MOST_FOR_KID", 30)  # so that both ways to a root come up
+        assert distances.frechet_distance(collect(a), collect(b)) == pytest.approx(
+            expected, rel=1e-7
+        )
+
+
+def test_fewer_pictures_than_features_have_a_distance_too():
+    a = sample(4, 0, width=50)
+    assert distances.frechet_distance(collect(a), collect(a + 2)) == pytest.approx(50 * 2**2)
+
+
+def test_kid_is_its_definition():
+    a, b = sample(9, 0), sample(6, 1)
+
+    def mean_kernel(pairs):
+        return np.mean([(x @ y / 6 + 1) ** 3 for x, y in pairs])
+
+    within = mean_kernel(combinations(a, 2)) + mean_kernel(combinations(b, 2))
+    expected = within - 2 * mean_kernel((x, y) for x in a for y in b)
+    assert distances.kernel_distance(collect(a), collect(b))[0] == pytest.approx(expected)
+
+
+def test_kids_spread_is_about_its_error_between_like_sets():
+    rng = np.random.default_rng(0)
+    draws = [[collect(rng.normal(size=(40, 6))) for _ in "ab"] for _ in range(200)]
+    kids, spreads = np.array([distances.kernel_distance(*sets) for sets in draws]).T
+    assert abs(kids.mean()) < 3 * kids.std() / 200**0.5
+    assert 1 < spreads.mean() / kids.std() < 2.5
+
+
+def test_inception_is_torchvisions_on_imagenets_scale(heads):
+    path, pictures = weights.fetch("inception-tv"), heads.signal([0, 1], CPU)
+    plain = inception_v3(weights=None, aux_logits=False, init_weights=False).eval()
+    plain.load_state_dict(load_file(path))
+    plain.fc = torch.nn.Identity()
+    large = F.interpolate((pictures + 1) / 2, 299, mode="bilinear")
+    with torch.no_grad():
+        expected = plain(normalize(large, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)))
+    found = networks.Inception("inception-tv", path, CPU)(pictures)
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
+
+
+def test_lpips_has_the_real_vgg_and_not_its_random_start(heads):
+    path, pictures = weights.fetch("vgg"), heads.signal([0, 1], CPU)
+    network = networks.perceptual_distance("vgg", path, CPU)
+    assert network.net.slice5[-2].weight.equal(load_file(path)["features.28.weight"])
+    same, near, far = (network(pictures, p) for p in (pictures, pictures * 0.9, pictures.flip(0)))
+    assert ((same == 0) & (near > 0) & (near < far)).all()
+
+
+def test_weights_are_known_by_their_hash(tmp_path, monkeypatch):
+    real = weights.fetch("inception-tv")
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    name, adopted = weights.adopt(real)
+    assert (name, weights.fetch("inception-tv")) == ("inception-tv", adopted)
+    adopted.write_bytes(b"other weights")
+    with pytest.raises(UserError, match="is not the weights of inception-tv"):
+        weights.fetch("inception-tv")
+    with pytest.raises(UserError, match="none of the metrics' weights"):
+        weights.adopt(adopted)
+
+
+def test_subfolders_are_domains_and_equal_names_are_pairs(tmp_path):
+    real, fake = write_folders(tmp_path / "r", "abc", 4), write_folders(tmp_path / "f", "ab", 4)
+    (fake / "a/0.png").rename(fake / "a/0.jpg")
+    write_photo(fake / "b/extra.png", 0)
+    found = comparisons(real, fake)
+    assert [(name, c.paired) for name, c in found.items()] == [("a", True), ("b", False)]
+    assert [p.stem for p in found["a"].real] == [p.stem for p in found["a"].fake]
+    assert len(comparisons(real, fake / "b")["all"].real) == 12
+    with pytest.raises(UserError, match=r"lacks these domains of .*: c\."):
+        comparisons(fake, real)
+    (real / "b/0.png").unlink()
+    with pytest.raises(UserError, match="b has 3 pictures"):
+        comparisons(real, fake)
