@@ -53,7 +53,7 @@ def fetch(name: str, otherwise: str = "") -> Path:
             raise UserError(
                 f"The weights of {name} are not on this machine, and {weights.source} did not give "
                 f"them ({type(error).__name__}). Run `styledial weights {name}` where there is a "
-                f"network, and bring its file here with `styledial weights --file PATH`. {otherwise}"
+                f"network, and give its file to `styledial weights --file` here. {otherwise}"
             ) from None
     if not file_digest(path).startswith(weights.digest):
         raise UserError(f"{path} is not the weights of {name}. Delete it, and try again.")
