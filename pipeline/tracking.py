@@ -67,7 +67,7 @@ class Run:
         self._client, self.id = client, run_id
         self._stored = client.get_run(run_id).data
         # A resumed training repeats the steps since its checkpoint; they are logged once.
-        self._logged_until = self._stored.metrics.get(LAST_STEP, 0)
+        self._logged_until = self._stored.metrics.get(LAST_STEP, -1)
 
     def log_settings(self, nested: Mapping[str, Any]) -> None:
         known = self._stored.params

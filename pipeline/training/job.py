@@ -87,5 +87,6 @@ def work(
                 saved = time.monotonic()
 
     if team.rank == 0:
-        tell(Event(trainer.step))
+        # MLflow's UI opens on step 0, and would show no picture there.
+        tell(Event(trainer.step) if trainer.step else Event(0, *review(trainer.average)))
     trainer.run(training, after_step)

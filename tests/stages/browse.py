@@ -11,10 +11,11 @@ ADDRESS = "http://127.0.0.1:5000"
 RUNS = "#/experiments/1/runs?workflowType=machine_learning"
 # The browser's own calls to its maker are not the product's, and are not to be attempted.
 FLAGS = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-LOADED_SHEET = "[...document.images].some(i => i.src.includes('samples') && i.naturalWidth > 0)"
+LOADED_SHEET = """step => [...document.images].some(
+    image => decodeURIComponent(image.src).includes(step) && image.naturalWidth > 0)"""
 
 
-def main(name, screenshots):
+def main(name, last_step, screenshots):
     deadline = time.monotonic() + 120
     while socket.socket().connect_ex(("127.0.0.1", 5000)):
         assert time.monotonic() < deadline, "the UI did not start"
@@ -29,8 +30,9 @@ def main(name, screenshots):
         page.get_by_role("tab", name="Model metrics").click()
         page.locator(".js-plotly-plot .scatterlayer .js-line").first.wait_for(state="attached")
         page.get_by_text("g_noise/cdc").first.wait_for()
-        page.get_by_text("Add section").scroll_into_view_if_needed()  # charts load when in view
-        page.wait_for_function(LOADED_SHEET)
+        page.set_viewport_size({"width": 1500, "height": 5000})  # charts load when in view
+        page.get_by_role("slider").press("End")
+        page.wait_for_function(LOADED_SHEET, arg=f"step+{last_step}+")
         page.screenshot(path=f"{screenshots}/metrics.png")
         browser.close()
     outside = [url for url in requested if url.startswith("http") and not url.startswith(ADDRESS)]

@@ -71,7 +71,7 @@ def test_mlflow_has_the_whole_run(project):
     assert {("d_noise/r1", 2), ("test/accuracy_by_label", 10)} <= logged
 
     (artifacts,) = (project / "mlartifacts").glob("*/artifacts")
-    assert len(list(artifacts.glob("images/samples*.png"))) == 2
+    assert len(list(artifacts.glob("images/samples*.png"))) == 3
     for file in (project / "runs/lscgan/model").iterdir():
         assert (artifacts / "model" / file.name).read_bytes() == file.read_bytes()
     assert (artifacts / "evaluation/sheet.png").is_file()

@@ -29,5 +29,5 @@ exit(1)'"""
 @pytest.mark.full
 def test_a_browser_shows_the_curves_and_the_sheets(project, tmp_path):
     assert shutil.which("chromium"), "this test needs chromium on PATH"
-    browse = f"HOME={tmp_path} python {Path(__file__).with_name('browse.py')} lscgan {tmp_path}"
+    browse = f"HOME={tmp_path} python {Path(__file__).with_name('browse.py')} lscgan 10 {tmp_path}"
     assert sandbox.run(WITH_UI.format(browse), project).proxied == []
