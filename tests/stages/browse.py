@@ -24,14 +24,15 @@ def main(name, last_step, screenshots):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page, requested = browser.new_page(viewport={"width": 1500, "height": 3200}), []
         page.on("request", lambda request: requested.append(request.url))
-        page.set_default_timeout(40_000)
+        page.set_default_timeout(30_000)
         page.goto(f"{ADDRESS}/{RUNS}")
         page.get_by_role("link", name=name, exact=True).click()
         page.get_by_role("tab", name="Model metrics").click()
         page.locator(".js-plotly-plot .scatterlayer .js-line").first.wait_for(state="attached")
         page.get_by_text("g_noise/cdc").first.wait_for()
         page.set_viewport_size({"width": 1500, "height": 5000})  # charts load when in view
-        page.get_by_role("slider").press("End")
+        page.get_by_role("spinbutton").fill(last_step)
+        page.get_by_role("spinbutton").blur()
         page.wait_for_function(LOADED_SHEET, arg=f"step+{last_step}+")
         page.screenshot(path=f"{screenshots}/metrics.png")
         browser.close()
