@@ -11,8 +11,7 @@ ADDRESS = "http://127.0.0.1:5000"
 RUNS = "#/experiments/1/runs?workflowType=machine_learning"
 # The browser's own calls to its maker are not the product's, and are not to be attempted.
 FLAGS = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-LOADED_SHEET = """step => [...document.images].some(
-    image => decodeURIComponent(image.src).includes(step) && image.naturalWidth > 0)"""
+LOADED_SHEET = "[...document.images].some(i => i.src.startsWith('blob:') && i.naturalWidth > 0)"
 
 
 def main(name, last_step, screenshots):
@@ -31,9 +30,11 @@ def main(name, last_step, screenshots):
         page.locator(".js-plotly-plot .scatterlayer .js-line").first.wait_for(state="attached")
         page.get_by_text("g_noise/cdc").first.wait_for()
         page.set_viewport_size({"width": 1500, "height": 5000})  # charts load when in view
-        page.get_by_role("spinbutton").fill(last_step)
-        page.get_by_role("spinbutton").blur()
-        page.wait_for_function(LOADED_SHEET, arg=f"step+{last_step}+")
+        with page.expect_response(lambda r: f"step%2B{last_step}%2B" in r.url and r.ok):
+            page.get_by_role("spinbutton").fill(last_step)
+            page.get_by_role("spinbutton").blur()
+        page.wait_for_function(LOADED_SHEET)
+        page.locator("img[src^='blob:']").first.scroll_into_view_if_needed()
         page.screenshot(path=f"{screenshots}/metrics.png")
         browser.close()
     outside = [url for url in requested if url.startswith("http") and not url.startswith(ADDRESS)]
