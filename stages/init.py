@@ -18,8 +18,8 @@ from pipeline.project import PARAMS
 from stages.first_params import ALPHA, Source, apply, drop_unused_alpha, first_params
 
 TEMPLATE = Path(__file__).with_name("template")
-FILES = {
-    "dvc.yaml": "dvc.yaml",
+FILES = {  # under other names, or DVC and git would act on them in this checkout
+    "dvc-stages.yaml": "dvc.yaml",
     "dvc-config": ".dvc/config",
     "dvc-gitignore": ".dvc/.gitignore",
     "dvcignore": ".dvcignore",

@@ -119,9 +119,21 @@ def test_a_changed_lambda_trains_anew_even_in_a_moved_project(project, tmp_path)
     assert [len(list(p.glob("mlartifacts/*"))) for p in (project, copy)] == [1, 2]
 
 
+def test_dvc_reads_the_checkouts_own_plan(tmp_path):
+    for name in ("models", "pipeline", "stages"):
+        shutil.copytree(CHECKOUT / name, tmp_path / name)
+    (tmp_path / ".dvc").mkdir()
+    for name in ("dvc.yaml", "params.yaml", ".dvcignore", ".dvc/config"):
+        shutil.copyfile(CHECKOUT / name, tmp_path / name)
+    output = sandbox.run("git init --quiet && dvc dag --dot", tmp_path).output
+    assert '"pretrain@people-alpha" -> "train@people-dosgan"' in output
+    assert '"train@heads-lscgan" -> "evaluate@heads-lscgan"' in output
+
+
 def test_projects_get_the_checkouts_stages_less_its_code():
     ours, theirs = (
-        YAML(typ="safe").load(CHECKOUT / path) for path in ("dvc.yaml", "stages/template/dvc.yaml")
+        YAML(typ="safe").load(CHECKOUT / path)
+        for path in ("dvc.yaml", "stages/template/dvc-stages.yaml")
     )
     for stage in ours["stages"].values():
         deps = stage["do"].pop("deps")
