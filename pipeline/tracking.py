@@ -45,8 +45,9 @@ def ui_command(root: Path, port: int) -> list[str]:
 
 def run_tables(root: Path) -> dict[str, str]:
     """Each dataset's page of runs. The UI's own start page is about language models."""
+    page = "#/experiments/{}/runs?workflowType=machine_learning"
     return {
-        experiment.name: f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
+        experiment.name: page.format(experiment.experiment_id)
         for experiment in MlflowClient(store_uri(root)).search_experiments()
         if experiment.experiment_id != "0"  # MLflow's empty Default
     }
