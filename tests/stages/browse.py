@@ -29,7 +29,7 @@ def main(name, last_step, screenshots):
         page.get_by_role("tab", name="Model metrics").click()
         page.locator(".js-plotly-plot .scatterlayer .js-line").first.wait_for(state="attached")
         page.get_by_text("g_noise/cdc").first.wait_for()
-        page.set_viewport_size({"width": 1500, "height": 5000})  # charts load when in view
+        page.get_by_text("Add section").scroll_into_view_if_needed()  # charts load when in view
         with page.expect_response(lambda r: f"step%2B{last_step}%2B" in r.url and r.ok):
             page.get_by_role("spinbutton").fill(last_step)
             page.get_by_role("spinbutton").blur()
