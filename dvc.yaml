@@ -54,8 +54,10 @@ stages:
         - prepared/${item[0]}
         - prepared/${item[-1]}  # its α, if it has one
         - models
+        - pipeline/evaluation
         - pipeline/experiment.py
         - pipeline/inference/model.py
+        - pipeline/metrics
         - pipeline/pixels.py
         - pipeline/shards
         - pipeline/training
@@ -63,6 +65,7 @@ stages:
         - experiments.${key}.method
         - experiments.${key}.model
         - experiments.${key}.train
+        - experiments.${key}.validate
       outs:
         - runs/${key}/model
 
@@ -76,19 +79,67 @@ stages:
         - models
         - pipeline/evaluation
         - pipeline/inference/model.py
+        - pipeline/metrics
         - pipeline/pixels.py
         - pipeline/shards
         - pipeline/training
       params:
         - experiments.${key}.evaluate
+      outs:
+        - runs/${key}/scores.json
+        - runs/${key}/domains.csv:
+            cache: false
+        - runs/${key}/strip.png
+        - runs/${key}/diversity.png
       metrics:
         - runs/${key}/metrics.json:
             cache: false
       plots:
         - runs/${key}/dial.csv:
             cache: false
-            x: position
-            y: expected
+            x: requested
+            y: judged
             title: Judged value along the dial
         - runs/${key}/sheet.png
         - runs/${key}/references.png
+        - runs/${key}/codes.png
+
+  sweep:
+    foreach: ${plan.sweep}
+    do:
+      cmd: styledial sweep '${key}'
+      deps:
+        - prepared/${item[1]}
+        - prepared/${item[-1]}  # its α, if it has one
+        - models
+        - pipeline/evaluation
+        - pipeline/experiment.py
+        - pipeline/inference/model.py
+        - pipeline/metrics
+        - pipeline/pixels.py
+        - pipeline/shards
+        - pipeline/sweeps
+        - pipeline/training
+      params:
+        - experiments.${item[0]}
+        - sweeps.${key}
+      outs:
+        - runs/${key}/trials:
+            persist: true  # finished trials are known by their fingerprints, and kept
+        - runs/${key}/sweep.json:
+            cache: false
+        - runs/${key}/best.yaml:
+            cache: false
+      metrics:
+        - runs/${key}/metrics.json:
+            cache: false
+
+  report:
+    cmd: styledial report
+    deps:
+      - runs
+      - pipeline/report
+    params:
+      - plan
+    outs:
+      - reports

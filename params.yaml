@@ -8,6 +8,8 @@ plan:
   train:                 # experiment: [its dataset], or [its dataset, its α]
     heads-lscgan: [heads]
     people-dosgan: [people, people-alpha]
+  sweep:                 # sweep: [the experiment that it varies, its dataset], and perhaps its α
+    heads-ablations: [heads-lscgan, heads]
 
 datasets:
   heads: {layout: heads, label: age, size: 32, count: 3000}
@@ -60,7 +62,9 @@ experiments:
       lambda_tam: 1.0
       lambda_ccc: 1.0
     train: {steps: 1000, seed: 0, crop: 0.0, ema: 0.995, ema_warmup: true, picker_steps: 300}
-    evaluate: {judge_steps: 300}
+    validate: {times: 4, fid: none, dial_photos: 16, judge_steps: 300}
+    evaluate:
+      {fid: inception-tv, lpips: vgg, styles: 2, pictures: 600, dial_photos: 32, judge_steps: 300}
 
   people-dosgan:
     method: dosgan
@@ -81,41 +85,102 @@ experiments:
       lambda_f: 5.0
       lambda_im: 10.0
     train: {steps: 1200, batch_size: 8, ema: 0.99, ema_warmup: true}
-    evaluate: {judge_steps: 200}
+    validate: {times: 4, fid: none, judge_steps: 200}
+    evaluate: {fid: inception-tv, lpips: vgg, styles: 2, pictures: 600, judge_steps: 200}
 
   # The LSC-GAN paper's table II, at its settings. They suit datasets of 128 or 256 pixels.
-  lscgan: {method: lscgan, model: {}, train: {}, evaluate: {}}
-  stargan2: {method: stargan2, model: {}, train: {}, evaluate: {}}
-  lscgan-without-fm: {method: lscgan, model: {centres: false}, train: {}, evaluate: {}}
+  lscgan: {method: lscgan, model: {}, train: {}, validate: {}, evaluate: {}}
+  stargan2: {method: stargan2, model: {}, train: {}, validate: {}, evaluate: {}}
+  lscgan-without-fm:
+    {method: lscgan, model: {centres: false}, train: {}, validate: {}, evaluate: {}}
   lscgan-without-continuous-loss:
-    {method: lscgan, model: {lambda_cdc: 0.0, lambda_ccc: 0.0}, train: {}, evaluate: {}}
-  lscgan-without-triplet: {method: lscgan, model: {lambda_tam: 0.0}, train: {}, evaluate: {}}
+    {method: lscgan, model: {lambda_cdc: 0.0, lambda_ccc: 0.0}, train: {}, validate: {}, evaluate: {}}
+  lscgan-without-triplet:
+    {method: lscgan, model: {lambda_tam: 0.0}, train: {}, validate: {}, evaluate: {}}
 
   # The DosGAN paper's experiments, at its settings.
-  identities-dosgan: {method: dosgan, model: {}, train: {}, evaluate: {}}
-  identities-dosgan-c: {method: dosgan-c, model: {}, train: {}, evaluate: {}}
-  identities-stargan: {method: stargan, model: {}, train: {}, evaluate: {}}
-  identities-without-im: {method: dosgan, model: {lambda_im: 0.0}, train: {}, evaluate: {}}
+  identities-dosgan: {method: dosgan, model: {}, train: {}, validate: {}, evaluate: {}}
+  identities-dosgan-c: {method: dosgan-c, model: {}, train: {}, validate: {}, evaluate: {}}
+  identities-stargan: {method: stargan, model: {}, train: {}, validate: {}, evaluate: {}}
+  identities-without-im:
+    {method: dosgan, model: {lambda_im: 0.0}, train: {}, validate: {}, evaluate: {}}
   identities-without-feature:
-    {method: dosgan, model: {feature_term: none}, train: {}, evaluate: {}}
-  identities-dosgan-f: {method: dosgan, model: {feature_term: alpha}, train: {}, evaluate: {}}
-  identities-dosgan-p: {method: dosgan, model: {pretrained: false}, train: {}, evaluate: {}}
-  celeba-transfer: {method: dosgan-c, model: {}, train: {}, evaluate: {}}
-  hair-dosgan: {method: dosgan, model: {}, train: {}, evaluate: {}}
-  hair-stargan: {method: stargan, model: {}, train: {}, evaluate: {}}
-  gender-dosgan: {method: dosgan, model: {}, train: {}, evaluate: {}}
-  gender-stargan: {method: stargan, model: {}, train: {}, evaluate: {}}
-  age-dosgan: {method: dosgan, model: {}, train: {}, evaluate: {}}
-  age-stargan: {method: stargan, model: {}, train: {}, evaluate: {}}
-  seasons-dosgan: {method: dosgan, model: {lambda_f: 0.15}, train: {steps: 300000}, evaluate: {}}
-  seasons-stargan: {method: stargan, model: {}, train: {steps: 300000}, evaluate: {}}
-  shoes-dosgan-c: {method: dosgan-c, model: {lambda_f: 0.5}, train: {}, evaluate: {}}
-  handbags-dosgan-c: {method: dosgan-c, model: {lambda_f: 0.5}, train: {}, evaluate: {}}
+    {method: dosgan, model: {feature_term: none}, train: {}, validate: {}, evaluate: {}}
+  identities-dosgan-f:
+    {method: dosgan, model: {feature_term: alpha}, train: {}, validate: {}, evaluate: {}}
+  identities-dosgan-p:
+    {method: dosgan, model: {pretrained: false}, train: {}, validate: {}, evaluate: {}}
+  celeba-transfer: {method: dosgan-c, model: {}, train: {}, validate: {}, evaluate: {}}
+  hair-dosgan: {method: dosgan, model: {}, train: {}, validate: {}, evaluate: {}}
+  hair-stargan: {method: stargan, model: {}, train: {}, validate: {}, evaluate: {}}
+  gender-dosgan: {method: dosgan, model: {}, train: {}, validate: {}, evaluate: {}}
+  gender-stargan: {method: stargan, model: {}, train: {}, validate: {}, evaluate: {}}
+  age-dosgan: {method: dosgan, model: {}, train: {}, validate: {}, evaluate: {}}
+  age-stargan: {method: stargan, model: {}, train: {}, validate: {}, evaluate: {}}
+  seasons-dosgan:
+    {method: dosgan, model: {lambda_f: 0.15}, train: {steps: 300000}, validate: {}, evaluate: {}}
+  seasons-stargan: {method: stargan, model: {}, train: {steps: 300000}, validate: {}, evaluate: {}}
+  shoes-dosgan-c: {method: dosgan-c, model: {lambda_f: 0.5}, train: {}, validate: {}, evaluate: {}}
+  handbags-dosgan-c:
+    {method: dosgan-c, model: {lambda_f: 0.5}, train: {}, validate: {}, evaluate: {}}
+
+sweeps:
+  heads-ablations:
+    note: This sweep only shows the machinery. Its trials are far too short to compare methods.
+    changes:
+      train: {steps: 80}
+      validate: {times: 1}
+      evaluate: {photos: 64, pictures: 96, dial_photos: 8}
+    seeds: [0]
+    variants:
+      LSC-GAN: {}
+      w/oFM: {model: {centres: false}}
+      w/oContinuousLoss: {model: {lambda_cdc: 0.0, lambda_ccc: 0.0}}
+      w/oTrip: {model: {lambda_tam: 0.0}}
+
+  # The papers' ablations, and searches round their λ weights. Plan them on `lscgan` and on
+  # `identities-dosgan`.
+  lscgan-ablations:
+    changes: {}
+    seeds: [0, 1, 2]
+    variants:
+      LSC-GAN: {}
+      w/oFM: {model: {centres: false}}
+      w/oContinuousLoss: {model: {lambda_cdc: 0.0, lambda_ccc: 0.0}}
+      w/oTrip: {model: {lambda_tam: 0.0}}
+      StarGAN v2: {method: stargan2, model: {mapping_rate: 1e-6, beta1: 0.0, beta2: 0.99}}
+  lscgan-lambdas:
+    search: optuna
+    trials: 20
+    space:
+      model:
+        lambda_cdc: {low: 0.1, high: 10, log: true}
+        lambda_tam: {low: 0.1, high: 10, log: true}
+        lambda_ccc: {low: 0.1, high: 10, log: true}
+  dosgan-ablations:
+    changes: {}
+    seeds: [0, 1, 2]
+    variants:
+      DosGAN: {}
+      w/o image loss: {model: {lambda_im: 0.0}}
+      w/o feature loss: {model: {feature_term: none}}
+      DosGAN_f: {model: {feature_term: alpha}}
+      DosGAN_p: {model: {pretrained: false}}
+  dosgan-lambdas:
+    # By accuracy or KID alone, the winner would be the one that forgets its source.
+    changes: {validate: {best_by: {accuracy_by_label: 1, source_ssim_by_label: 1}}}
+    search: optuna
+    trials: 20
+    space:
+      model:
+        lambda_f: {low: 0.5, high: 50, log: true}
+        lambda_im: {low: 1, high: 100, log: true}
 
 # Changing these two sections reruns nothing.
 resources:
   device: auto   # or cpu, gpu
   workers: null  # one on CPUs, or one for each GPU
+  trial_workers: 1
 
 logging:
   losses_every: 50

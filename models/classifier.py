@@ -1,4 +1,4 @@
-"""A small domain classifier: the judge, and the picker of a reference's domain."""
+"""One small network for the judges, and for the picker of a reference's domain."""
 
 import math
 from collections.abc import Iterator
@@ -62,3 +62,31 @@ class Classification(Method):
     def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
         loss = functional.cross_entropy(self.classifier(batch.source), batch.source_domain)
         yield Phase("classifier", ("classifier",), loss, {"cross_entropy": loss})
+
+
+class Regressor(Classifier):
+    """pictures [B, 3, H, W] -> a label's value [B], which may lie outside those that it learnt."""
+
+    values: Tensor
+
+    def __init__(self, values: Tensor) -> None:
+        super().__init__(1)
+        self.register_buffer("values", values)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return super().forward(pictures)[:, 0] * self.values.std() + self.values.mean()
+
+
+class Regression(Classification):
+    """A batch's domain stands for a narrow range of labels, whose mean is in values [domains]."""
+
+    classifier: Regressor
+
+    def __init__(self, values: Tensor) -> None:
+        super().__init__(1)
+        self.classifier = Regressor(values)
+
+    def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
+        values = self.classifier.values
+        error = functional.l1_loss(self.classifier(batch.source), values[batch.source_domain])
+        yield Phase("regressor", ("classifier",), error / values.std(), {"error": error})

@@ -1,9 +1,18 @@
 """Small parts that both papers' networks use."""
 
 import math
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
+
+N = TypeVar("N", bound=nn.Module)
+
+
+def frozen(network: N, device: torch.device) -> N:
+    """The network itself, ready for inference."""
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.requires_grad_(False).eval()
 
 
 def instance_norm(width: int) -> nn.Module:

@@ -1,40 +1,28 @@
 """params.yaml as validated, frozen settings. All of it is checked before any work."""
 
+import io
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from models.catalog import METHODS
-from models.dosgan.settings import AlphaSettings, DosGanSettings
-from models.settings import MethodSettings, Settings
+from models.settings import Settings
 from pipeline.cluster.settings import Resources
 from pipeline.datasets.layouts import label_of
 from pipeline.datasets.settings import DatasetSettings
-from pipeline.errors import UserError, choices
-from pipeline.evaluation.settings import EvaluateSettings
-from pipeline.plan import Plan, check
-from pipeline.training.settings import LoggingSettings, LoopSettings, TrainSettings
+from pipeline.errors import UserError
+from pipeline.plan import Plan, Use, check
+from pipeline.recipes import Experiment, Pretraining, read_alpha, read_experiment, with_alpha
+from pipeline.sweeps.design import Design
+from pipeline.sweeps.settings import SweepSettings
+from pipeline.training.settings import LoggingSettings
 from pipeline.validation import validate
 
 # Names become folders, DVC's keys and words of a shell command.
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,99}")
-
-
-@dataclass(frozen=True)
-class Pretraining:
-    model: AlphaSettings
-    train: LoopSettings
-
-
-@dataclass(frozen=True)
-class Experiment:
-    method: str
-    model: MethodSettings
-    train: TrainSettings
-    evaluate: EvaluateSettings
 
 
 @dataclass(frozen=True)
@@ -43,8 +31,24 @@ class Config:
     datasets: dict[str, DatasetSettings]
     alphas: dict[str, Pretraining]
     experiments: dict[str, Experiment]
+    sweeps: dict[str, SweepSettings]
     resources: Resources
     logging: LoggingSettings
+
+    def design(self, sweep: str) -> Design:
+        experiment, _, *alpha = self.plan.sweep[sweep]
+        pretraining = self.alphas[alpha[0]] if alpha else None
+        return Design(sweep, self.sweeps[sweep], self.experiments[experiment], pretraining)
+
+    def uses(self) -> Iterator[Use]:
+        """The experiments that the plan trains, and examples of its sweeps' trials."""
+        for name, inputs in self.plan.train.items():
+            where = f"experiments.{name}"
+            yield Use("train", name, where, where, self.experiments[name], True, *inputs)
+        for name, (experiment, *wiring) in self.plan.sweep.items():
+            source, tested = f"experiments.{experiment}", bool(self.sweeps[name].variants)
+            for where, trial in self.design(name).examples():
+                yield Use("sweep", name, where, source, trial, tested, *wiring)
 
 
 @dataclass(frozen=True)
@@ -53,24 +57,9 @@ class _Sections(Settings):
     datasets: dict[str, Any]
     experiments: dict[str, Any]
     alphas: dict[str, Any] = field(default_factory=dict)
+    sweeps: dict[str, Any] = field(default_factory=dict)
     resources: Any = field(default_factory=dict)
     logging: Any = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class _ExperimentSections(Settings):
-    """None is optional: dvc.yaml lists each as a parameter."""
-
-    method: str
-    model: Any
-    train: Any
-    evaluate: Any
-
-
-@dataclass(frozen=True)
-class _AlphaSections(Settings):
-    model: Any
-    train: Any
 
 
 def read_yaml(text: str | bytes, where: str) -> Any:
@@ -83,6 +72,19 @@ def read_yaml(text: str | bytes, where: str) -> Any:
         raise UserError(
             f"{where}{line} is not valid YAML: {getattr(error, 'problem', error)}."
         ) from None
+
+
+def to_yaml(value: Any) -> str:
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.default_flow_style, yaml.width = False, 4096
+    yaml.representer.ignore_aliases = lambda _: True  # `dvc exp run -S` would change both places
+    for kind in (list, tuple):
+        yaml.representer.add_representer(
+            kind, lambda to, items: to.represent_sequence("tag:yaml.org,2002:seq", items, True)
+        )
+    yaml.dump(value, text)
+    return text.getvalue()
 
 
 def load(path: Path) -> Config:
@@ -100,7 +102,7 @@ def load(path: Path) -> Config:
 
 def parse(raw: Any) -> Config:
     sections = validate(_Sections, raw, "params")
-    for section in ("datasets", "alphas", "experiments"):
+    for section in ("datasets", "alphas", "experiments", "sweeps"):
         for name in getattr(sections, section):
             if not NAME.fullmatch(name):
                 raise UserError(
@@ -108,27 +110,24 @@ def parse(raw: Any) -> Config:
                     "letters, digits, - and _."
                 )
     plan = validate(Plan, sections.plan, "plan")
-    alphas = {name: _alpha(item, f"alphas.{name}") for name, item in sections.alphas.items()}
-    named = {name: alphas.get(inputs[1]) for name, inputs in plan.train.items() if len(inputs) > 1}
+    alphas = {name: read_alpha(item, f"alphas.{name}") for name, item in sections.alphas.items()}
+    experiments = {
+        name: read_experiment(item, f"experiments.{name}")
+        for name, item in sections.experiments.items()
+    }
+    for name in experiments.keys() & plan.train.keys():
+        experiments[name] = with_alpha(experiments[name], alphas.get("".join(plan.train[name][1:])))
     config = Config(
         plan,
         {name: _dataset(item, f"datasets.{name}") for name, item in sections.datasets.items()},
         alphas,
-        {
-            name: _with_alpha(_experiment(item, f"experiments.{name}"), named.get(name))
-            for name, item in sections.experiments.items()
-        },
+        experiments,
+        {n: validate(SweepSettings, item, f"sweeps.{n}") for n, item in sections.sweeps.items()},
         validate(Resources, sections.resources, "resources"),
         validate(LoggingSettings, sections.logging, "logging"),
     )
     check(config)
     return config
-
-
-def method_settings(method: str, raw: Any, where: str) -> MethodSettings:
-    if method not in METHODS:
-        raise UserError(f"{where}.method is {method}, which is unknown. {choices(method, METHODS)}")
-    return validate(METHODS[method], raw, f"{where}.model")
 
 
 def _dataset(raw: Any, where: str) -> DatasetSettings:
@@ -138,32 +137,3 @@ def _dataset(raw: Any, where: str) -> DatasetSettings:
     except ValueError as error:
         raise UserError(f"{where}: {error}") from None
     return settings
-
-
-def _alpha(raw: Any, where: str) -> Pretraining:
-    sections = validate(_AlphaSections, raw, where)
-    return Pretraining(
-        validate(AlphaSettings, sections.model, f"{where}.model"),
-        validate(LoopSettings, sections.train, f"{where}.train", AlphaSettings.paper_training),
-    )
-
-
-def _experiment(raw: Any, where: str) -> Experiment:
-    sections = validate(_ExperimentSections, raw, where)
-    model = method_settings(sections.method, sections.model, where)
-    return Experiment(
-        sections.method,
-        model,
-        validate(TrainSettings, sections.train, f"{where}.train", model.paper_training),
-        validate(EvaluateSettings, sections.evaluate, f"{where}.evaluate"),
-    )
-
-
-def _with_alpha(experiment: Experiment, alpha: Pretraining | None) -> Experiment:
-    """With α's layers filled in, so that a DosGAN's settings describe all of it."""
-    model = experiment.model
-    if not isinstance(model, DosGanSettings) or model.alpha is not None:
-        return experiment
-    return replace(
-        experiment, model=replace(model, alpha=alpha.model if alpha else AlphaSettings())
-    )

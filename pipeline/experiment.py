@@ -1,98 +1,198 @@
-"""Trains one experiment: the checks before it, its starting weights, and its model folder."""
+"""From an experiment's settings to its training, and from a checkpoint to its model folder."""
 
 from collections.abc import Callable
-from dataclasses import asdict
-from functools import partial
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
 
+import torch
+from torch import Tensor
+
+from models.classifier import Classification, Classifier
 from models.dosgan.settings import DosGanSettings
-from models.method import TranslationMethod
-from pipeline.config import Experiment
+from models.method import TranslationMethod, Translator
 from pipeline.datasets.domains import require_order
 from pipeline.errors import UserError
-from pipeline.evaluation.judge import protocol_for
+from pipeline.evaluation.catalog import Goal
+from pipeline.evaluation.periodic import Validator, goal_for
+from pipeline.evaluation.protocol import Protocol
 from pipeline.evaluation.reviews import SampleSheets
+from pipeline.evaluation.scorer import Scorer, Scoring, scoring_for
+from pipeline.evaluation.settings import EvaluateSettings
 from pipeline.files import file_digest
 from pipeline.inference.model import Model
 from pipeline.project import Project
+from pipeline.recipes import Experiment
 from pipeline.shards.manifest import Manifest, data_digest
 from pipeline.shards.reader import Split
-from pipeline.tracked import trained
+from pipeline.tracked import Training, trained
 from pipeline.training import checkpoints, pretrained
-from pipeline.training.classifiers import local_device, train_classifier
+from pipeline.training.classifiers import Classifiers, local_device
+from pipeline.training.history import BEST, History, Validation
 from pipeline.training.job import Job
 
 
+@dataclass(frozen=True)
+class Assembly:
+    """Makes a whole model of a translator. It travels to the workers."""
+
+    experiment: Experiment
+    shards: Path
+    cache: Path
+
+    def picker(self, device: torch.device) -> Classifier:
+        manifest, train = Manifest.load(self.shards), self.experiment.train
+        build = partial(Classification, manifest.task.domains)
+        classifiers = Classifiers(train.picker_steps, train.seed, self.cache, device)
+        return classifiers.get("picker", build, Split(self.shards, manifest, "train"))
+
+    def __call__(self, translator: Translator) -> Model:
+        manifest, e = Manifest.load(self.shards), self.experiment
+        picker = (
+            self.picker(next(translator.parameters()).device) if translator.needs_domain else None
+        )
+        return Model(e.method, e.model, manifest.task, manifest.dial, {}, translator, picker)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    experiment: Experiment
+    training: Training
+    assembly: Assembly
+    goal: Goal | None  # None if it is not validated
+
+    def kept_step(self, history: History, last: int) -> int:
+        return history.best_step or last if self.experiment.validate.keep == "best" else last
+
+    def export(self, checkpoint: Path, folder: Path) -> None:
+        history, last = History.load(checkpoint), self.experiment.train.steps
+        step = self.kept_step(history, last)
+        translator = self.experiment.model.build(
+            Manifest.load(self.assembly.shards).task
+        ).translator
+        checkpoints.load_weights(
+            translator, checkpoint / (checkpoints.AVERAGE if step == last else BEST)
+        )
+        origin = self.training.origin | {"step": step, "best_step": history.best_step}
+        replace(self.assembly(translator), origin=origin).save(folder)
+
+
+class Ingredients:
+    """A dataset and perhaps an α, read and checked once for any number of experiments."""
+
+    def __init__(self, project: Project, dataset: str, alpha: str | None = None) -> None:
+        self.project, self.dataset, self.alpha_name = project, dataset, alpha
+        self.shards, self.device = (
+            project.prepared(dataset),
+            local_device(project.config.resources.device),
+        )
+        self.manifest = Manifest.load(self.shards)
+        self.photos = Split(self.shards, self.manifest, "train")
+        self.photos.verify()
+        self._said: set[str] = set()
+
+    def scoring(self, split: str, settings: EvaluateSettings) -> Scoring:
+        return scoring_for(self.project, self.dataset, split, settings)
+
+    def recipe(self, name: str, experiment: Experiment, where: str) -> Recipe:
+        """It refuses what would otherwise come to light only after the training."""
+        model, task, dial = experiment.model, self.manifest.task, self.manifest.dial
+        if model.needs_order:
+            remedy = f"List them in order as datasets.{self.dataset}.domains in params.yaml."
+            require_order(dial.names, dial.ordered, experiment.method, remedy)
+        Protocol(self.manifest, "test", experiment.evaluate).check()
+
+        build: Callable[[], TranslationMethod] = partial(model.build, task)
+        start = {}
+        if isinstance(model, DosGanSettings) and model.pretrained:
+            self._check_alpha(model)
+            build = partial(pretrained.start_from, self._alpha.folder, self._centroids, model, task)
+            start = {"alpha": self._alpha_digest}
+
+        assembly, validation = Assembly(experiment, self.shards, self.project.cache), None
+        if goal := goal_for(self.manifest, experiment.validate, model, where):
+            validator = partial(Validator, self.scoring("val", experiment.validate), assembly)
+            steps = experiment.validate.steps(experiment.train.steps)
+            validation = Validation(steps, validator, goal.merit)
+        review = partial(
+            SampleSheets, by_reference=isinstance(model, DosGanSettings) and model.conditional
+        )
+        job = Job(
+            self.shards, build, review, experiment.train, self.project.config.logging, validation
+        )
+        validate = {k: v for k, v in asdict(experiment.validate).items() if k != "keep"}
+        settings = {"method": experiment.method, "model": asdict(model), "validate": validate}
+        return Recipe(
+            experiment, Training(name, self.dataset, job, settings, start), assembly, goal
+        )
+
+    def prepare(self, recipe: Recipe, *, judge_final: bool) -> None:
+        """Names what cannot be scored, and trains the small networks that the workers share."""
+        experiment = recipe.experiment
+        final = Scorer(self.scoring("test", experiment.evaluate), self.device)
+        lines, scorers = final.protocol.shortfalls, [final] * judge_final
+        if recipe.goal:
+            scorers.append(Scorer(self.scoring("val", experiment.validate), self.device))
+            lines += scorers[-1].protocol.shortfalls
+        elif experiment.validate.times:
+            lines.append(
+                f"{self.dataset} has too few validation pictures for scores during training."
+            )
+        for line in lines:
+            if line not in self._said:
+                self._said.add(line)
+                print(line)
+        for scorer in scorers:
+            scorer.prepare()
+        if not isinstance(experiment.model, DosGanSettings):
+            recipe.assembly.picker(self.device)
+
+    @cached_property
+    def _alpha(self) -> pretrained.Pretrained:
+        assert self.alpha_name
+        return pretrained.Pretrained.load(self.project.prepared(self.alpha_name))
+
+    @cached_property
+    def _alpha_digest(self) -> str:
+        return file_digest(self._alpha.folder / pretrained.WEIGHTS)[:16]
+
+    @cached_property
+    def _centroids(self) -> Tensor:
+        return self._alpha.centroids(self.photos, data_digest(self.shards), self.device)
+
+    def _check_alpha(self, model: DosGanSettings) -> None:
+        name, alpha, config = self.alpha_name, self._alpha, self.project.config
+        assert name
+        if (alpha.settings, alpha.origin["train"], alpha.origin["data"], alpha.shape) != (
+            model.alpha,
+            asdict(config.alphas[name].train),
+            # On older shards it may have learnt from what are now the test photos.
+            data_digest(self.project.prepared(config.plan.pretrain[name][0])),
+            (self.manifest.width, self.manifest.height),
+        ):
+            raise UserError(
+                f"{name} was trained with other settings or shards than params.yaml now gives. "
+                f"Run `styledial pretrain {name}`."
+            )
+        new = sorted(set(self.manifest.dial.names) - set(alpha.domains))
+        if new and not model.conditional:
+            raise UserError(
+                f"{name} never learnt these domains of {self.dataset}: {', '.join(new[:10])}. "
+                "Pretrain an α on that dataset, or use the method dosgan-c, which takes an α from "
+                "another."
+            )
+
+
 def train(project: Project, name: str) -> None:
-    config, dataset = project.config, project.dataset_of(name)
-    experiment, shards = config.experiments[name], project.prepared(dataset)
-    manifest = Manifest.load(shards)
-    training = Split(shards, manifest, "train")
-    training.verify()
-    _check(experiment, dataset, manifest)
-    device, model = local_device(config.resources.device), experiment.model
-
-    build: Callable[[], TranslationMethod] = partial(model.build, manifest.task)
-    start = {}
-    if isinstance(model, DosGanSettings) and model.pretrained:
-        alpha = _alpha_for(project, name, model, manifest)
-        centroids = alpha.centroids(training, data_digest(shards), device)
-        build = partial(pretrained.start_from, alpha.folder, centroids, model, manifest.task)
-        start = {"alpha": file_digest(alpha.folder / pretrained.WEIGHTS)[:16]}
-
-    by_reference = isinstance(model, DosGanSettings) and model.conditional
-    review = partial(SampleSheets, by_reference=by_reference)
-    job = Job(shards, build, review, experiment.train, config.logging)
-    settings = {"method": experiment.method, "model": asdict(model)}
-    with trained(project, name, dataset, job, settings, start) as result:
-        translator = model.build(manifest.task).translator
-        checkpoints.load_weights(translator, result.weights)
-        picker = None
-        if translator.needs_domain:
-            steps, seed = experiment.train.picker_steps, experiment.train.seed
-            picker = train_classifier(training, steps, seed, device, "picker")
-        Model(
-            experiment.method,
-            model,
-            manifest.task,
-            manifest.dial,
-            result.origin,
-            translator,
-            picker,
-        ).save(project.model(name))
-        result.run.log_files(project.model(name), "model")
-
-
-def _check(experiment: Experiment, dataset: str, manifest: Manifest) -> None:
-    """What would otherwise come to light only after the training."""
-    dial = manifest.dial
-    if experiment.model.needs_order:
-        remedy = f"List them in order as datasets.{dataset}.domains in params.yaml."
-        require_order(dial.names, dial.ordered, experiment.method, remedy)
-    if (protocol := protocol_for(manifest, experiment.evaluate)).unscored:
-        print(protocol.shortfall)
-
-
-def _alpha_for(
-    project: Project, name: str, model: DosGanSettings, manifest: Manifest
-) -> pretrained.Pretrained:
-    alpha_name = project.config.plan.train[name][-1]
-    alpha = pretrained.Pretrained.load(project.prepared(alpha_name))
-    stored = (alpha.settings, alpha.origin["train"], alpha.origin["data"], alpha.shape)
-    if stored != (
-        model.alpha,
-        asdict(project.config.alphas[alpha_name].train),
-        # On older shards it may have learnt from what are now the test photos.
-        data_digest(project.prepared(project.config.plan.pretrain[alpha_name][0])),
-        (manifest.width, manifest.height),
-    ):
-        raise UserError(
-            f"{alpha_name} was trained with other settings or shards than params.yaml now gives. "
-            f"Run `styledial pretrain {alpha_name}`."
-        )
-    if not model.conditional and (new := sorted(set(manifest.dial.names) - set(alpha.domains))):
-        raise UserError(
-            f"{alpha_name} never learnt these domains of {project.dataset_of(name)}: "
-            f"{', '.join(new[:10])}. Pretrain an α on that dataset, or use the method dosgan-c, "
-            "which takes an α from another."
-        )
-    return alpha
+    experiment = project.config.experiments[name]
+    ingredients = Ingredients(project, *project.config.plan.train[name])
+    recipe = ingredients.recipe(name, experiment, f"experiments.{name}")
+    ingredients.prepare(recipe, judge_final=True)
+    with trained(project, recipe.training) as (run, checkpoint):
+        recipe.export(checkpoint, project.model(name))
+        run.log_files(project.model(name), "model")
+        best = History.load(checkpoint).best_step
+        run.set_tags({"validate": {"keep": experiment.validate.keep, "best_step": best}})
+    if best:
+        kept = "those" if experiment.validate.keep == "best" else "the last (see validate.keep)"
+        print(f"By val/{recipe.goal}, the weights of step {best} are best. The model has {kept}.")

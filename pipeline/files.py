@@ -1,12 +1,15 @@
 """Hashes, and outputs that appear whole or not at all."""
 
+import csv
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from pipeline.errors import UserError
 
@@ -22,7 +25,9 @@ def fingerprint(value: Any) -> str:
 
 
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
-    path.write_text(json.dumps(value, indent=indent, allow_nan=False) + "\n", encoding="utf-8")
+    scratch = path.with_name(f".{path.name}.partial")
+    scratch.write_text(json.dumps(value, indent=indent, allow_nan=False) + "\n", encoding="utf-8")
+    scratch.replace(path)
 
 
 def read_versioned(path: Path, version: int, remedy: str) -> dict[str, Any]:
@@ -54,3 +59,24 @@ def replacing(folder: Path) -> Iterator[Path]:
         scratch.rename(folder)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def made_once(folder: Path, make: Callable[[Path], None]) -> Path:
+    """An entry of a cache. Of several processes that want it at once, one fills it."""
+    if not folder.is_dir():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_name(f".{folder.name}.lock")):
+            if not folder.is_dir():
+                with replacing(folder) as scratch:
+                    make(scratch)
+    return folder
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    def cell(value: object) -> object:
+        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+            return f"'{value}"  # a spreadsheet would run the name as a formula
+        return f"{value:.6g}" if isinstance(value, float) else value
+
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(map(cell, row) for row in rows)

@@ -20,7 +20,8 @@ def to_pixels(signal: Tensor) -> Tensor:
     return ((signal.float() + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1)
 
 
-def chunks(indices: np.ndarray, task: Task) -> Iterator[np.ndarray]:
-    """Batches of pictures for inference, small enough to stay in a processor's cache."""
-    size = max(4, PIXELS_A_CHUNK // (task.width * task.height))
+def chunks(indices: np.ndarray, task: Task, device: torch.device) -> Iterator[np.ndarray]:
+    """Batches of pictures for inference: small enough for a CPU's cache, or enough for a GPU."""
+    pixels = PIXELS_A_CHUNK * (16 if device.type == "cuda" else 1)
+    size = max(4, pixels // (task.width * task.height))
     return (indices[start : start + size] for start in range(0, len(indices), size))

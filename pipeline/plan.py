@@ -8,6 +8,8 @@ from models.dosgan.settings import DosGanSettings
 from models.settings import Settings
 from pipeline.datasets.layouts import BUILT_IN, UNLABELLED
 from pipeline.errors import UserError, choices
+from pipeline.metrics.weights import SMALLEST_LPIPS_SIDE
+from pipeline.recipes import Experiment
 
 if TYPE_CHECKING:
     from pipeline.config import Config
@@ -21,10 +23,25 @@ class Plan(Settings):
     shard: dict[str, str]  # dataset -> the folder with its pictures
     pretrain: dict[str, tuple[str]]  # α -> [its dataset]
     train: dict[str, tuple[str, ...]]  # experiment -> [its dataset] or [its dataset, its α]
+    sweep: dict[str, tuple[str, ...]]  # sweep -> [the experiment that it varies, then as above]
 
     @property
     def datasets(self) -> list[str]:
         return [*self.draw, *self.shard]
+
+
+@dataclass(frozen=True)
+class Use:
+    """An experiment that the plan has trained, on what, and where its settings come from."""
+
+    stage: str
+    name: str  # its key in the plan
+    where: str  # its own settings' place in params.yaml
+    source: str  # the entry of `experiments` that it is, or is made from
+    experiment: Experiment
+    tested: bool  # a search's trials are only validated
+    dataset: str
+    alpha: str | None = None
 
 
 def check(config: "Config") -> None:
@@ -41,8 +58,8 @@ def check(config: "Config") -> None:
     for name, (dataset,) in plan.pretrain.items():
         _require(name, config.alphas, "plan.pretrain", "alphas")
         _require(dataset, plan.datasets, f"plan.pretrain.{name}", "plan.draw or plan.shard")
-        if name in plan.datasets or name in plan.train:
-            raise UserError(f"The α {name} shares its name with a dataset or an experiment.")
+        if name in (*plan.datasets, *plan.train, *plan.sweep):
+            raise UserError(f"The α {name} shares its name with a dataset, experiment or sweep.")
         if config.datasets[dataset].layout == UNLABELLED:
             raise UserError(
                 f"plan.pretrain.{name}: α learns to tell domains apart, and {dataset} has no "
@@ -53,10 +70,23 @@ def check(config: "Config") -> None:
         _require(name, config.experiments, "plan.train", "experiments")
         if len(inputs) not in (1, 2):
             raise UserError(f"plan.train.{name} must be [dataset] or [dataset, α].")
-        _require(inputs[0], plan.datasets, f"plan.train.{name}", "plan.draw or plan.shard")
-        _check_data(config, name, inputs[0])
-        _check_alpha(config, name, *inputs)
-        _check_batch(config, f"experiments.{name}", config.experiments[name].train.batch_size)
+    for name, inputs in plan.sweep.items():
+        _require(name, config.sweeps, "plan.sweep", "sweeps")
+        if len(inputs) not in (2, 3):
+            raise UserError(f"plan.sweep.{name} must be [experiment, dataset], and perhaps an α.")
+        _require(inputs[0], config.experiments, f"plan.sweep.{name}", "experiments")
+        for alpha in inputs[2:]:
+            _require(alpha, plan.pretrain, f"plan.sweep.{name}", "plan.pretrain")
+        if name in plan.train:
+            raise UserError(f"The sweep {name} shares its name with an experiment.")
+    for use in config.uses():
+        _require(
+            use.dataset, plan.datasets, f"plan.{use.stage}.{use.name}", "plan.draw or plan.shard"
+        )
+        _check_data(config, use)
+        _check_alpha(config, use)
+        setting = "workers" if use.stage == "train" else "trial_workers"
+        _check_batch(config, use.where, use.experiment.train.batch_size, setting)
 
 
 def _require(name: str, among: Collection[str], named_in: str, place: str) -> None:
@@ -64,16 +94,24 @@ def _require(name: str, among: Collection[str], named_in: str, place: str) -> No
         raise UserError(f"{named_in} names {name}, which is not in {place}. {choices(name, among)}")
 
 
-def _check_batch(config: "Config", where: str, batch_size: int) -> None:
-    if batch_size % (config.resources.workers or 1):
+def _check_batch(config: "Config", where: str, batch_size: int, setting: str = "workers") -> None:
+    if batch_size % ((workers := getattr(config.resources, setting)) or 1):
         raise UserError(
-            f"{where}.train.batch_size, {batch_size}, does not divide among resources.workers, "
-            f"{config.resources.workers}. Change either."
+            f"{where}.train.batch_size, {batch_size}, does not divide among resources.{setting}, "
+            f"{workers}. Change either."
         )
 
 
-def _check_data(config: "Config", name: str, dataset: str) -> None:
-    model, (width, height) = config.experiments[name].model, config.datasets[dataset].shape
+def _check_data(config: "Config", use: Use) -> None:
+    name, dataset = use.where, use.dataset
+    model, (width, height) = use.experiment.model, config.datasets[dataset].shape
+    for section in ("validate", "evaluate")[: 1 + use.tested]:
+        network = getattr(use.experiment, section).networks.get("lpips")
+        if min(width, height) < (side := SMALLEST_LPIPS_SIDE.get(network, 0)):
+            raise UserError(
+                f"{use.source}.{section}.lpips is {network}, which needs {side} pixels a side, and "
+                f"datasets.{dataset}.size is {width}×{height}. Set it to none, or raise the size."
+            )
     try:
         model.check_size(width, height)
     except ValueError as error:
@@ -88,16 +126,21 @@ def _check_data(config: "Config", name: str, dataset: str) -> None:
         )
 
 
-def _check_alpha(config: "Config", name: str, dataset: str, alpha: str | None = None) -> None:
-    where, experiment = f"plan.train.{name}", config.experiments[name]
+def _check_alpha(config: "Config", use: Use) -> None:
+    where, experiment, dataset, alpha = (
+        f"plan.{use.stage}.{use.name}",
+        use.experiment,
+        use.dataset,
+        use.alpha,
+    )
     if not isinstance(model := experiment.model, DosGanSettings):
-        if alpha is not None:
+        if alpha is not None and use.stage == "train":  # other variants of a sweep may take it
             raise UserError(f"{where}: {experiment.method} takes no α. Write [{dataset}].")
         return
     if alpha is None:
         if model.pretrained:
             raise UserError(
-                f"{where}: {experiment.method} needs an α. Write [{dataset}, <α>], with that α "
+                f"{where}: {experiment.method} needs an α. Name one after {dataset}, with that α "
                 "under plan.pretrain and alphas."
             )
         return
@@ -106,7 +149,7 @@ def _check_alpha(config: "Config", name: str, dataset: str, alpha: str | None = 
         return
     if model.alpha != config.alphas[alpha].model:
         raise UserError(
-            f"experiments.{name}.model.alpha differs from alphas.{alpha}.model. Set it to null."
+            f"{use.where}.model.alpha differs from alphas.{alpha}.model. Set it to null."
         )
     (learnt_on,) = config.plan.pretrain[alpha]
     ours, theirs = config.datasets[dataset].shape, config.datasets[learnt_on].shape

@@ -8,7 +8,7 @@ from pipeline.files import write_json
 from pipeline.project import METRICS, Project
 from pipeline.shards.manifest import Manifest
 from pipeline.shards.reader import Split
-from pipeline.tracked import trained
+from pipeline.tracked import Training, trained
 from pipeline.training import checkpoints
 from pipeline.training.classifiers import local_device
 from pipeline.training.job import Job
@@ -28,19 +28,20 @@ def pretrain(project: Project, name: str) -> str:
     build = partial(settings.model.build, manifest.task)
     job = Job(shards, build, ValidationAccuracy, settings.train, config.logging)
     about = {"method": "alpha", "model": asdict(settings.model)}
-    with trained(project, name, dataset, job, about) as result:
+    pretraining = Training(name, dataset, job, about)
+    with trained(project, pretraining) as (run, checkpoint):
         classifier = build().classifier
-        checkpoints.load_weights(classifier, result.weights)
+        checkpoints.load_weights(classifier, checkpoint / checkpoints.AVERAGE)
         classifier.to(local_device(config.resources.device))
         shape, domains = (manifest.width, manifest.height), manifest.dial.names
-        Pretrained(project.prepared(name), settings.model, shape, domains, result.origin).save(
+        Pretrained(project.prepared(name), settings.model, shape, domains, pretraining.origin).save(
             classifier.alpha, centroids_of(classifier.alpha, training)
         )
         review = ValidationAccuracy(validation, training)
         scores = {key.replace("/", "_"): value for key, value in review(classifier)[0].items()}
         project.run(name).mkdir(parents=True, exist_ok=True)
         write_json(project.run(name) / METRICS, scores | {"val_photos": len(review.photos)})
-        result.run.log_files(project.prepared(name), "alpha")
+        run.log_files(project.prepared(name), "alpha")
     if not scores:
         return f"{name}: {dataset} has no validation photos, so it has no scores."
     return (

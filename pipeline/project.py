@@ -37,8 +37,13 @@ class Project:
         return self.run(experiment) / "model"
 
     @property
-    def judges(self) -> Path:
-        return self.root / ".styledial" / "judges"
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def cache(self) -> Path:
+        """Judges, pickers and real photos' features, each under a fingerprint of its inputs."""
+        return self.root / ".styledial" / "cache"
 
     def checkpoints(self, experiment: str) -> Path:
         """Outside DVC's outputs, which it deletes before a rerun."""

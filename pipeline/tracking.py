@@ -16,13 +16,15 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, Metric, Param
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 logging.getLogger("mlflow").setLevel(logging.WARNING)
 logging.getLogger("alembic").setLevel(logging.WARNING)
 
 DATABASE = "mlflow.db"
 FINGERPRINT, LAST_STEP = "styledial.fingerprint", "progress/step"
+PARENT, NOTE = "mlflow.parentRunId", "mlflow.note.content"
+LONGEST_TAG = 5000
 
 
 def store_uri(root: Path) -> str:
@@ -66,7 +68,8 @@ class Run:
 
     def __init__(self, client: MlflowClient, run_id: str) -> None:
         self._client, self.id = client, run_id
-        self._stored = client.get_run(run_id).data
+        stored = client.get_run(run_id)
+        self._stored, self.name = stored.data, str(stored.info.run_name)
         # A resumed training repeats the steps since its checkpoint; they are logged once.
         self._logged_until = self._stored.metrics.get(LAST_STEP, -1)
 
@@ -76,8 +79,11 @@ class Run:
         self._client.log_batch(self.id, params=params)
 
     def set_tags(self, nested: Mapping[str, Any]) -> None:
-        for key, value in _flatten(nested):
-            self._client.set_tag(self.id, key, value)
+        tags = [RunTag(key, str(value)[:LONGEST_TAG]) for key, value in _flatten(nested)]
+        self._client.log_batch(self.id, tags=tags)
+
+    def rename(self, name: str) -> None:
+        self._client.update_run(self.id, name=name)
 
     def log_dataset(self, name: str, digest: str, folder: Path) -> None:
         dataset = Dataset(name, digest, "local", f'{{"uri": "{folder.as_uri()}"}}')
@@ -87,17 +93,21 @@ class Run:
         now = int(time.time() * 1000)
         self._client.log_batch(self.id, [Metric(k, v, now, step) for k, v in values.items()])
 
-    def log_progress(self, values: Mapping[str, float], step: int) -> None:
+    def log_event(
+        self, step: int, values: Mapping[str, float] | None, sheet: Image.Image | None
+    ) -> None:
         if step > self._logged_until:
-            self.log_metrics({**values, LAST_STEP: step}, step)
+            if sheet:
+                self._client.log_image(self.id, sheet, key="samples", step=step, synchronous=True)
+            if values:
+                self.log_metrics({**values, LAST_STEP: step}, step)
 
-    def log_samples(self, sheet: Image.Image, step: int) -> None:
-        if step > self._logged_until:
-            self._client.log_image(self.id, sheet, key="samples", step=step, synchronous=True)
-
-    def log_files(self, path: Path, under: str) -> None:
+    def log_files(self, path: Path, under: str | None = None) -> None:
         log = self._client.log_artifacts if path.is_dir() else self._client.log_artifact
         log(self.id, str(path), under)
+
+    def end(self, status: str) -> None:
+        self._client.set_terminated(self.id, status)
 
 
 def _experiment_id(client: MlflowClient, root: Path, name: str) -> str:
@@ -113,27 +123,38 @@ def _experiment_id(client: MlflowClient, root: Path, name: str) -> str:
     return client.create_experiment(name, artifacts)
 
 
-@contextmanager
-def open_run(
-    root: Path, dataset: str, name: str, fingerprint: str, *, fresh: bool = False
-) -> Iterator[Run]:
-    """The newest run of this training, or a new one. Each dataset is an MLflow experiment."""
-    client = MlflowClient(store_uri(root))
-    experiment = _experiment_id(client, root, dataset)
-    same = f"tags.`{FINGERPRINT}` = '{fingerprint}'"
-    if not fresh and (found := client.search_runs([experiment], same, max_results=1)):
-        run_id = found[0].info.run_id
-        client.update_run(run_id, status="RUNNING")
-    else:
-        run_id = client.create_run(
-            experiment, tags={FINGERPRINT: fingerprint}, run_name=name
-        ).info.run_id
-    status = "KILLED"
-    try:
-        yield Run(client, run_id)
-        status = "FINISHED"
-    except Exception:
-        status = "FAILED"
-        raise
-    finally:
-        client.set_terminated(run_id, status)
+class Store:
+    """One MLflow experiment. Each dataset has its own."""
+
+    def __init__(self, root: Path, name: str) -> None:
+        self._client = MlflowClient(store_uri(root))
+        self._experiment = _experiment_id(self._client, root, name)
+
+    def tagged(self, tag: str, value: str, status: str | None = None) -> list[Run]:
+        """The newest first. `tag` and `value` enter a query, so they must be ours."""
+        query = f"tags.`{tag}` = '{value}'" + (f" and status = '{status}'" if status else "")
+        found = self._client.search_runs([self._experiment], query, max_results=50_000)
+        return [Run(self._client, run.info.run_id) for run in found]
+
+    def find(self, fingerprint: str, status: str | None = None) -> Run | None:
+        return next(iter(self.tagged(FINGERPRINT, fingerprint, status)), None)
+
+    def start(self, name: str, fingerprint: str, *, fresh: bool = False) -> Run:
+        """The newest run with this fingerprint, or a new one."""
+        if not fresh and (run := self.find(fingerprint)):
+            self._client.update_run(run.id, status="RUNNING")
+            return run
+        made = self._client.create_run(self._experiment, None, {FINGERPRINT: fingerprint}, name)
+        return Run(self._client, made.info.run_id)
+
+    @contextmanager
+    def running(self, name: str, fingerprint: str, *, fresh: bool = False) -> Iterator[Run]:
+        run, status = self.start(name, fingerprint, fresh=fresh), "KILLED"
+        try:
+            yield run
+            status = "FINISHED"
+        except Exception:
+            status = "FAILED"
+            raise
+        finally:
+            run.end(status)

@@ -1,7 +1,9 @@
 """Parsed YAML or JSON to a settings dataclass, with pydantic's findings in the user's terms."""
 
 import json
+from collections.abc import Callable
 from dataclasses import fields
+from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -9,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from pipeline.errors import UserError, choices
 
 T = TypeVar("T")
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def validate(kind: type[T], raw: Any, where: str, defaults: dict[str, Any] | None = None) -> T:
@@ -17,7 +20,7 @@ def validate(kind: type[T], raw: Any, where: str, defaults: dict[str, Any] | Non
         raw = defaults | raw
     try:
         # Through JSON, where strict mode takes a list for a tuple, but not `true` or "8" for 8.
-        return TypeAdapter(kind).validate_json(json.dumps(raw, default=str), strict=True)
+        return _adapter(kind).validate_json(json.dumps(raw, default=str), strict=True)
     except ValidationError as error:
         found = error.errors()
     problems: dict[str, str] = {}

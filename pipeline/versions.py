@@ -15,11 +15,12 @@ SHAPES_A_MODEL = (
     "pipeline/shards/*.py",
     "pipeline/pixels.py",
 )
+SHAPES_A_SCORE = ("pipeline/evaluation/*.py", "pipeline/metrics/*.py")
 
 
-def code_digest() -> str:
-    """A hash of the source that a model's weights depend on, committed or not."""
-    paths = sorted(path for pattern in SHAPES_A_MODEL for path in CODE_ROOT.glob(pattern))
+def code_digest(patterns: tuple[str, ...] = SHAPES_A_MODEL) -> str:
+    """A hash of source files, committed or not: by default, those that weights depend on."""
+    paths = sorted(path for pattern in patterns for path in CODE_ROOT.glob(pattern))
     return fingerprint([file_digest(path) for path in paths])
 
 

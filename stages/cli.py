@@ -53,6 +53,14 @@ def parser() -> argparse.ArgumentParser:
     init.add_argument("--preset", choices=PRESETS, help="default: gpu if there is one, else cpu")
     init.add_argument("--steps", type=int, metavar="N", help="training iterations")
     init.add_argument(
+        "--sweep",
+        dest="sweeps",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="also plan a paper's sweep: <method>-ablations or <method>-lambdas",
+    )
+    init.add_argument(
         "--set",
         dest="changes",
         action="append",
@@ -66,6 +74,8 @@ def parser() -> argparse.ArgumentParser:
         ("pretrain", "train DosGAN's domain classifier α", "an α"),
         ("train", "train a model, or resume its training", "an experiment"),
         ("evaluate", "score a model and draw its sheets", "an experiment"),
+        ("sweep", "run an ablation or a search on Ray Tune, or resume it", "a sweep"),
+        ("report", "write reports/index.html and its tables", "an experiment or a sweep"),
     ):
         about_name = f"{subject} of params.yaml's plan; default: all"
         command(name, about).add_argument("name", nargs="?", metavar="NAME", help=about_name)

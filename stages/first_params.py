@@ -10,8 +10,9 @@ from pipeline import config
 from pipeline.cluster.settings import Resources
 from pipeline.datasets.settings import DatasetSettings
 from pipeline.errors import UserError, choices
-from pipeline.evaluation.settings import EvaluateSettings
+from pipeline.evaluation.settings import EvaluateSettings, ValidateSettings
 from pipeline.training.settings import LoggingSettings, LoopSettings, TrainSettings
+from stages.paper_sweeps import sweeps_for
 from stages.presets import Preset, preset_for
 
 ALPHA = "alpha"
@@ -43,10 +44,12 @@ def first_params(
             "shard": {name: str(s.data.resolve()) for name, (s, _) in sources.items() if s.data},
             "pretrain": {ALPHA: [(for_alpha or main).name]} if with_alpha else {},
             "train": {m: [main.name, ALPHA] if m in with_alpha else [main.name] for m in methods},
+            "sweep": {},
         },
         "datasets": {name: _dataset(*source) for name, source in sources.items()},
         "alphas": {ALPHA: _alpha(preset, steps)} if with_alpha else {},
         "experiments": {method: _experiment(method, preset, steps) for method in methods},
+        "sweeps": {n: s for method in methods for n, s in sweeps_for(method, preset).items()},
         "resources": asdict(Resources()),
         "logging": asdict(LoggingSettings()),
     }
@@ -73,20 +76,33 @@ def _experiment(method: str, preset: Preset, steps: int | None) -> dict[str, Any
         "method": method,
         "model": asdict(model) | preset.model.get(method, {}),
         "train": train if steps is None else train | {"steps": steps},
+        "validate": asdict(ValidateSettings()) | preset.validate,
         "evaluate": asdict(EvaluateSettings()) | preset.evaluate,
     }
 
 
 def drop_unused_alpha(params: dict[str, Any]) -> None:
     """DosGAN_p trains an α of its own, so it takes only the settings of the project's."""
+    plan = params["plan"]
     for name, experiment in params["experiments"].items():
         if experiment["model"].get("pretrained") is False:
             experiment["model"]["alpha"] = experiment["model"]["alpha"] or dict(
                 params["alphas"][ALPHA]["model"]
             )
-            del params["plan"]["train"][name][1:]
-    if all(len(inputs) == 1 for inputs in params["plan"]["train"].values()):
-        params["plan"]["pretrain"], params["alphas"] = {}, {}
+            del plan["train"].get(name, [])[1:]
+    wirings = [*plan["train"].values(), *(inputs[1:] for inputs in plan["sweep"].values())]
+    if all(len(inputs) == 1 for inputs in wirings):
+        plan["pretrain"], params["alphas"] = {}, {}
+
+
+def plan_sweeps(params: dict[str, Any], names: list[str]) -> None:
+    """Each runs on the experiment that its name begins with."""
+    for name in names:
+        if name not in params["sweeps"]:
+            remedy = choices(name, params["sweeps"])
+            raise UserError(f"--sweep {name} is none of these methods' sweeps. {remedy}")
+        method = name.rpartition("-")[0]
+        params["plan"]["sweep"][name] = [method, *params["plan"]["train"][method]]
 
 
 def apply(params: dict[str, Any], change: str) -> None:

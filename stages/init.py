@@ -1,6 +1,5 @@
 """The command `init`: makes a DVC project, once its settings and its data have been checked."""
 
-import io
 import re
 import shutil
 import subprocess
@@ -15,7 +14,7 @@ from pipeline.datasets.layouts import BUILT_IN
 from pipeline.datasets.scan import survey
 from pipeline.errors import UserError
 from pipeline.project import PARAMS
-from stages.first_params import ALPHA, Source, apply, drop_unused_alpha, first_params
+from stages.first_params import ALPHA, Source, apply, drop_unused_alpha, first_params, plan_sweeps
 
 TEMPLATE = Path(__file__).with_name("template")
 FILES = {  # under other names, or DVC and git would act on them in this checkout
@@ -27,10 +26,12 @@ FILES = {  # under other names, or DVC and git would act on them in this checkou
 }
 COMMENTS = {
     "plan": "What `dvc repro` builds. shard takes dataset: folder; pretrain takes α: [dataset];\n"
-    "# train takes experiment: [dataset], or [dataset, α] for DosGAN.",
+    "# train takes experiment: [dataset], or [dataset, α] for DosGAN;\n"
+    "# sweep takes sweep: [experiment, dataset], or [experiment, dataset, α].",
     "datasets": "How pictures become domains and splits.",
     "alphas": "The domain classifiers whose features DosGAN uses.",
     "experiments": "To compare settings, copy an experiment and add its name to plan.train.",
+    "sweeps": "Ablations and searches. Only those in plan.sweep run.",
     "resources": "Changing these, or logging, reruns nothing.",
     "logging": "What reaches MLflow, and how often the state is saved.",
 }
@@ -45,6 +46,7 @@ def run(
     alpha_layout: str | None,
     preset: str | None,
     steps: int | None,
+    sweeps: list[str],
     changes: list[str],
 ) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -55,6 +57,7 @@ def run(
         other = _source(folder, alpha_data, alpha_layout, "--alpha-data")
     name = main.name
     params = first_params(main, other, methods or ["lscgan"], preset or _default_preset(), steps)
+    plan_sweeps(params, sweeps)
     for change in changes:
         apply(params, change)
     checked = config.parse(params)
@@ -108,13 +111,7 @@ def _source(folder: Path, data: Path | None, layout: str | None, option: str) ->
 
 
 def _as_yaml(params: dict[str, Any]) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.default_flow_style, yaml.width = False, 4096
-    yaml.representer.add_representer(
-        list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
+    return "\n".join(
+        f"# {comment}\n{config.to_yaml({section: params[section]})}"
+        for section, comment in COMMENTS.items()
     )
-    for section, comment in COMMENTS.items():
-        text.write(f"\n# {comment}\n")
-        yaml.dump({section: params[section]}, text)
-    return text.getvalue().lstrip()

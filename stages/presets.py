@@ -11,7 +11,9 @@ class Preset:
     dataset: dict[str, Any]
     model: dict[str, dict[str, Any]] = field(default_factory=dict)  # by method, or for `alpha`
     train: dict[str, dict[str, Any]] = field(default_factory=dict)  # likewise
+    validate: dict[str, Any] = field(default_factory=dict)
     evaluate: dict[str, Any] = field(default_factory=dict)
+    trial: dict[str, Any] = field(default_factory=dict)  # what an ablation changes in every trial
 
 
 _SMALL = {
@@ -52,6 +54,7 @@ _SMALL_WASSERSTEIN = _HALF_HELD | {
     "beta2": 0.99,
 }
 _SMALL_ALPHA = {"features": 64, "width": 16, "max_width": 128, "rate": 1e-3, "label_smoothing": 0.3}
+_FROM_THE_HUB: dict[str, Any] = {"fid": "inception-tv", "lpips": "vgg"}
 
 PRESETS = {
     "cpu": Preset(
@@ -74,6 +77,9 @@ PRESETS = {
             },
             **dict.fromkeys(_WASSERSTEIN, _SHORT | {"steps": 6000, "batch_size": 8, "ema": 0.99}),
         },
+        validate={"fid": "none", "times": 5, "photos": 200},
+        evaluate=_FROM_THE_HUB | {"photos": 1000, "styles": 2, "pictures": 600, "dial_photos": 32},
+        trial={"evaluate": {"pictures": 360}},
     ),
     "gpu": Preset(
         dataset={"size": 128},
@@ -83,12 +89,11 @@ PRESETS = {
             "alpha": {"steps": 20_000, "batch_size": 48},
             **{m: {"steps": 100_000, "batch_size": 8, "ema": 0.99} for m in _WASSERSTEIN},
         },
+        validate={"fid": "inception-tv"},
+        evaluate=_FROM_THE_HUB,
     ),
     # FFHQ-Aging's 63,000, 500 and 6,500 pictures as shares, with none set aside for the judge.
-    "paper": Preset(
-        dataset={"size": 256, "test": 0.0929, "val": 0.0071, "judge": 0.0},
-        evaluate={"photos": 10_000},
-    ),
+    "paper": Preset(dataset={"size": 256, "test": 0.0929, "val": 0.0071, "judge": 0.0}),
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from pipeline.datasets.settings import LARGEST_SIDE, SMALLEST_SIDE
 from pipeline.errors import UserError
 from pipeline.metrics.folders import comparisons
-from pipeline.metrics.weights import WEIGHTS, fetch
+from pipeline.metrics.weights import SMALLEST_LPIPS_SIDE, WEIGHTS, fetch
 from pipeline.progress import progress
 
 
@@ -29,7 +29,7 @@ def run(real: Path, fake: Path, fid: str, lpips: str, size: int | None, as_json:
     from pipeline.training.classifiers import local_device
 
     height, width = (size, size) if size else read(next(iter(domains.values())).fake[0]).shape[:2]
-    smallest = networks.SMALLEST_LPIPS_SIDE.get(wanted["lpips"], SMALLEST_SIDE)
+    smallest = SMALLEST_LPIPS_SIDE.get(wanted["lpips"], SMALLEST_SIDE)
     if min(width, height) < smallest or max(width, height) > LARGEST_SIDE:
         raise UserError(
             f"These metrics take sides from {smallest} to {LARGEST_SIDE}, not {width}×{height}. "
@@ -39,10 +39,8 @@ def run(real: Path, fake: Path, fid: str, lpips: str, size: int | None, as_json:
     scorer = Scorer(
         (width, height),
         device,
-        (fid, networks.Inception(fid, files[fid], device)) if fid in files else None,
-        (lpips, networks.perceptual_distance(lpips, files[lpips], device))
-        if lpips in files
-        else None,
+        networks.Inception(fid, files[fid], device) if fid in files else None,
+        networks.Perceptual(lpips, files[lpips], device) if lpips in files else None,
     )
     total = sum(len(domain.real) + len(domain.fake) for domain in domains.values())
     with progress("score", total, "pictures") as bar:

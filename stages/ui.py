@@ -23,6 +23,6 @@ def run(port: int) -> None:
         raise UserError(f"Port {port} is not free. Choose another with --port.") from None
     print(f"MLflow's UI is starting at http://127.0.0.1:{port}. Ctrl-C stops it.")
     for dataset, page in tracking.run_tables(root).items():
-        print(f"  Runs on {dataset}: http://127.0.0.1:{port}/{page}")
+        print(f"  {dataset}: http://127.0.0.1:{port}/{page}")
     sys.stdout.flush()
     os.execv(sys.executable, tracking.ui_command(root, port))

@@ -5,6 +5,8 @@ import secrets
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["RAY_USAGE_STATS_REPORT_URL"] = "disabled"
+# A call that came after the shutdown would otherwise start a second Ray, with Ray's own defaults.
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 
 EMBEDDED = os.environ.get("RAY_ADDRESS", "local") in ("", "local")
 
@@ -15,7 +17,8 @@ if EMBEDDED:
     os.environ.setdefault("RAY_worker_niceness", "0")
     os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")  # no node to be taken away
     # Some of Ray's processes would otherwise call each other by way of the user's proxy.
-    os.environ["no_grpc_proxy"] = "127.0.0.1"  # noqa: SIM112
+    _exempt = os.environ.get("no_grpc_proxy") or os.environ.get("no_proxy", "")  # noqa: SIM112
+    os.environ["no_grpc_proxy"] = f"127.0.0.1,{_exempt}".strip(",")  # noqa: SIM112
     # With a token given, Ray does not write one to ~/.ray.
     os.environ.setdefault("RAY_AUTH_MODE", "token")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))

@@ -1,12 +1,14 @@
 """The section `resources`, and the workers that it means on a given cluster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from models.settings import Settings, bounded
 from pipeline.errors import UserError
 
 MOST_CPUS_FOR_A_GPU = 8
+
+Nodes = list[tuple[int, int]]  # each one's (CPUs, GPUs)
 
 
 @dataclass(frozen=True)
@@ -23,25 +25,41 @@ class Resources(Settings):
     device: Literal["auto", "cpu", "gpu"] = "auto"
     workers: int | None = bounded(None, ge=1)  # None is one on CPUs, or one for each GPU
     cpus_per_worker: int | None = bounded(None, ge=1)  # None shares out all that there are
+    trial_workers: int = bounded(1, ge=1)  # of each trial of a sweep
+    trials_at_once: int | None = bounded(None, ge=1)  # None is as many as there is room for
 
-    def workers_on(self, nodes: list[tuple[int, int]], batch_size: int) -> Workers:
-        """nodes: each one's (CPUs, GPUs). Ray would wait forever for what they cannot give."""
-        gpus = sum(gpus for _, gpus in nodes)
-        use_gpu = self.device == "gpu" or (self.device == "auto" and gpus > 0)
+    def workers_on(self, nodes: Nodes, batch_size: int = 0, setting: str = "workers") -> Workers:
+        """Refuses what the nodes cannot give, for which Ray would wait forever."""
+        gpus, use_gpu = sum(gpus for _, gpus in nodes), self._use_gpu(nodes)
         count = self.workers or 1
         if use_gpu and self.workers is None:
             count = max((n for n in range(1, gpus + 1) if batch_size % n == 0), default=1)
         if use_gpu and count > gpus:
             raise UserError(
                 f"resources asks for {count} GPU workers, and Ray has {gpus} GPUs. "
-                "Lower resources.workers, or set resources.device to cpu."
+                f"Lower resources.{setting}, or set resources.device to cpu."
             )
         most = MOST_CPUS_FOR_A_GPU if use_gpu else max(cpus for cpus, _ in nodes)
         for each in [self.cpus_per_worker] if self.cpus_per_worker else range(most, 0, -1):
-            if count <= sum(min(c // each, g) if use_gpu else c // each for c, g in nodes):
+            if count <= self._room(nodes, each):
                 return Workers(count, each, use_gpu)
         raise UserError(
             f"resources asks for {count} workers with {self.cpus_per_worker or 1} CPUs each, and "
             f"Ray has {sum(cpus for cpus, _ in nodes)} CPUs. "
-            "Lower resources.workers or resources.cpus_per_worker."
+            f"Lower resources.{setting} or resources.cpus_per_worker."
         )
+
+    def trials_on(self, nodes: Nodes, trials: int, memory_for: int) -> tuple[int, Workers]:
+        """How many run at once, and each one's workers. There is memory for so many workers."""
+        each = self.trial_workers
+        room = self._room(nodes, self.cpus_per_worker or 1) // each
+        at_once = max(min(room, trials, self.trials_at_once or memory_for // each), 1)
+        together = replace(self, workers=at_once * each).workers_on(nodes, setting="trial_workers")
+        return at_once, replace(together, count=each)
+
+    def _use_gpu(self, nodes: Nodes) -> bool:
+        return self.device == "gpu" or (self.device == "auto" and any(gpus for _, gpus in nodes))
+
+    def _room(self, nodes: Nodes, cpus_each: int) -> int:
+        use_gpu = self._use_gpu(nodes)
+        return sum(min(c // cpus_each, g) if use_gpu else c // cpus_each for c, g in nodes)

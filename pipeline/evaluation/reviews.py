@@ -6,9 +6,9 @@ from PIL import Image
 from torch import nn
 
 from models.method import Translator
-from pipeline.evaluation.scores import hits
+from pipeline.evaluation.judges import hits
 from pipeline.evaluation.sheet import dial_sheet, reference_sheet, sheet_photos
-from pipeline.pixels import chunks, to_signal
+from pipeline.pixels import chunks
 from pipeline.shards.reader import Split
 
 MOST_VALIDATION_PHOTOS = 2000
@@ -41,8 +41,8 @@ class ValidationAccuracy:
         if not len(self.photos):
             return {}, None
         weight, found = next(classifier.parameters()), []
-        for chunk in chunks(self.photos, self.split.manifest.task):
-            pictures = to_signal(self.split.pictures(chunk).to(weight.device), weight.dtype)
+        for chunk in chunks(self.photos, self.split.manifest.task, weight.device):
+            pictures = self.split.signal(chunk, weight.device, weight.dtype)
             domains = torch.from_numpy(self.split.domains[chunk]).to(weight.device)
             found.append(torch.stack(hits(classifier(pictures), domains), dim=1))
         top1, top5 = torch.cat(found).float().mean(0).tolist()

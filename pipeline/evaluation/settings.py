@@ -1,16 +1,66 @@
-"""The settings under an experiment's `evaluate`. Changing them retrains no generator."""
+"""The settings under an experiment's `evaluate` and `validate`."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from models.settings import Settings, bounded
 
+OFF = "none"
+
 
 @dataclass(frozen=True)
 class EvaluateSettings(Settings):
+    """Of the final scores, on the test split. Changing them retrains no generator."""
+
+    fid: Literal["inception", "inception-tv", "none"] = "inception"  # KID's network too
+    lpips: Literal["alex", "vgg", "none"] = "alex"
+    photos: int | None = bounded(None, ge=4)  # at most this many are translated; None is all
+    styles: int = bounded(10, ge=1, le=100)  # results of a photo, for each target and way
+    pictures: int | None = bounded(None, ge=8)  # at most this many results get FID and LPIPS
+    references: int = bounded(1, ge=1, le=100)  # photos whose mean style one result takes
+    dial_photos: int = bounded(200, ge=0)  # go along the whole dial, in quarter steps
+    steps_beyond: int = bounded(1, ge=0, le=20)  # of Y and O, past each end
+    identity: str = "judge"  # or none, or the file of a face recogniser
     judge_split: Literal["auto", "judge", "val", "train"] = "auto"
     judge_steps: int = bounded(1500, ge=1, le=1_000_000)
-    photos: int = bounded(1000, ge=1)  # at most this many test photos are translated
-    references: int = bounded(1, ge=1, le=100)  # photos whose mean style one result takes
-    steps_beyond: int = bounded(1, ge=0, le=20)  # of Y and O, past each end
     seed: int = bounded(0, ge=0, lt=2**32)
+
+    def __post_init__(self) -> None:
+        if self.identity not in ("judge", OFF) and not self.identity.endswith(".pt2"):
+            raise ValueError("identity must be judge, none, or a recogniser's .pt2 file")
+
+    @property
+    def networks(self) -> dict[str, str]:
+        """The pretrained networks in use, by setting."""
+        return {s: name for s, name in (("fid", self.fid), ("lpips", self.lpips)) if name != OFF}
+
+
+@dataclass(frozen=True)
+class ValidateSettings(EvaluateSettings):
+    """Of the scores during training, on the validation split."""
+
+    lpips: Literal["alex", "vgg", "none"] = "none"
+    photos: int | None = bounded(500, ge=4)
+    styles: int = bounded(1, ge=1, le=100)
+    pictures: int | None = bounded(2400, ge=8)
+    dial_photos: int = bounded(32, ge=0)
+    identity: str = OFF
+
+    times: int = bounded(10, ge=0, le=10_000)  # in a run, evenly spaced
+    best_by: str | dict[str, float] = "auto"  # a score, or several with their weights
+    keep: Literal["last", "best"] = "last"  # which weights become the model
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.keep == "best" and not self.times:
+            raise ValueError("only validation can find the best weights: raise times")
+        if isinstance(self.best_by, dict) and min(self.best_by.values(), default=0) <= 0:
+            raise ValueError("best_by needs weights above 0; a score's direction is known")
+
+    @property
+    def networks(self) -> dict[str, str]:
+        return super().networks if self.times else {}
+
+    def steps(self, total: int) -> tuple[int, ...]:
+        """Where a training of `total` steps is validated. The last step is among them."""
+        return tuple(sorted({-(-total * n // self.times) for n in range(1, self.times + 1)}))

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from models.method import Translator
 from pipeline.datasets.domains import Dial
-from pipeline.evaluation.scores import positions
 from pipeline.pixels import to_pixels, to_signal
 from pipeline.shards.reader import Split
 
@@ -32,7 +31,7 @@ def sheet_photos(split: Split, seed: int = 0) -> tuple[Tensor, list[Reference]]:
     rng, manifest = np.random.default_rng(seed), split.manifest
 
     def from_domains_in_turn(domains: np.ndarray) -> list[int]:
-        queues = [rng.permutation(np.flatnonzero(split.domains == d)) for d in domains[:ROWS]]
+        queues = [rng.permutation(split.members(d)) for d in domains[:ROWS]]
         chosen = [queue[turn] for turn in range(ROWS) for queue in queues if turn < len(queue)]
         return sorted(chosen[:ROWS], key=lambda index: split.domains[index])
 
@@ -49,11 +48,18 @@ def sheet_photos(split: Split, seed: int = 0) -> tuple[Tensor, list[Reference]]:
 
 @torch.inference_mode()
 def dial_sheet(
-    translator: Translator, dial: Dial, sources: Tensor, steps_beyond: int, seed: int = 0
+    translator: Translator,
+    dial: Dial,
+    sources: Tensor,
+    steps_beyond: int,
+    seed: int = 0,
+    *,
+    between: bool = False,
 ) -> Image.Image:
-    """sources: uint8 [rows, H, W, 3]. Captions of targets past the ends are orange."""
+    """sources: uint8 [rows, H, W, 3]. Targets past the ends, or `between` domains, are orange."""
     weight = next(translator.parameters())
-    targets = list(positions(dial, steps_beyond))
+    beyond, each = (steps_beyond, 1 + between) if dial.ordered else (0, 1)
+    targets = [n / each for n in range(-beyond * each, (len(dial.names) - 1 + beyond) * each + 1)]
     if len(targets) > MOST_COLUMNS:
         targets = [targets[round(i)] for i in np.linspace(0, len(targets) - 1, MOST_COLUMNS)]
     noise = np.random.default_rng(seed).standard_normal((len(sources), translator.noise_dim))
@@ -61,8 +67,9 @@ def dial_sheet(
     columns = [("source", INK, sources)]
     for target in targets:
         style = translator.style_from_noise(target, torch.from_numpy(noise).to(weight))
-        ink = INK if 0 <= target < len(dial.names) else UNTRAINED_INK
-        columns.append((dial.caption(target), ink, to_pixels(translator.decode(content, style))))
+        ink = INK if target in range(len(dial.names)) else UNTRAINED_INK
+        caption = dial.caption(int(target)) if target.is_integer() else "..."
+        columns.append((caption, ink, to_pixels(translator.decode(content, style))))
     return _arrange(columns)
 
 

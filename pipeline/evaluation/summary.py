@@ -1,22 +1,20 @@
 """An evaluation in a few sentences, for the terminal."""
 
 from pipeline.datasets.pairs import HALVES
-from pipeline.evaluation.judge import Protocol
-from pipeline.evaluation.scores import Row
+from pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE, describe, parts, place
+from pipeline.evaluation.scores import Evaluation, overall
 from pipeline.shards.manifest import Manifest
 
 
-def summary(
-    scores: dict[str, float], rows: list[Row], manifest: Manifest, protocol: Protocol
-) -> str:
-    lines = []
+def summary(evaluation: Evaluation, manifest: Manifest) -> str:
+    scores, about, lines = overall(evaluation.scores), evaluation.about, []
     if "accuracy_real" in scores:
         lines.append(
             f"The judge puts {scores['accuracy_by_label']:.1%} of results by label and "
             f"{scores['accuracy_by_reference']:.1%} by reference in the target domain, against "
             f"{scores['accuracy_real']:.1%} of real test photos in their own."
         )
-        if protocol.judge_split == "train":
+        if about["judge_saw_training_photos"]:
             lines.append(
                 "It learnt from the generator's own training photos, which flatters the results."
             )
@@ -25,9 +23,26 @@ def summary(
             f"For the unseen domains it is {scores['unseen_accuracy_by_reference']:.1%} by "
             f"reference, against {scores['unseen_accuracy_real']:.1%} of real photos."
         )
-    if expected := [f"{row.expected:.1f}" for row in rows if row.expected is not None]:
+    for stem, way in map(parts, sorted(scores, key=place)):
+        kind, title = describe(stem)
+        if (
+            way == BY_LABEL
+            and kind.sign
+            and stem.startswith(("fid", "kid", "diversity", "identity"))
+        ):
+            label, reference = (
+                f"{scores[f'{stem}_{w}'] * kind.scale:.{kind.digits}f}" for w in (way, BY_REFERENCE)
+            )
+            lines.append(f"{title}: {label} by label, {reference} by reference.")
+    if "fid_results" in about:
         lines.append(
-            f"It reads the dial as {', '.join(expected)} {manifest.dial.unit}".strip() + "."
+            f"FID and KID rest on {about['fid_results']} results and {about['fid_real_photos']} "
+            f"real photos in {about['fid_domains']} domains. Compare FIDs only at equal counts."
+        )
+    if judged := [f"{v:.1f}" for at, v in evaluation.curve("judged").items() if at.is_integer()]:
+        lines.append(
+            f"The label judge reads the dial as {', '.join(judged)} {manifest.dial.unit}".strip()
+            + f", and is off by {scores['dial_error']:.1f} along it."
         )
     if "kept_error_real" in scores:
         lines.append(
@@ -48,6 +63,4 @@ def summary(
             f"α itself finds {scores['alpha_nearer_to_reference']:.1%} of results nearer to their "
             "reference than to their source."
         )
-    if protocol.unscored:
-        lines.append(protocol.shortfall)
     return "\n".join(lines)

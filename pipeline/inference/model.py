@@ -9,16 +9,22 @@ import torch
 from torch import Tensor, nn
 
 from models.classifier import Classifier
+from models.layers import frozen
 from models.method import Translator
 from models.settings import MethodSettings, Task
-from pipeline.config import method_settings
 from pipeline.datasets.domains import Dial
 from pipeline.errors import UserError
 from pipeline.files import read_versioned, replacing, write_json
+from pipeline.recipes import method_settings
 from pipeline.training.checkpoints import load_weights, save_tensors
 
 FORMAT = 1
 ABOUT, TRANSLATOR, PICKER = "model.json", "translator.safetensors", "picker.safetensors"
+REMEDY = "A model is a folder such as runs/<experiment>/model."
+
+
+def origin_of(folder: Path) -> dict[str, Any]:
+    return dict(read_versioned(folder / ABOUT, FORMAT, REMEDY)["origin"])
 
 
 @dataclass(frozen=True)
@@ -74,14 +80,13 @@ class Model:
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Model":
-        remedy = "A model is a folder such as runs/<experiment>/model."
-        about = read_versioned(folder / ABOUT, FORMAT, remedy)
+        about = read_versioned(folder / ABOUT, FORMAT, REMEDY)
         try:
             method, dial, origin = about["method"], Dial.from_json(about["dial"]), about["origin"]
             settings = method_settings(method, about["model"], str(folder / ABOUT))
             task = Task(about["width"], about["height"], len(dial.names))
         except KeyError as key:
-            raise UserError(f"{folder / ABOUT} is damaged: it lacks {key}. {remedy}") from None
+            raise UserError(f"{folder / ABOUT} is damaged: it lacks {key}. {REMEDY}") from None
         translator = settings.build(task).translator
         networks: dict[str, nn.Module] = {TRANSLATOR: translator}
         picker = None
@@ -89,6 +94,5 @@ class Model:
             picker = networks[PICKER] = Classifier(task.domains)
         for name, network in networks.items():
             load_weights(network, folder / name)
-            network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            network.requires_grad_(False).eval()
+            frozen(network, device)
         return cls(method, settings, task, dial, origin, translator, picker)

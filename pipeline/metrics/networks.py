@@ -11,20 +11,18 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torchvision.models import inception_v3
+from torchvision.models.vgg import VGG, cfgs, make_layers
 from torchvision.transforms import Normalize
 
-SMALLEST_LPIPS_SIDE = {"vgg": 16, "alex": 31}
-
-
-def _ready(network: nn.Module, device: torch.device) -> nn.Module:
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return network.requires_grad_(False).eval()
+from models.layers import frozen
 
 
 class Inception:
     """`inception` is the standard FID's, and `inception-tv` the one of StarGAN v2's FID."""
 
     def __init__(self, name: str, weights: Path, device: torch.device) -> None:
+        self.name, self.key = name, name.replace("-", "_")
+        self.at_once = 4 if device.type == "cpu" else 64
         self.normalise: nn.Module = nn.Identity()
         if name == "inception":  # its loader finds the verified file in torch's cache
             network = inception.InceptionV3(normalize_input=False)
@@ -35,23 +33,70 @@ class Inception:
                 network = inception.InceptionV3(normalize_input=False)
             # ImageNet's statistics, for values from -1 to 1.
             self.normalise = Normalize((-0.030, -0.088, -0.188), (0.458, 0.448, 0.450))
-        self.network = _ready(network, device)
+        self.network = frozen(network, device)
 
     def __call__(self, pictures: Tensor) -> Tensor:
         """-> features [B, 2048]. The network resizes to 299×299, bilinearly."""
-        return self.network(self.normalise(pictures))[0].flatten(1)
+        parts = self.normalise(pictures).split(self.at_once)
+        return torch.cat([self.network(part)[0].flatten(1) for part in parts])
 
 
-def perceptual_distance(name: str, weights: Path, device: torch.device) -> nn.Module:
-    """LPIPS 0.1, which maps two batches of pictures to distances [B, 1, 1, 1]."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of its old arguments
-        if name == "alex":  # its loader finds the verified file in torch's cache
-            return _ready(lpips.LPIPS(net="alex", verbose=False), device)
-        network = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
-    with safe_open(weights, "pt") as stored:  # lpips has slice3.10.bias for features.10.bias
-        trunk = {
-            key: stored.get_tensor(f"features.{key.partition('.')[2]}")
-            for key in network.net.state_dict()
-        }
-    network.net.load_state_dict(trunk)
-    return _ready(network, device)
+class Perceptual:
+    """LPIPS 0.1 as an embedding, so that a picture passes once however many it is compared with."""
+
+    def __init__(self, name: str, weights: Path, device: torch.device) -> None:
+        self.name, self.key = name, f"lpips_{name}"
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of old arguments
+            if name == "alex":  # its loader finds the verified file in torch's cache
+                network = lpips.LPIPS(net="alex", verbose=False)
+            else:
+                with mock.patch("lpips.pretrained_networks.tv.vgg16", lambda **_: _vgg(weights)):
+                    network = lpips.LPIPS(net="vgg", verbose=False)
+        self.network = frozen(network, device)
+        self.scales = [head.model[-1].weight.flatten().sqrt() for head in network.lins]
+
+    def __call__(self, pictures: Tensor) -> Tensor:
+        """-> [B, D], for `lpips_between`. D is about 120 times the pixels under VGG."""
+        layers = self.network.net(self.network.scaling_layer(pictures))
+        parts = [
+            lpips.normalize_tensor(maps).permute(0, 2, 3, 1) * (scale / maps[0, 0].numel() ** 0.5)
+            for maps, scale in zip(layers, self.scales, strict=True)
+        ]
+        return torch.cat([part.flatten(1) for part in parts], dim=1)
+
+
+def _vgg(weights: Path) -> nn.Module:
+    """Its convolutions alone: the classifier is nine tenths of the file, and LPIPS has no use."""
+    with torch.device("meta"):
+        network = VGG(make_layers(cfgs["D"]), init_weights=False)
+    with safe_open(weights, "pt") as stored:
+        found = {key: stored.get_tensor(f"features.{key}") for key in network.features.state_dict()}
+    network.features.load_state_dict(found, assign=True)
+    return network
+
+
+def lpips_between(a: Tensor, b: Tensor) -> Tensor:
+    """Embeddings [B, D] -> distances [B]."""
+    return (a - b).square().sum(1)
+
+
+class Diversity:
+    """The mean LPIPS over all pairs of a row's pictures, without holding them.
+
+    That is twice their embeddings' variance, which Welford's method finds one picture at a time.
+    """
+
+    def __init__(self) -> None:
+        self.count, self._mean, self._scatter = 0, torch.zeros(()), torch.zeros(())
+
+    def add(self, embeddings: Tensor) -> None:
+        """embeddings [B, D]: one more picture for each row."""
+        self.count += 1
+        offset = embeddings - self._mean
+        self._mean = self._mean + offset / self.count
+        self._scatter = self._scatter + offset.square().sum(1) * (1 - 1 / self.count)
+
+    @property
+    def mean(self) -> Tensor:
+        """[B]. With one picture a row it is 0."""
+        return 2 * self._scatter / max(self.count - 1, 1)

@@ -9,14 +9,14 @@ from statistics import fmean
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pipeline.datasets.decoding import UnreadableError, decode, fit
 from pipeline.errors import UserError
-from pipeline.evaluation.likeness import psnr_and_ssim
-from pipeline.metrics.distances import Features, frechet_distance, kernel_distance
+from pipeline.evaluation.likeness import psnrs_and_ssims
+from pipeline.metrics.distances import Features, distances
 from pipeline.metrics.folders import Comparison
-from pipeline.metrics.networks import Inception
+from pipeline.metrics.networks import Inception, Perceptual, lpips_between
 from pipeline.pixels import to_signal
 from pipeline.threads import cores, map_ahead
 
@@ -32,12 +32,10 @@ def read(photo: Path, shape: tuple[int, int] | None = None) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Scorer:
-    """A network comes with its name, which becomes part of its scores' names."""
-
     shape: tuple[int, int]
     device: torch.device
-    inception: tuple[str, Inception] | None
-    perceptual: tuple[str, nn.Module] | None
+    inception: Inception | None
+    perceptual: Perceptual | None
 
     @torch.inference_mode()
     def __call__(
@@ -49,21 +47,16 @@ class Scorer:
             for pixels, found in zip((real, fake), features, strict=True):
                 if pixels is not None:
                     if self.inception:
-                        found.add(self.inception[1](self._signal(pixels)))
+                        found.add(self.inception(self._signal(pixels)))
                     on_pictures(len(pixels))
             if comparison.paired:
-                for psnr, ssim in map(psnr_and_ssim, real, fake):
-                    of_pairs["psnr"].append(psnr)
-                    of_pairs["ssim"].append(ssim)
+                psnrs, ssims = psnrs_and_ssims(real, fake).tolist()
+                of_pairs["psnr"] += psnrs
+                of_pairs["ssim"] += ssims
                 if self.perceptual:
-                    name, distance = self.perceptual
-                    distances = distance(self._signal(real), self._signal(fake))
-                    of_pairs[f"lpips_{name}"] += distances.flatten().tolist()
-        scores = {}
-        if self.inception:
-            name = self.inception[0].replace("-", "_")
-            scores[f"fid_{name}"] = frechet_distance(*features)
-            scores[f"kid_{name}"], scores[f"kid_{name}_spread"] = kernel_distance(*features)
+                    a, b = (self.perceptual(self._signal(pixels)) for pixels in (real, fake))
+                    of_pairs[self.perceptual.key] += lpips_between(a, b).tolist()
+        scores = distances(self.inception.key, *features) if self.inception else {}
         return scores | {key: fmean(values) for key, values in of_pairs.items()}
 
     def _batches(self, photos: list[Path]) -> Iterator[np.ndarray]:

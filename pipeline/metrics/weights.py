@@ -32,6 +32,7 @@ WEIGHTS = {
     "alex": Weights("https://download.pytorch.org/models/alexnet-owt-7be5be79.pth", "7be5be79"),
 }
 FID_NETWORKS, LPIPS_NETWORKS = ("inception-tv", "inception"), ("vgg", "alex")  # defaults first
+SMALLEST_LPIPS_SIDE = {"vgg": 16, "alex": 31}
 
 
 def _in_torch_cache(name: str) -> Path:

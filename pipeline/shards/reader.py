@@ -1,6 +1,5 @@
 """Reads any picture of a split by its offset, which balanced sampling needs."""
 
-import copy
 import io
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +22,7 @@ CACHE_BYTES = 128 * 2**20
 
 class Split:
     def __init__(self, folder: Path, manifest: Manifest, name: str) -> None:
-        self.folder, self.manifest = folder, manifest
+        self.folder, self.manifest, self.name = folder, manifest, name
         self.samples = [sample for sample in manifest.samples if sample.split == name]
         self.domains = np.array([sample.domain for sample in self.samples], np.int64)
         self._pixels = lru_cache(CACHE_BYTES // (3 * manifest.width * manifest.height))(self._read)
@@ -41,11 +40,23 @@ class Split:
         index = {(sample.source, sample.domain): i for i, sample in enumerate(self.samples)}
         return np.array([index[sample.source, 1 - sample.domain] for sample in self.samples])
 
-    def relabelled(self, classes: NDArray[np.int64]) -> "Split":
-        """The same pictures in other classes. They are never mirrored, which may change those."""
-        other = copy.copy(self)
-        other.domains, other.manifest = classes, replace(self.manifest, flip=False)
-        return other
+    @cached_property
+    def labels(self) -> NDArray[np.float64]:
+        """In the dial's unit. Without numeric labels, that is the domain's number."""
+        if self.manifest.dial.values is None:
+            return self.domains.astype(np.float64)
+        return np.array([sample.label for sample in self.samples], np.float64)
+
+    def members(self, domain: int) -> NDArray[np.int64]:
+        return np.flatnonzero(self.domains == domain)
+
+    def relabelled(
+        self, indices: NDArray[np.int64], classes: NDArray[np.int64], *, flip: bool
+    ) -> "Split":
+        """Some of the pictures, in other classes. `flip` is whether those survive mirroring."""
+        pairs = zip(indices, classes.tolist(), strict=True)
+        samples = [replace(self.samples[index], domain=domain) for index, domain in pairs]
+        return Split(self.folder, replace(self.manifest, flip=flip, samples=samples), self.name)
 
     def verify(self) -> None:
         """Refuse shards that differ from what was written."""
@@ -61,9 +72,14 @@ class Split:
         """uint8 [len(indices), H, W, 3]."""
         return torch.from_numpy(np.stack([self._pixels(int(index)) for index in indices]))
 
-    def signal(self, indices: Sequence[int] | NDArray[np.int64], device: torch.device) -> Tensor:
+    def signal(
+        self,
+        indices: Sequence[int] | NDArray[np.int64],
+        device: torch.device,
+        dtype: torch.dtype = torch.float32,
+    ) -> Tensor:
         """[len(indices), 3, H, W] in [-1, 1]."""
-        return to_signal(self.pictures(indices).to(device))
+        return to_signal(self.pictures(indices).to(device), dtype)
 
     def _read(self, index: int) -> NDArray[np.uint8]:
         sample = self.samples[index]

@@ -1,14 +1,24 @@
-"""Trains a domain classifier on one split, through the same loop, in this process."""
+"""Trains a judge or a picker on one split, through the same loop, in this process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
 from models.classifier import Classification, Classifier
+from models.layers import frozen
+from pipeline.files import fingerprint, made_once
 from pipeline.progress import progress
+from pipeline.shards.manifest import data_digest
 from pipeline.shards.reader import Split
+from pipeline.training.checkpoints import load_weights, save_tensors
 from pipeline.training.loop import Trainer
 from pipeline.training.settings import LoopSettings
+from pipeline.versions import code_digest
 
 CHECK_EVERY = 100
+WEIGHTS = "weights.safetensors"
 
 
 def local_device(wanted: str = "auto") -> torch.device:
@@ -16,26 +26,37 @@ def local_device(wanted: str = "auto") -> torch.device:
     return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def train_classifier(
-    split: Split,
-    steps: int,
-    seed: int,
-    device: torch.device,
-    title: str,
-    classes: int | None = None,
-) -> Classifier:
-    """`classes` defaults to the dataset's trained domains."""
-    settings = LoopSettings(steps=steps, batch_size=48, seed=seed, crop=0.7, ema=0.0)
-    trainer = Trainer(
-        lambda: Classification(classes or split.manifest.task.domains), settings, device
-    )
-    with progress(title, steps, "steps") as bar:
+@dataclass(frozen=True)
+class Classifiers:
+    """Each is trained once and then read from `cache`, so all experiments meet the very same."""
 
-        def after_step(trainer: Trainer) -> None:
-            bar.update()
-            if trainer.step % CHECK_EVERY == 0:
-                trainer.take_losses()
+    steps: int
+    seed: int
+    cache: Path
+    device: torch.device
 
-        trainer.run(split, after_step)
-    assert isinstance(trainer.average, Classifier)
-    return trainer.average.requires_grad_(False).eval()
+    def get(self, title: str, build: Callable[[], Classification], photos: Split) -> Classifier:
+        """`title` and `photos` must determine what `build` makes."""
+        samples = [(sample.key, sample.domain) for sample in photos.samples]
+        inputs = [data_digest(photos.folder), code_digest(), title, samples, self.steps, self.seed]
+
+        def train(folder: Path) -> None:
+            photos.verify()
+            save_tensors(self._train(title, build, photos).average.state_dict(), folder / WEIGHTS)
+
+        network = build().product
+        load_weights(network, made_once(self.cache / fingerprint(inputs), train) / WEIGHTS)
+        return frozen(network, self.device)
+
+    def _train(self, title: str, build: Callable[[], Classification], photos: Split) -> Trainer:
+        settings = LoopSettings(steps=self.steps, batch_size=48, seed=self.seed, crop=0.7, ema=0.0)
+        trainer = Trainer(build, settings, self.device)
+        with progress(title, self.steps, "steps") as bar:
+
+            def after_step(trainer: Trainer) -> None:
+                bar.update()
+                if trainer.step % CHECK_EVERY == 0:
+                    trainer.take_losses()
+
+            trainer.run(photos, after_step)
+        return trainer

@@ -64,8 +64,13 @@ class Trainer:
         }
         self._terms: defaultdict[str, list[Tensor]] = defaultdict(list)
 
-    def run(self, split: Split, after_step: Callable[["Trainer"], None] | None = None) -> None:
-        """Train up to `settings.steps`. `after_step` is the one way out, for Ray and MLflow."""
+    def run(
+        self,
+        split: Split,
+        after_step: Callable[["Trainer"], None] | None = None,
+        until: int | None = None,
+    ) -> None:
+        """Train up to `until`, or the end. `after_step` is the one way out, for Ray and MLflow."""
         s = self.settings
         sampler = Sampler(
             split.domains,
@@ -78,7 +83,7 @@ class Trainer:
         for batch in batches(
             split,
             sampler,
-            range(self.step, s.steps),
+            range(self.step, until or s.steps),
             device=self.device,
             dtype=self.dtype,
             rank=self.team.rank,

@@ -14,7 +14,7 @@ from models.dosgan.settings import AlphaSettings, DosGanSettings
 from models.settings import Task
 from pipeline.errors import UserError
 from pipeline.files import read_versioned, replacing, write_json
-from pipeline.pixels import chunks, to_signal
+from pipeline.pixels import chunks
 from pipeline.shards.reader import Split
 from pipeline.training.checkpoints import load_tensors, load_weights, save_tensors
 
@@ -27,8 +27,8 @@ def centroids_of(alpha: Alpha, split: Split) -> Tensor:
     """[domains, features]: each domain's mean of α. Only the sums are held, never the features."""
     task, weight = split.manifest.task, next(alpha.parameters())
     sums = None
-    for chunk in chunks(np.arange(len(split)), task):
-        features = alpha(to_signal(split.pictures(chunk).to(weight.device), weight.dtype))
+    for chunk in chunks(np.arange(len(split)), task, weight.device):
+        features = alpha(split.signal(chunk, weight.device, weight.dtype))
         if sums is None:
             sums = torch.zeros(task.domains, features.shape[1], dtype=torch.float64)
         sums.index_add_(0, torch.from_numpy(split.domains[chunk]), features.cpu().double())

@@ -8,24 +8,32 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pipeline.errors import UserError
+from pipeline.files import replacing
 
-FINISHED = "finished"
+FINISHED, CHECKPOINT = "finished", "checkpoint_"
+CHECKPOINTS_KEPT = 2
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Refuses a second process that wants the same folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / "lock").acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"{folder.name} is already training. Wait for it, or stop it.") from None
+    with lock:
+        yield
 
 
 @contextmanager
 def claim(folder: Path, fingerprint: str) -> Iterator[Path]:
     """The folder of this training's state, for one process at a time.
 
-    Ray Train resumes whatever it finds there, so another fingerprint must get another folder.
     Success removes older finished states. Unfinished ones stay, as they may be worth days.
     """
-    folder.mkdir(parents=True, exist_ok=True)
     state = folder / fingerprint
-    try:
-        lock = FileLock(folder / "lock").acquire(blocking=False)
-    except Timeout:
-        raise UserError(f"{folder.name} is already training. Wait for it, or stop it.") from None
-    with lock:
+    with exclusive(folder):
         yield state
         (state / FINISHED).touch()
         for marker in folder.glob(f"*/{FINISHED}"):
@@ -33,13 +41,33 @@ def claim(folder: Path, fingerprint: str) -> Iterator[Path]:
                 shutil.rmtree(marker.parent)
 
 
-def has_checkpoint(state: Path) -> bool:
-    return any(state.glob("checkpoint_*/"))
+def _checkpoints(state: Path) -> list[Path]:
+    return sorted(state.glob(f"{CHECKPOINT}*/"))
+
+
+def last_checkpoint(state: Path) -> Path | None:
+    return max(_checkpoints(state), default=None)
+
+
+def steps_done(state: Path) -> int:
+    last = last_checkpoint(state)
+    return int(last.name.removeprefix(CHECKPOINT)) if last else 0
+
+
+@contextmanager
+def new_checkpoint(state: Path, step: int) -> Iterator[Path]:
+    """A folder to fill. It becomes a checkpoint only once it is whole, and then old ones go."""
+    for partial in state.glob(f".{CHECKPOINT}*"):  # left by a killed run
+        shutil.rmtree(partial)
+    with replacing(state / f"{CHECKPOINT}{step:09d}") as scratch:
+        yield scratch
+    for old in _checkpoints(state)[:-CHECKPOINTS_KEPT]:
+        shutil.rmtree(old)
 
 
 def unfinished_others(state: Path) -> list[Path]:
     return [
         other
         for other in sorted(state.parent.glob("*/"))
-        if other != state and has_checkpoint(other) and not (other / FINISHED).exists()
+        if other != state and last_checkpoint(other) and not (other / FINISHED).exists()
     ]

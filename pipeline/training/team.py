@@ -6,10 +6,13 @@ gives wrong gradients without an error. One all-reduce a phase is right in every
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,14 @@ class Team:
             flat = _flatten(tensors)
             dist.broadcast(flat, src=0)
             _restore(tensors, flat)
+
+    def gather(self, mine: list[T]) -> list[T]:
+        """All workers' items, for each of them."""
+        if self.size == 1:
+            return mine
+        lists: list[list[T]] = [[] for _ in range(self.size)]
+        dist.all_gather_object(lists, mine)
+        return [item for items in lists for item in items]
 
 
 def _flatten(tensors: Sequence[Tensor]) -> Tensor:

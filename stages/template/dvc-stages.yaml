@@ -45,6 +45,7 @@ stages:
         - experiments.${key}.method
         - experiments.${key}.model
         - experiments.${key}.train
+        - experiments.${key}.validate
       outs:
         - runs/${key}/model
 
@@ -57,14 +58,51 @@ stages:
         - runs/${key}/model
       params:
         - experiments.${key}.evaluate
+      outs:
+        - runs/${key}/scores.json
+        - runs/${key}/domains.csv:
+            cache: false
+        - runs/${key}/strip.png
+        - runs/${key}/diversity.png
       metrics:
         - runs/${key}/metrics.json:
             cache: false
       plots:
         - runs/${key}/dial.csv:
             cache: false
-            x: position
-            y: expected
+            x: requested
+            y: judged
             title: Judged value along the dial
         - runs/${key}/sheet.png
         - runs/${key}/references.png
+        - runs/${key}/codes.png
+
+  sweep:
+    foreach: ${plan.sweep}
+    do:
+      cmd: styledial sweep '${key}'
+      deps:
+        - prepared/${item[1]}
+        - prepared/${item[-1]}  # its α, if it has one
+      params:
+        - experiments.${item[0]}
+        - sweeps.${key}
+      outs:
+        - runs/${key}/trials:
+            persist: true  # finished trials are known by their fingerprints, and kept
+        - runs/${key}/sweep.json:
+            cache: false
+        - runs/${key}/best.yaml:
+            cache: false
+      metrics:
+        - runs/${key}/metrics.json:
+            cache: false
+
+  report:
+    cmd: styledial report
+    deps:
+      - runs
+    params:
+      - plan
+    outs:
+      - reports

@@ -22,7 +22,7 @@ for _ in range(240):
 exit(1)'"""
     outcome = sandbox.run(WITH_UI.format(fetch), project)
     assert '"name": "heads"' in outcome.output
-    assert f"Runs on heads: {ADDRESS}/{RUNS}" in outcome.output
+    assert f"  heads: {ADDRESS}/{RUNS}" in outcome.output
     outcome.assert_quiet()
 
 

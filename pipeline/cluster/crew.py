@@ -1,0 +1,97 @@
+"""The workers of one trial or one evaluation: this process alone, or several on Ray."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import ray
+import torch
+from ray.exceptions import RayTaskError
+from ray.util import ActorPool
+
+from pipeline.cluster import EMBEDDED
+from pipeline.cluster.session import nodes, session
+from pipeline.cluster.settings import Resources, Workers
+from pipeline.cluster.train import fit
+from pipeline.errors import UserError
+from pipeline.threads import cores
+from pipeline.training.classifiers import local_device
+from pipeline.training.job import Event, Job, work
+from pipeline.training.loop import ALONE
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Crew:
+    workers: Workers
+    here: bool  # this process holds the one worker's resources, and does its work
+    scratch: Path | None = None  # the embedded Ray's folder
+
+    @property
+    def device(self) -> torch.device:
+        """This process's."""
+        return local_device("gpu" if self.workers.use_gpu else "cpu")
+
+    def train(self, job: Job, state: Path, on_event: Callable[[Event], None]) -> None:
+        if self.here:
+            work(job, self.device, ALONE, state, on_event)
+        else:
+            fit(job, self.workers, self.scratch, state, on_event)
+
+    @property
+    def spread(self) -> Callable[..., Iterator[Any]] | None:
+        return None if self.here else self._spread
+
+    def _spread(
+        self, make: Callable[[torch.device], Callable[[T], R]], tasks: Sequence[T]
+    ) -> Iterator[R]:
+        """Each worker calls `make` once, and what it made on task after task."""
+        w = self.workers
+        # DEFAULT, or within a trial they would wait for room in the trial's own reservation.
+        options = {
+            "num_cpus": w.cpus_each,
+            "num_gpus": int(w.use_gpu),
+            "scheduling_strategy": "DEFAULT",
+        }
+        remote: Any = ray.remote(_Actor)
+        actors = [remote.options(**options).remote(make, w) for _ in tasks[: w.count]]
+        try:
+            yield from ActorPool(actors).map_unordered(
+                lambda a, task: a.do.remote(task), list(tasks)
+            )
+        except RayTaskError as error:
+            if isinstance(error.cause, UserError):
+                raise error.cause from None
+            raise
+        finally:
+            for actor in actors:
+                ray.kill(actor)
+
+
+class _Actor:
+    def __init__(
+        self, make: Callable[[torch.device], Callable[..., Any]], workers: Workers
+    ) -> None:
+        torch.set_num_threads(workers.cpus_each)
+        self.make, self.device = make, Crew(workers, here=True).device
+        self.made: Callable[..., Any] | None = None
+
+    def do(self, task: Any) -> Any:
+        self.made = self.made or self.make(self.device)  # here, where Ray passes an error on
+        return self.made(task)
+
+
+@contextmanager
+def scoring_crew(resources: Resources) -> Iterator[Crew]:
+    """Ray is started only if there is more than one worker to spread over."""
+    if EMBEDDED:
+        workers = resources.workers_on([(cores(), torch.cuda.device_count())])
+        if workers.count == 1:
+            yield Crew(workers, here=True)
+            return
+    with session() as scratch:
+        yield Crew(resources.workers_on(nodes()), False, scratch)

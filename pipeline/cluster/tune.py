@@ -1,0 +1,175 @@
+"""Runs trials on Ray Tune, and relays what they tell to the driver."""
+
+import logging
+import os
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, Protocol
+
+import ray
+import torch
+from ray import tune
+from ray.exceptions import RayActorError
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search import Searcher
+from ray.util.queue import Queue
+
+from pipeline.cluster.crew import Crew
+from pipeline.cluster.session import nodes, session
+from pipeline.cluster.settings import Resources
+from pipeline.errors import UserError
+
+RUNG, MERIT, ERROR = "rung", "merit", "error"
+BYTES_A_WORKER = 2 * 2**30  # about the least, with the metrics' networks
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A trial's line to the driver."""
+
+    id: str
+    messages: Queue
+
+    def tell(self, message: Any) -> None:
+        self.messages.put((self.id, pickle.dumps(message)))  # or the queue would import torch
+
+    def compete(self, rung: int, merit: float) -> None:
+        """Never returns if ASHA stops the trial."""
+        tune.report({RUNG: rung, MERIT: merit})
+
+
+Work = Callable[[Crew, Channel], None]
+
+
+class Listener(Protocol):
+    def started(self, id: str) -> None: ...
+    def told(self, id: str, message: Any) -> None: ...
+    def ended(self, id: str, error: str, *, stopped: bool) -> None: ...
+
+
+@dataclass(frozen=True)
+class Halving:
+    rungs: tuple[int, ...]  # each is `reduction` times the one before
+    reduction: int
+    earlier: list[dict[int, float]]  # the merits at their rungs, of trials that are done
+
+    def scheduler(self) -> ASHAScheduler:
+        asha = ASHAScheduler(RUNG, MERIT, "max", self.rungs[-1] + 1, self.rungs[0], self.reduction)
+        for number, merits in enumerate(self.earlier):  # so that a resumed search is as strict
+            trial: Any = SimpleNamespace(trial_id=f"earlier-{number}")
+            controller: Any = None
+            asha.on_trial_add(controller, trial)
+            for rung, merit in merits.items():
+                asha.on_trial_result(controller, trial, {RUNG: rung, MERIT: merit})
+        return asha
+
+
+def run_trials(
+    works: Iterator[tuple[str, Work]],
+    count: int,
+    listener: Listener,
+    resources: Resources,
+    halving: Halving | None,
+    folder: Path,
+) -> None:
+    """`works` gives at most `count` trials, each with its id. `folder` is for Tune's own files."""
+    os.environ.update(
+        RAY_AIR_NEW_OUTPUT="0",  # it prints a banner at any verbosity
+        TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
+        TUNE_DISABLE_SIGINT_HANDLER="1",  # it would turn Ctrl-C into a finished sweep
+        TUNE_DISABLE_STRICT_METRIC_CHECKING="1",  # a trial's last report has no merit
+    )
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # the listener names failures
+    with session() as scratch, tempfile.TemporaryDirectory("", ".tune", folder, True) as storage:
+        room = int(ray.cluster_resources().get("memory", 0)) // BYTES_A_WORKER
+        at_once, workers = resources.trials_on(nodes(), count, room)
+        crew = Crew(workers, workers.count == 1, scratch)
+        # A trial with workers of its own must hold no CPU, or they might wait for it forever.
+        held: dict[str, float] = (
+            {"CPU": workers.cpus_each, "GPU": int(workers.use_gpu)} if crew.here else {"memory": 1}
+        )
+        messages = Queue(actor_options={"num_cpus": 0})
+        tune.Tuner(
+            tune.with_resources(partial(_trial, crew=crew, messages=messages), held),
+            tune_config=tune.TuneConfig(
+                search_alg=_Trials(works),
+                scheduler=halving.scheduler() if halving else None,
+                num_samples=count,
+                max_concurrent_trials=at_once,
+                reuse_actors=True,  # a new process spends seconds on its imports
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                "sweep", storage, verbose=0, callbacks=[_Relay(listener, messages)]
+            ),
+        ).fit()
+
+
+def _trial(config: dict[str, Any], crew: Crew, messages: Queue) -> None:
+    torch.set_num_threads(crew.workers.cpus_each)
+    error = ""
+    try:
+        pickle.loads(config["work"])(crew, Channel(config["id"], messages))
+    except UserError as failure:  # Ray would bury it in tracebacks
+        error = str(failure)
+    tune.report({ERROR: error})
+
+
+class _Unsaved:
+    """Tune pickles its helpers for `Tuner.restore`. A sweep resumes from its own records."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+class _Trials(_Unsaved, Searcher):
+    def __init__(self, works: Iterator[tuple[str, Work]]) -> None:
+        super().__init__(MERIT, "max")
+        self.works = works
+
+    def suggest(self, trial_id: str) -> Any:
+        for id, work in self.works:
+            return {"id": id, "work": pickle.dumps(work)}
+        return Searcher.FINISHED
+
+    def on_trial_complete(self, *args: Any, **kwargs: Any) -> None:
+        """The works hear of results through the listener."""
+
+    def save(self, checkpoint_path: str) -> None:
+        Path(checkpoint_path).touch()
+
+
+class _Relay(_Unsaved, tune.Callback):
+    """Tune calls these on the main thread, so the listener needs no lock."""
+
+    def __init__(self, listener: Listener, messages: Queue) -> None:
+        self.listener, self.messages = listener, messages
+
+    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
+        self.listener.started(trial.config["id"])
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **_: Any) -> None:
+        for id, message in self.messages.get_nowait_batch(self.messages.qsize()):
+            self.listener.told(id, pickle.loads(message))
+
+    def on_trial_complete(
+        self, iteration: int, trials: list[Trial], trial: Trial, **_: Any
+    ) -> None:
+        self.on_step_end(iteration, trials)
+        last = trial.last_result
+        self.listener.ended(trial.config["id"], last.get(ERROR, ""), stopped=ERROR not in last)
+
+    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
+        self.on_step_end(iteration, trials)
+        error = trial.get_error()
+        cause = getattr(error, "cause", None) or error
+        text = f"{type(cause).__name__}: {cause}"
+        if isinstance(error, RayActorError):
+            text = "Its process died, perhaps for want of memory."
+        self.listener.ended(trial.config["id"], text, stopped=False)

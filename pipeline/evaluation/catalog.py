@@ -1,0 +1,86 @@
+"""The table of scores: each one's title, its direction, and how a report shows it."""
+
+import re
+from dataclasses import dataclass
+
+REAL, BY_LABEL, BY_REFERENCE = "real", "by_label", "by_reference"
+UNSEEN = "unseen_"
+QUALITY, TARGET, CONTINUITY = "quality", "target", "continuity"
+
+
+@dataclass(frozen=True)
+class Kind:
+    pattern: str  # of a key without its way; its groups fill the title
+    title: str
+    sign: int  # 1 if higher is better, -1 if lower is, and 0 for what only explains other scores
+    table: str
+    digits: int
+    scale: int = 1
+
+
+KINDS = [
+    Kind("fid_(.+)", "FID ({})", -1, QUALITY, 1),
+    Kind("kid_(.+)_spread", "KID's spread ×1000", 0, QUALITY, 1, 1000),
+    Kind("kid_(.+)", "KID ×1000 ({})", -1, QUALITY, 1, 1000),
+    Kind("diversity_lpips_(.+)", "LPIPS diversity ({})", 1, QUALITY, 3),
+    Kind("psnr_to_(left|right)_(true|random)_reference", "PSNR to {}, {} reference", 1, QUALITY, 2),
+    Kind("ssim_to_(left|right)_(true|random)_reference", "SSIM to {}, {} reference", 1, QUALITY, 3),
+    Kind("truth_psnr", "PSNR to truth", 1, QUALITY, 2),
+    Kind("truth_psnr_unchanged", "Source's PSNR to truth", 0, QUALITY, 2),
+    Kind("truth_ssim", "SSIM to truth", 1, QUALITY, 3),
+    Kind("accuracy", "Top-1 %", 1, TARGET, 1, 100),
+    Kind("top5", "Top-5 %", 1, TARGET, 1, 100),
+    Kind("identity", "Identity %", 1, TARGET, 1, 100),
+    Kind("identity_recogniser", "Identity % (recogniser)", 1, TARGET, 1, 100),
+    Kind("kept_error", "Second label's error", -1, TARGET, 1),
+    Kind("kept_error_constant", "That error if it were lost", 0, TARGET, 1),
+    Kind("source_ssim", "SSIM to source", 1, TARGET, 3),
+    Kind("alpha_nearer_to_reference", "α nearer to reference %", 1, TARGET, 1, 100),
+    Kind("label_error", "Label error", -1, CONTINUITY, 1),
+    Kind("dial_error", "Error along the dial", -1, CONTINUITY, 1),
+    Kind("dial_rank", "Rank correlation", 1, CONTINUITY, 2),
+    Kind("dial_rank_(between|beyond)", "Rank {}", 1, CONTINUITY, 2),
+    Kind("dial_evenness_lpips_(.+)", "Evenness ({})", 1, CONTINUITY, 2),
+    Kind("dial_source_lpips_(.+)", "LPIPS to source ({})", -1, CONTINUITY, 3),
+    Kind("dial_truth_psnr", "PSNR to truth", 1, CONTINUITY, 2),
+]
+
+
+def parts(key: str) -> tuple[str, str]:
+    """A key's stem, and its way: real, by_label, by_reference or none."""
+    for way in (REAL, BY_LABEL, BY_REFERENCE):
+        if key.endswith(f"_{way}"):
+            return key.removesuffix(f"_{way}"), way
+    return key, ""
+
+
+def describe(key: str) -> tuple[Kind, str]:
+    """A score's kind, and its title."""
+    stem = parts(key)[0]
+    for kind in KINDS:
+        if match := re.fullmatch(kind.pattern, stem.removeprefix(UNSEEN)):
+            title = kind.title.format(*(group.replace("_", "-") for group in match.groups()))
+            return kind, "Unseen: " * stem.startswith(UNSEEN) + title
+    raise KeyError(key)
+
+
+def place(key: str) -> tuple[bool, int, str]:
+    """Sorts keys into the order of `KINDS`, with the two ways side by side."""
+    return key.startswith(UNSEEN), KINDS.index(describe(key)[0]), key
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What makes one checkpoint or trial better than another."""
+
+    weights: dict[str, float]
+
+    def merit(self, scores: dict[str, float]) -> float:
+        """Higher is better."""
+        return sum(w * describe(key)[0].sign * scores[key] for key, w in self.weights.items())
+
+    def __str__(self) -> str:
+        if len(self.weights) == 1:
+            return next(iter(self.weights))
+        terms = (f"{w * describe(key)[0].sign:+g} × {key}" for key, w in self.weights.items())
+        return " ".join(terms).removeprefix("+")

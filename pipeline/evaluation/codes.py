@@ -1,0 +1,54 @@
+"""The t-SNE plot of a model's style codes."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from matplotlib import colormaps
+from matplotlib.artist import Artist
+from sklearn.manifold import TSNE
+
+from pipeline.evaluation.scorer import Scorer
+from pipeline.inference.model import Model
+from pipeline.pixels import chunks
+from pipeline.plots import drawing, legend
+
+MOST_DOMAINS, MOST_A_DOMAIN, MOST_POINTS = 20, 40, 400
+
+
+@torch.inference_mode()
+def plot_codes(scorer: Scorer, model: Model, path: Path) -> None:
+    """Dots are the codes of real photos, and crosses those that the labels give."""
+    split, translator, device = scorer.split, model.translator, scorer.device
+    present = np.unique(split.domains)
+    domains = present[np.linspace(0, len(present) - 1, min(len(present), MOST_DOMAINS)).astype(int)]
+    each, rng = min(MOST_A_DOMAIN, MOST_POINTS // len(domains)), np.random.default_rng(0)
+    groups = {}
+    for domain in domains.tolist():
+        parts = chunks(scorer.members(domain)[:each], model.task, device)
+        styles = [model.style_of_domain([split.signal(part, device)], domain) for part in parts]
+        groups[domain, "."] = torch.cat(styles)
+        if domain < model.task.domains:
+            shape = (each // 2 if translator.noise_dim else 1, translator.noise_dim)
+            noise = torch.from_numpy(rng.standard_normal(shape, np.float32)).to(device)
+            groups[domain, "x"] = translator.style_from_noise(domain, noise)
+    codes = torch.cat(list(groups.values())).cpu().numpy()
+    # Equal codes would be pushed apart, and show a variety that is not there.
+    codes, places = np.unique(codes, axis=0, return_inverse=True)
+    points = np.zeros((len(codes), 2))
+    if len(codes) > 2:
+        perplexity = min(30, (len(codes) - 1) / 2)
+        points = TSNE(
+            perplexity=perplexity, max_iter=500, init="random", random_state=0
+        ).fit_transform(codes)
+    ends = np.cumsum([len(group) for group in groups.values()])
+    spread = np.linspace(0, 0.95, len(domains)) if model.dial.ordered else np.arange(len(domains))
+    palette = "viridis" if model.dial.ordered else "tab10" if len(domains) <= 10 else "tab20"
+    colours = dict(zip(domains.tolist(), colormaps[palette](spread), strict=True))
+    with drawing(path) as axes:
+        handles: dict[str, Artist] = {}
+        for (domain, marker), part in zip(groups, np.split(points[places], ends[:-1]), strict=True):
+            drawn = axes.scatter(*part.T, color=colours[domain], marker=marker, linewidths=1)
+            handles.setdefault(split.manifest.names[domain], drawn)
+        axes.set(xticks=[], yticks=[], title="Style codes (t-SNE): • of photos, × of labels")
+        legend(axes, handles)

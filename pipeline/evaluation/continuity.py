@@ -1,0 +1,91 @@
+"""Scores of the dial itself: photos go along it in small steps, and on past its ends."""
+
+import numpy as np
+import torch
+from scipy.stats import rankdata
+
+from pipeline.evaluation.likeness import psnrs_and_ssims
+from pipeline.evaluation.outputs import CURVES
+from pipeline.evaluation.scorer import Scorer
+from pipeline.evaluation.scores import JUDGE, Score, Tally
+from pipeline.evaluation.truth import true_pictures
+from pipeline.inference.model import Model
+from pipeline.metrics.networks import lpips_between
+from pipeline.pixels import chunks, to_pixels, to_signal
+
+STEPS_A_GAP = 4
+
+
+def rank_correlation(values: np.ndarray) -> np.ndarray:
+    """values [B, N] -> Spearman's correlation of each row with 0, 1, 2…; 0 for a constant row."""
+    ranks = rankdata(values, axis=1) - (values.shape[1] + 1) / 2
+    rising = np.arange(values.shape[1]) - (values.shape[1] - 1) / 2
+    return ranks @ rising / np.maximum(np.linalg.norm(ranks, axis=1) * np.linalg.norm(rising), 1e-9)
+
+
+def evenness(lengths: np.ndarray) -> np.ndarray:
+    """lengths [B, N] -> Jain's index [B]: 1 for equal steps, 1 / N for one jump, 0 for no move."""
+    return lengths.sum(1) ** 2 / np.maximum(lengths.shape[1] * (lengths**2).sum(1), 1e-12)
+
+
+def rate_dial(scorer: Scorer, model: Model, photos: np.ndarray) -> list[Score]:
+    beyond, gaps = scorer.settings.steps_beyond, model.task.domains - 1
+    positions = np.arange(-beyond * STEPS_A_GAP, (gaps + beyond) * STEPS_A_GAP + 1) / STEPS_A_GAP
+    inside, tally = (positions >= 0) & (positions <= gaps), Tally()
+    lpips = scorer.perceptual
+    networks = {"judged": JUDGE, "error": JUDGE} | (
+        dict.fromkeys(("step_lpips", "source_lpips"), lpips.name) if lpips else {}
+    )
+    for chunk in chunks(photos, model.task, scorer.device):
+        curves = _walk(scorer, model, chunk, positions)
+        for key, values in curves.items():
+            for position, column in zip(positions.tolist(), values.T, strict=True):
+                tally.add(key, column[np.isfinite(column)], networks.get(key), position)
+
+        judged = curves["judged"]
+        tally.add("dial_error", curves["error"][:, inside].ravel(), JUDGE)
+        tally.add("dial_rank", rank_correlation(judged[:, inside]), JUDGE)
+        # Gap by gap as well: over the whole dial, the domains' order alone would give nearly 1.
+        for start in range(0, len(positions) - 1, STEPS_A_GAP):
+            where = "between" if 0 <= positions[start] < gaps else "beyond"
+            correlations = rank_correlation(judged[:, start : start + STEPS_A_GAP + 1])
+            tally.add(f"dial_rank_{where}", correlations, JUDGE)
+        if lpips:
+            lengths = np.sqrt(curves["step_lpips"][:, inside][:, 1:])  # LPIPS is a squared length
+            tally.add(f"dial_evenness_{lpips.key}", evenness(lengths), lpips.name)
+            tally.add(
+                f"dial_source_{lpips.key}", curves["source_lpips"][:, inside].ravel(), lpips.name
+            )
+        if scorer.scoring.drawn:
+            tally.add("dial_truth_psnr", curves["true_psnr"][:, inside].ravel())
+    return tally.scores()
+
+
+def _walk(
+    scorer: Scorer, model: Model, photos: np.ndarray, positions: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Each of `CURVES` as [photos, positions], with NaN where it has no value."""
+    translator, lpips, judge = model.translator, scorer.perceptual, scorer.judges.label
+    assert judge
+    curves = {key: np.full((len(photos), len(positions)), np.nan) for key in CURVES}
+    # One noise a photo for the whole dial, so that only the position differs along it.
+    rngs = (np.random.default_rng([scorer.settings.seed, photo]) for photo in photos)
+    noises = np.stack([rng.standard_normal(translator.noise_dim, np.float32) for rng in rngs])
+    noise = torch.from_numpy(noises).to(scorer.device)
+    sources = scorer.split.signal(photos, scorer.device)
+    content, origin, previous = translator.encode(sources), lpips(sources) if lpips else None, None
+    for column, position in enumerate(positions.tolist()):
+        pixels = to_pixels(translator.decode(content, translator.style_from_noise(position, noise)))
+        curves["requested"][:, column] = model.dial.value(position)
+        curves["judged"][:, column] = judge(to_signal(pixels)).cpu()
+        if lpips and origin is not None:
+            embedded = lpips(to_signal(pixels))
+            curves["source_lpips"][:, column] = lpips_between(embedded, origin).cpu()
+            if previous is not None:
+                curves["step_lpips"][:, column] = lpips_between(embedded, previous).cpu()
+            previous = embedded
+        if scorer.scoring.drawn and 0 <= position <= model.task.domains - 1:
+            truths = true_pictures(scorer.split, photos, scorer.scoring.drawn, position)
+            curves["true_psnr"][:, column] = psnrs_and_ssims(truths, pixels.cpu().numpy())[0]
+    curves["error"] = abs(curves["judged"] - curves["requested"])
+    return curves

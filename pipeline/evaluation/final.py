@@ -1,0 +1,99 @@
+"""The final evaluation of a model: its scores on the test split, and its pictures."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pipeline.errors import UserError
+from pipeline.evaluation import outputs
+from pipeline.evaluation.codes import plot_codes
+from pipeline.evaluation.scorer import Scorer, Scoring
+from pipeline.evaluation.scores import Evaluation, Score, combine
+from pipeline.evaluation.sheet import dial_sheet, reference_sheet, sheet_photos
+from pipeline.evaluation.tasks import Task, perform, tasks_for
+from pipeline.inference.model import Model
+from pipeline.progress import progress
+from pipeline.shards.manifest import data_digest
+from pipeline.training.allocator import keep_freed_memory
+
+STYLES_SHOWN = 5
+
+Worker = Callable[[Task], list[Score]]
+# Takes what makes a worker on a device, and the tasks. Gives their results in any order.
+Spread = Callable[[Callable[[torch.device], Worker], Sequence[Task]], Iterable[list[Score]]]
+
+
+def evaluate(
+    scoring: Scoring, folder: Path, device: torch.device, spread: Spread | None = None
+) -> Evaluation:
+    """Of the model in `folder`/model, into `folder`. Without `spread`, this process does it all."""
+    keep_freed_memory()
+    scorer, model = Scorer(scoring, device), Model.load(folder / "model", device)
+    if model.origin["data"] != data_digest(scoring.shards):
+        raise UserError(
+            f"{folder.name} was trained on other shards than those of {scoring.shards.name} now, "
+            f"so it may have seen the test photos. Run `styledial train {folder.name}`."
+        )
+    scorer.protocol.check()
+    scorer.prepare()
+    tasks = tasks_for(scorer, model)
+    done: Iterable[list[Score]] = map(partial(perform, scorer, model), tasks)
+    if spread:
+        done = spread(partial(_worker, scoring, folder), tasks)
+    found = [score for scores in progress("score", len(tasks), "tasks", done) for score in scores]
+    scores = combine(found, model.task.domains)
+    evaluation = Evaluation(
+        _about(scorer, scores), asdict(scoring.settings), scorer.split.manifest.names, scores
+    )
+    _draw(scorer, model, folder)
+    outputs.write_tables(evaluation, folder)
+    return evaluation
+
+
+def _worker(scoring: Scoring, folder: Path, device: torch.device) -> Worker:
+    keep_freed_memory()
+    return partial(perform, Scorer(scoring, device), Model.load(folder / "model", device))
+
+
+def _about(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:
+    protocol, manifest = scorer.protocol, scorer.split.manifest
+    about: dict[str, Any] = {
+        "split": protocol.split,
+        "size": f"{manifest.width}x{manifest.height}",
+        "test_photos": len(scorer.split),
+        "translated_photos": len(scorer.order[: scorer.settings.photos]),
+        "scored_domains": len(protocol.judged),
+    }
+    if protocol.judged:
+        about["judge_split"] = protocol.judge_split
+        about["judge_saw_training_photos"] = protocol.judge_split == "train"
+        about["judge_photos"] = sum(manifest.counts(protocol.judge_split))
+    if protocol.subjects:
+        about["identity_people"] = len(protocol.subjects)
+    if fids := [s for s in scores if s.key.startswith("fid_") and s.domain is not None]:
+        about["fid_domains"] = len(protocol.compared)
+        about["fid_results"] = sum(score.pictures for score in fids)
+        about["fid_real_photos"] = sum({s.domain: s.real_pictures for s in fids}.values())
+    return about
+
+
+def _draw(scorer: Scorer, model: Model, folder: Path) -> None:
+    s, translator = scorer.settings, model.translator
+    sources, references = sheet_photos(scorer.split, s.seed)
+    sheet = partial(dial_sheet, translator, model.dial, steps_beyond=s.steps_beyond, seed=s.seed)
+    sheet(sources).save(folder / outputs.SHEET)
+    middle = sources[len(sources) // 2 :][:1]
+    sheet(torch.cat([middle, sources[-1:]]), between=True).save(folder / outputs.STRIP)
+    repeated = middle.expand(STYLES_SHOWN if translator.noise_dim else 1, -1, -1, -1)
+    sheet(repeated).save(folder / outputs.DIVERSITY)
+    reference_sheet(
+        translator,
+        sources,
+        references,
+        lambda photo, domain: model.style_of_domain([photo], domain),
+    ).save(folder / outputs.REFERENCES)
+    plot_codes(scorer, model, folder / outputs.CODES)

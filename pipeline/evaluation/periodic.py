@@ -1,0 +1,78 @@
+"""Scores during training: on the validation split, shared among the training's own workers."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import nn
+
+from models.dosgan.settings import DosGanSettings
+from models.method import Translator
+from models.settings import MethodSettings
+from pipeline.errors import UserError, choices
+from pipeline.evaluation.catalog import REAL, Goal, describe, parts
+from pipeline.evaluation.protocol import Protocol
+from pipeline.evaluation.scorer import Scorer, Scoring
+from pipeline.evaluation.scores import combine, overall
+from pipeline.evaluation.settings import ValidateSettings
+from pipeline.evaluation.tasks import perform, tasks_for
+from pipeline.inference.model import Model
+from pipeline.shards.manifest import Manifest
+from pipeline.training.team import Team
+
+
+def goal_for(
+    manifest: Manifest, settings: ValidateSettings, model: MethodSettings, where: str
+) -> Goal | None:
+    """None if validation is off, or if it could score nothing and nothing depends on it."""
+    if not settings.times:
+        return None
+    known = Protocol(manifest, "val", settings).goals(
+        by_reference=isinstance(model, DosGanSettings) and model.conditional,
+        has_alpha=isinstance(model, DosGanSettings),
+    )
+    wanted = settings.best_by
+    if not known:
+        if wanted == "auto" and settings.keep == "last":
+            return None
+        raise UserError(
+            f"{where}.validate asks for the best weights, and the dataset has too few validation "
+            "pictures to score any. Raise its `val` share."
+        )
+    if isinstance(wanted, str):
+        wanted = {known[0] if wanted == "auto" else wanted: 1.0}
+    for key in wanted:
+        if key not in known:
+            raise UserError(
+                f"{where}.validate.best_by names {key}, which these settings and this dataset do "
+                f"not give. {choices(key, known)}"
+            )
+    return Goal(wanted)
+
+
+class Validator:
+    """`model_around` makes a whole model of a translator, on its device."""
+
+    def __init__(
+        self,
+        scoring: Scoring,
+        model_around: Callable[[Translator], Model],
+        device: torch.device,
+        team: Team,
+    ) -> None:
+        self.scorer, self.model_around, self.team = Scorer(scoring, device), model_around, team
+        self.model: Model | None = None
+
+    def __call__(self, translator: nn.Module) -> dict[str, float]:
+        assert isinstance(translator, Translator)
+        if next(translator.parameters()).dtype != torch.float32:
+            translator = copy.deepcopy(translator).float()
+        self.model = model = replace(
+            self.model or self.model_around(translator), translator=translator
+        )
+        mine = tasks_for(self.scorer, model)[self.team.rank :: self.team.size]
+        found = self.team.gather([s for task in mine for s in perform(self.scorer, model, task)])
+        scores = overall(combine(found, model.task.domains))
+        # What the model cannot change would be a flat line among its curves.
+        return {k: v for k, v in scores.items() if describe(k)[0].sign and parts(k)[1] != REAL}

@@ -1,0 +1,23 @@
+"""The true translation of a built-in head, which can be drawn for any target."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pipeline.datasets.drawing import draw
+from pipeline.datasets.heads import Head
+from pipeline.shards.reader import Split
+
+
+def true_pictures(split: Split, photos: np.ndarray, label: str, position: float) -> np.ndarray:
+    """uint8 [len(photos), H, W, 3]: these heads with `label` at that position, all else kept."""
+    manifest = split.manifest
+
+    def moved(head: Head) -> Head:
+        if label == "identity":
+            return replace(head, person=int(manifest.names[int(position)].rpartition("-")[2]))
+        value = manifest.dial.value(position)
+        return replace(head, age=value) if label == "age" else replace(head, angle=value)
+
+    heads = (moved(Head.from_source(split.samples[photo].source)) for photo in photos)
+    return np.stack([np.asarray(draw(head, (manifest.width, manifest.height))) for head in heads])

@@ -1,0 +1,1 @@
+"""The report: tables and pictures of all experiments and sweeps. It needs no torch."""

@@ -1,0 +1,1 @@
+"""Ablations and searches: which trials there are, how one runs, and what came of them."""

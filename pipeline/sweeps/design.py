@@ -1,0 +1,148 @@
+"""Which trials a sweep has, and the experiment that each of them is."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+from pipeline.errors import UserError
+from pipeline.files import fingerprint
+from pipeline.recipes import Changes, Experiment, Pretraining, changed, merged, with_alpha
+from pipeline.sweeps.settings import Range, SweepSettings
+from pipeline.validation import validate
+
+Point = dict[str, Any]  # by dotted name, such as {"model.lambda_cdc": 0.3}
+
+
+@dataclass(frozen=True)
+class Trial:
+    id: str  # its folders' name. It stays the same when other trials are added.
+    name: str
+    variant: str | None  # None in a search
+    point: Point  # an ablation's holds only the seed
+
+
+def as_changes(point: Point) -> Changes:
+    changes: Changes = {}
+    for dotted, value in point.items():
+        section, _, name = dotted.partition(".")
+        changes.setdefault(section, {})[name] = value
+    return changes
+
+
+@dataclass(frozen=True)
+class Design:
+    name: str
+    settings: SweepSettings
+    original: Experiment  # as params.yaml has it, without the sweep's changes
+    alpha: Pretraining | None
+
+    @property
+    def where(self) -> str:
+        return f"sweeps.{self.name}"
+
+    @cached_property
+    def base(self) -> Experiment:
+        return self._changed(self.original, self.settings.changes, f"{self.where}.changes")
+
+    @cached_property
+    def space(self) -> dict[str, list[Any] | Range]:
+        space: dict[str, list[Any] | Range] = {}
+        for dotted, given in self.settings.dimensions.items():
+            where = f"{self.where}.space.{dotted}"
+            if isinstance(given, dict) and self.settings.sampled:
+                space[dotted] = validate(Range, given, where)
+            elif isinstance(given, list) and given and len(set(map(repr, given))) == len(given):
+                space[dotted] = given
+            else:
+                raise UserError(
+                    f"{where} must be a list of different values or, with search: random or "
+                    "optuna, a range such as {low: 0.1, high: 10, log: true}."
+                )
+        return space
+
+    def listed(self) -> list[Trial]:
+        """All trials of an ablation or a grid. Seeds come last, so that a table is whole early."""
+        if variants := self.settings.variants:
+            return [
+                Trial(
+                    f"{_slug(variant)}-seed{seed}",
+                    f"{variant}, seed {seed}",
+                    variant,
+                    {"train.seed": seed},
+                )
+                for seed in self.settings.seeds or [self.base.train.seed]
+                for variant in variants
+            ]
+        lists = self.settings.dimensions
+        points = (dict(zip(lists, values, strict=True)) for values in product(*lists.values()))
+        return [Trial(fingerprint(point)[:8], _caption(point), None, point) for point in points]
+
+    def sampled_id(self, number: int) -> str:
+        """It changes with all that a suggestion rests on, so that an old one is never reused."""
+        s = self.settings
+        base = asdict(self.base) | {"evaluate": None}
+        return f"{number + 1:04d}-{fingerprint([s.space, s.search, s.seed, base])[:6]}"
+
+    def sampled(self, number: int, point: Point) -> Trial:
+        return Trial(self.sampled_id(number), f"{number + 1}: {_caption(point)}", None, point)
+
+    def experiment(self, trial: Trial) -> Experiment:
+        own, where = self._own(trial)
+        return self._changed(self.base, merged(own, as_changes(trial.point)), where)
+
+    def recommended(self, trial: Trial) -> Experiment:
+        """The trial's settings for a real run: without the sweep's shortcuts, or a chosen seed."""
+        own, where = self._own(trial)
+        method = {"method": self.base.method} if self.base.method != self.original.method else {}
+        model = {"model": self.settings.changes.get("model", {})}
+        own = merged(method | model, own if trial.variant else as_changes(trial.point))
+        return self._changed(self.original, own, where)
+
+    def examples(self) -> Iterator[tuple[str, Experiment]]:
+        """Experiments, each with its place in params.yaml, that show every value to be valid."""
+        if self.settings.variants:
+            trials = self.listed()
+            for variant in self.settings.variants:
+                if "seed" in _section(self.settings.variants[variant], "train"):
+                    raise UserError(
+                        f"{self.where}.variants.{variant} sets train.seed. All variants share the "
+                        "sweep's `seeds`, so that they see the same data in the same order."
+                    )
+        else:
+            if not self.base.validate.times:
+                raise UserError(f"{self.where} compares validation scores: raise validate.times.")
+            trials = [
+                Trial("", "", None, {dotted: value})
+                for dotted, values in self.space.items()
+                for value in ((values.low, values.high) if isinstance(values, Range) else values)
+            ]
+        return ((self._own(trial)[1], self.experiment(trial)) for trial in trials)
+
+    def _own(self, trial: Trial) -> tuple[Changes, str]:
+        if trial.variant is None:
+            return {}, f"{self.where}.space"
+        return self.settings.variants[trial.variant], f"{self.where}.variants.{trial.variant}"
+
+    def _changed(self, experiment: Experiment, changes: Changes, where: str) -> Experiment:
+        return with_alpha(changed(experiment, changes, where), self.alpha)
+
+
+def _section(changes: Changes, name: str) -> dict[str, Any]:
+    return found if isinstance(found := changes.get(name), dict) else {}
+
+
+def _slug(variant: str) -> str:
+    """A folder's name, which differs for different variants even where case is ignored."""
+    plain = re.sub(r"[^a-z0-9]+", "-", variant.lower()).strip("-")[:40]
+    return plain if plain == variant else f"{plain}-{fingerprint(variant)[:4]}".lstrip("-")
+
+
+def _caption(point: Point) -> str:
+    return ", ".join(
+        f"{dotted.partition('.')[2]}={value if isinstance(value, str) else json.dumps(value)}"
+        for dotted, value in point.items()
+    )

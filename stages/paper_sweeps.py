@@ -1,0 +1,44 @@
+"""Both papers' ablations, and searches over their λ weights, as entries of `sweeps`."""
+
+from dataclasses import asdict
+from typing import Any
+
+from models.catalog import METHODS
+from stages.presets import Preset
+
+
+def sweeps_for(method: str, preset: Preset) -> dict[str, Any]:
+    def model(name: str) -> dict[str, Any]:
+        return asdict(METHODS[name]()) | preset.model.get(name, {})
+
+    ours, search = model(method), {}
+    if method == "lscgan":
+        baseline = {name: value for name, value in model("stargan2").items() if value != ours[name]}
+        variants = {
+            "LSC-GAN": {},
+            "w/oFM": {"model": {"centres": False}},
+            "w/oContinuousLoss": {"model": {"lambda_cdc": 0.0, "lambda_ccc": 0.0}},
+            "w/oTrip": {"model": {"lambda_tam": 0.0}},
+            "StarGAN v2": {"method": "stargan2", "model": baseline},
+        }
+        lambdas = ["lambda_cdc", "lambda_tam", "lambda_ccc"]
+    elif method in ("dosgan", "dosgan-c"):
+        title, way = ("DosGAN", "by_label") if method == "dosgan" else ("DosGAN-c", "by_reference")
+        variants = {
+            title: {},
+            "w/o image loss": {"model": {"lambda_im": 0.0}},
+            "w/o feature loss": {"model": {"feature_term": "none"}},
+            f"{title}_f": {"model": {"feature_term": "alpha"}},
+            f"{title}_p": {"model": {"pretrained": False}},
+        }
+        lambdas = ["lambda_f", "lambda_im"]
+        # By accuracy or KID alone, the winner would be the one that forgets its source.
+        goal = {f"accuracy_{way}": 1.0, f"source_ssim_{way}": 1.0}
+        search = {"changes": {"validate": {"best_by": goal}}}
+    else:
+        return {}
+    space = {n: {"low": ours[n] / 10, "high": ours[n] * 10, "log": True} for n in lambdas}
+    return {
+        f"{method}-ablations": {"changes": preset.trial, "seeds": [0, 1, 2], "variants": variants},
+        f"{method}-lambdas": search | {"search": "optuna", "trials": 20, "space": {"model": space}},
+    }

@@ -1,0 +1,35 @@
+"""The stage `sweep`: an ablation or a search on Ray Tune, to runs/<sweep>."""
+
+from collections import Counter
+
+from pipeline.errors import UserError
+from pipeline.project import PARAMS, Project, select
+from pipeline.requirements import require_weights
+from pipeline.sweeps.records import BEST
+
+
+def run(name: str | None) -> None:
+    project = Project.here()
+    planned = list(project.config.plan.sweep)
+    if name in project.config.sweeps and name not in planned:
+        raise UserError(
+            f"`plan` in {PARAMS} does not say what {name} runs on. Add `{name}: [experiment, "
+            "dataset]` under plan.sweep, with the α last if the method takes one."
+        )
+    names = select(name, planned)
+    require_weights(project, names)
+
+    from pipeline.sweeps.runner import Sweep  # slow to import, so not before the checks
+
+    for sweep in names:
+        outcome = Sweep(project, sweep).run()
+        counts = Counter(record.status for record in outcome.records)
+        counted = ", ".join(f"{count} {status}" for status, count in counts.items())
+        print(f"{sweep}: {counted}. {outcome.note}".strip())
+        if counts["failed"]:
+            print(f"`styledial sweep {sweep}` tries the failed trials again.")
+        if outcome.best:
+            best = (project.run(sweep) / BEST).relative_to(project.root)
+            print(
+                f"On the validation split the best is {outcome.best}. Its settings are in {best}."
+            )
