@@ -20,6 +20,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 import psutil
+from huggingface_hub.constants import HF_HUB_CACHE
 
 SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 1
 
@@ -51,6 +52,7 @@ def run(command, cwd, status=0, timeout=600, **variables):
         environment = {
             "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
             "LANG": "C.UTF-8",
+            "HF_HUB_CACHE": HF_HUB_CACHE,  # the metrics' weights, as on a user's second run
             **dict.fromkeys(["HOME", "TMPDIR", "RAY_TMPDIR"], home),
             **variables,
         }

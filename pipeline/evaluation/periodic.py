@@ -10,7 +10,7 @@ from torch import nn
 from models.dosgan.settings import DosGanSettings
 from models.method import Translator
 from models.settings import MethodSettings
-from pipeline.errors import UserError, choices
+from pipeline.errors import UserError
 from pipeline.evaluation.catalog import REAL, Goal, describe, parts
 from pipeline.evaluation.protocol import Protocol
 from pipeline.evaluation.scorer import Scorer, Scoring
@@ -46,7 +46,7 @@ def goal_for(
         if key not in known:
             raise UserError(
                 f"{where}.validate.best_by names {key}, which these settings and this dataset do "
-                f"not give. {choices(key, known)}"
+                f"not give. Choose from: {', '.join(known)}."
             )
     return Goal(wanted)
 

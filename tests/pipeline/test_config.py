@@ -47,6 +47,14 @@ OURS = "experiments.heads-lscgan"
         ("datasets.people.size", 30, "multiples of 4"),
         ("datasets.celeba.crop", [25, 60, 20, 168], "crop must be"),
         ("datasets.edges2shoes.domains", ["a", "b", "c"], "two names"),
+        ("datasets.people.size", 12, "evaluate.lpips is vgg, which needs 16 pixels"),
+        (f"{OURS}.evaluate.fid", "clip", "'inception-tv'"),
+        (f"{OURS}.evaluate.identity", "vggface", "a recogniser's .pt2 file"),
+        (f"{OURS}.validate", {"times": 0, "keep": "best"}, "raise times"),
+        (f"{OURS}.validate.best_by", {"dial_error": -1}, "weights above 0"),
+        ("plan.sweep.typo", ["lscgan", "heads"], "typo, which is not in sweeps"),
+        ("plan.sweep.heads-ablations", ["heads"], "must be [experiment, dataset]"),
+        ("plan.sweep.heads-ablations", ["heads", "lscgan"], "which is not in experiments"),
         ("resources.workers", 3, "does not divide"),
     ],
 )
@@ -75,6 +83,7 @@ def test_an_alpha_that_does_not_fit_is_refused(pretrain_on, experiment, dataset,
         "shard": {pretrain_on: "a", dataset: "b"},
         "pretrain": {"identities-alpha": [pretrain_on]},
         "train": {experiment: [dataset, "identities-alpha"]},
+        "sweep": {},
     }
     with pytest.raises(UserError, match=message):
         config.parse(params)

@@ -1,91 +1,142 @@
+"""The judged scores, on models whose scores are known."""
+
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import spearmanr
 
-from models.method import Translator
 from pipeline.errors import UserError
-from pipeline.evaluation.judge import protocol_for, train_judge
-from pipeline.evaluation.kept import train_kept_judge
-from pipeline.evaluation.scores import hits, means_over_domains, rate_targets
-from pipeline.evaluation.settings import EvaluateSettings
-from pipeline.inference.model import Model
-from pipeline.pixels import to_signal
+from pipeline.evaluation.catalog import describe
+from pipeline.evaluation.continuity import evenness, rank_correlation
+from pipeline.evaluation.judges import hits
+from pipeline.evaluation.scores import Evaluation, Score, combine, overall
 from pipeline.shards.reader import Split
-
-CPU, SETTINGS = torch.device("cpu"), EvaluateSettings(judge_steps=150, steps_beyond=1)
-
-
-class Known(Translator):
-    """Returns a real picture of the target domain or, without `examples`, the source."""
-
-    noise_dim = 1
-
-    def __init__(self, examples=None):
-        super().__init__()
-        self.examples, self.weight = examples, torch.nn.Parameter(torch.zeros(1))
-
-    def style_from_noise(self, position, noise):
-        return torch.full((len(noise),), min(max(position, 0), 3.0), dtype=torch.float32)
-
-    style_from_reference = style_from_noise
-
-    def encode(self, source):
-        return source
-
-    def decode(self, content, style):
-        return content if self.examples is None else self.examples[style.long()]
+from tests.pipeline.known import CPU, Forgets, Idle, Oracle, Tints, evaluated, scorer_of
 
 
 @pytest.fixture(scope="module")
-def judge(heads, tmp_path_factory):
-    photos = Split(heads.folder, heads.manifest, "judge")
-    return train_judge(photos, 4, SETTINGS, CPU, tmp_path_factory.mktemp("judges"))
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(scope="module")
+def idle(heads, cache):
+    return overall(evaluated(Idle(), scorer_of(heads, cache, "age", lpips="vgg")).scores)
+
+
+@pytest.fixture(scope="module")
+def forgetful(heads):
+    seen = Split(heads.folder, heads.manifest, "judge")
+    typical = [np.argmin(abs(seen.labels - value)) for value in heads.manifest.dial.values]
+    return Forgets(seen.signal(typical, CPU))
 
 
 def test_a_judge_is_trained_once_for_its_photos_and_settings(heads, tmp_path, capsys):
     def is_trained(split, steps):
-        photos = Split(heads.folder, heads.manifest, split)
-        train_judge(photos, 4, EvaluateSettings(judge_steps=steps), CPU, tmp_path)
+        scorer_of(heads, tmp_path, judge_split=split, judge_steps=steps, identity="none").prepare()
         return "judge" in capsys.readouterr().err
 
     calls = [("judge", 2), ("judge", 2), ("train", 2), ("judge", 3)]
     assert [is_trained(*call) for call in calls] == [True, False, True, True]
 
 
-def rate(translator, judge, test, scored, second=None):
-    model = Model("known", None, test.manifest.task, test.manifest.dial, {}, translator, None)
-    return rate_targets(model, judge, second, test, scored, SETTINGS)
+def test_a_model_that_does_nothing_scores_chance_and_keeps_everything(idle):
+    assert idle["accuracy_real"] > 0.7
+    assert idle["accuracy_by_label"] == idle["accuracy_by_reference"] == pytest.approx(1 / 4)
+    assert idle["source_ssim_by_label"] == pytest.approx(1)
+    assert idle["truth_psnr_by_label"] == idle["truth_psnr_unchanged_by_label"] < 30
+    assert idle["label_error_real"] < 12 < 20 < idle["label_error_by_label"]
+    for key in ("rank", "rank_between", "rank_beyond", "evenness_lpips_vgg", "source_lpips_vgg"):
+        assert idle[f"dial_{key}"] == 0
 
 
-def test_a_model_that_does_nothing_scores_chance(heads, judge):
-    rows = rate(Known(), judge, heads, [0, 1, 2, 3])
-    scores = means_over_domains(rows)
-    assert scores["accuracy_real"] > 0.7
-    assert scores["accuracy_by_label"] == pytest.approx(1 / 4)
-    assert scores["accuracy_by_reference"] == pytest.approx(1 / 4)
-    assert len({row.expected for row in rows}) == 1
+def test_a_model_that_forgets_its_source_hits_the_target_and_loses_the_rest(
+    idle, forgetful, heads, cache
+):
+    found = overall(evaluated(forgetful, scorer_of(heads, cache)).scores)
+    assert found["accuracy_by_label"] == 1
+    assert idle["kept_error_by_label"] < 0.8 * found["kept_error_constant"]
+    assert found["kept_error_by_label"] > 0.99 * found["kept_error_constant"]
+    assert found["identity_by_label"] < 0.1 < 0.3 < idle["identity_by_label"]
+    assert found["source_ssim_by_label"] < 0.7
 
 
-def test_a_perfect_model_scores_one_and_its_dial_rises(heads, judge):
-    seen = Split(heads.folder, heads.manifest, "judge")
-    values = heads.manifest.dial.values
-    typical = [min(range(len(seen)), key=lambda i: abs(seen.samples[i].label - v)) for v in values]
-    rows = rate(Known(to_signal(seen.pictures(typical))), judge, heads, [0, 2, 3])
-    assert [row.accuracy_by_label for row in rows] == [None, 1, None, 1, 1, None]
-    assert [row.expected for row in rows[1:5]] == pytest.approx(values, abs=3)
-    assert rows[5].requested == pytest.approx(2 * values[3] - values[2])
-
-
-def test_the_second_judge_tells_a_kept_pose_from_a_lost_one(heads, judge, tmp_path):
-    photos = Split(heads.folder, heads.manifest, "judge")
-    second = train_kept_judge(heads, SETTINGS, CPU, tmp_path)  # so that it knows these photos well
-    kept, lost = (
-        means_over_domains(rate(translator, judge, heads, [0, 1, 2, 3], second))
-        for translator in (Known(), Known(photos.signal(range(4), CPU)))
+def test_the_dials_scores_tell_a_true_dial_from_one_that_jumps_or_runs_backwards(heads, cache):
+    scorer = scorer_of(heads, cache, "age", lpips="vgg", photos=8)
+    true, jumping, backwards = (
+        overall(evaluated(Oracle(heads, warp), scorer).scores)
+        for warp in (float, round, lambda position: 3 - position)
     )
-    assert kept["kept_error_by_label"] == pytest.approx(kept["kept_error_real"], abs=1)
-    assert kept["kept_error_by_label"] < 8 < 16 < lost["kept_error_by_label"]
+    assert true["dial_truth_psnr"] == true["truth_psnr_by_label"] == 100
+    assert jumping["truth_psnr_by_label"] == 100 > 70 > jumping["dial_truth_psnr"]
+    assert true["dial_error"] < 10 < 25 < backwards["dial_error"]
+    assert true["dial_rank"] == pytest.approx(-backwards["dial_rank"])
+    assert true["dial_rank"] > 0.95
+    assert true["dial_rank_between"] > jumping["dial_rank_between"]
+    assert true["dial_evenness_lpips_vgg"] > 0.7 > 0.25 >= jumping["dial_evenness_lpips_vgg"]
+
+
+def test_the_rank_beyond_the_ends_tells_a_dial_that_goes_on_from_one_that_stops(heads, cache):
+    def rank_beyond(low, high):  # on a shortened dial, so that the judge knows the ages past it
+        oracle = Oracle(heads, lambda position: 0.75 + np.clip(position, low, high) / 2)
+        return overall(evaluated(oracle, scorer_of(heads, cache, photos=8)).scores)[
+            "dial_rank_beyond"
+        ]
+
+    assert rank_beyond(0, 3) == 0
+    assert rank_beyond(-1, 4) > 0.7
+
+
+def test_identity_is_judged_only_on_photos_that_its_judge_never_saw(heads, cache):
+    scorer = scorer_of(heads, cache)
+    scored = scorer.judges.identity.people >= 0
+    subjects = np.array([sample.subject for sample in heads.samples])
+    assert set(subjects[scored]) == set(scorer.protocol.subjects) <= set(subjects[~scored])
+    scores = {(s.key, s.domain): s for s in evaluated(Idle(), scorer).scores}
+    assert scores["identity_by_label", 0].pictures == scored.sum() == len(heads) // 2
+
+
+class Corner(torch.nn.Module):
+    """A built-in person has a wall and a shirt of their own."""
+
+    def forward(self, pictures):
+        return pictures[:, :, (0, 0, -1), (0, -1, 8)].flatten(1)
+
+
+def test_a_users_recogniser_has_its_own_score(heads, forgetful, cache, tmp_path):
+    example, batch = (heads.signal([0, 1], CPU),), ({0: torch.export.Dim("batch")},)
+    torch.export.save(
+        torch.export.export(Corner(), example, dynamic_shapes=batch), tmp_path / "a.pt2"
+    )
+    scorer = scorer_of(heads, cache, root=tmp_path, identity="a.pt2", dial_photos=0)
+    kept, lost = (overall(evaluated(model, scorer).scores) for model in (Idle(), forgetful))
+    assert "identity_by_label" not in kept
+    assert lost["identity_recogniser_by_label"] < 0.1 < 0.4 < kept["identity_recogniser_by_label"]
+    torch.export.save(torch.export.export(Corner(), example), tmp_path / "fixed.pt2")
+    with pytest.raises(UserError, match=r"fixed\.pt2 is not a recogniser"):
+        scorer_of(heads, cache, root=tmp_path, identity="fixed.pt2").prepare()
+
+
+def test_the_size_of_a_batch_changes_no_score(heads, cache, monkeypatch):
+    scorer = scorer_of(heads, cache, lpips="vgg", styles=3, pictures=120, photos=20, references=2)
+    whole = overall(evaluated(Tints(), scorer).scores)
+    monkeypatch.setattr("pipeline.pixels.PIXELS_A_CHUNK", 1)
+    assert overall(evaluated(Tints(), scorer).scores) == pytest.approx(whole, rel=1e-3)
+    assert whole["diversity_lpips_vgg_by_label"] > 0 < whole["diversity_lpips_vgg_by_reference"]
+    goals = scorer.protocol.goals(by_reference=False, has_alpha=False)
+    assert len(goals) == 17
+    assert all(key in whole and describe(key)[0].sign for key in goals)
+
+
+def test_with_many_domains_each_is_scored_and_the_work_stays_bounded(heads, cache, monkeypatch):
+    monkeypatch.setattr("pipeline.evaluation.targets.MOST_TARGETS_A_PHOTO", 2)
+    scores = evaluated(Idle(), scorer_of(heads, cache)).scores
+    counts = [s.pictures for s in scores if s.key == "accuracy_by_label" and s.domain is not None]
+    assert counts == [len(heads) // 2] * 4
 
 
 def test_top_five_counts_the_fifth_and_not_the_sixth():
@@ -93,33 +144,34 @@ def test_top_five_counts_the_fifth_and_not_the_sixth():
     assert (top1.tolist(), top5.tolist()) == ([True, False, False], [True, True, False])
 
 
-def test_with_many_domains_each_is_scored_and_the_work_stays_bounded(heads, judge, monkeypatch):
-    monkeypatch.setattr("pipeline.evaluation.scores.MOST_TARGETS_A_PHOTO", 2)
-    monkeypatch.setattr("pipeline.pixels.PIXELS_A_CHUNK", 16 * 16 * 10)
-    translator, made = Known(), []
-    translator.decode = lambda content, style: made.append(len(content)) or content
-    rows = rate(translator, judge, heads, [0, 1, 2, 3])
-    assert all(row.expected is not None for row in rows)
-    assert sum(made) <= 2 * 2 * len(heads)
+@given(st.lists(st.integers(0, 5), min_size=2, max_size=9).filter(lambda row: len(set(row)) > 1))
+def test_the_rank_correlation_is_spearmans(row):
+    expected = spearmanr(row, range(len(row))).statistic
+    assert rank_correlation(np.array([row])) == pytest.approx([expected])
 
 
-def resplit(manifest, change):
-    return replace(manifest, samples=[replace(s, split=change(s)) for s in manifest.samples])
+def test_evenness_runs_from_one_jump_to_equal_steps():
+    assert evenness(np.array([[2, 2, 2, 2], [0, 5, 0, 0], [0, 0, 0, 0]])).tolist() == [1, 0.25, 0]
 
 
-def test_the_judge_learns_from_training_photos_only_as_a_last_resort(heads):
-    assert protocol_for(heads.manifest, SETTINGS).judge_split == "judge"
-    few = resplit(heads.manifest, lambda s: s.split.replace("judge", "train"))
-    assert protocol_for(few, SETTINGS).judge_split == "train"
-    many = resplit(few, lambda s: s.split.replace("train", "val"))
-    assert protocol_for(many, SETTINGS).judge_split == "val"
+PIECES = [
+    Score("accuracy", 1.0, 10, domain=0),
+    Score("accuracy", 0.0, 30, domain=1),
+    Score("accuracy", 0.2, 5, domain=2),
+    Score("dial_error", 1.0, 30),
+    Score("dial_error", 5.0, 10),
+    Score("judged", 7.0, 4, position=0.25),
+]
 
 
-def test_what_cannot_be_scored_is_known_from_the_manifest(heads):
-    manifest = resplit(heads.manifest, lambda s: "train" if s.domain == 1 else s.split)
-    protocol = protocol_for(manifest, SETTINGS)
-    assert (protocol.scored, protocol.unscored) == ([0, 2, 3], ["10-29"])
-    one = resplit(heads.manifest, lambda s: "train" if s.domain and s.split == "judge" else s.split)
-    assert protocol_for(one, SETTINGS).scored == []
-    with pytest.raises(UserError, match="test split has no pictures"):
-        protocol_for(resplit(manifest, lambda s: "train"), SETTINGS)
+@given(st.permutations(PIECES))
+def test_domains_weigh_alike_and_shares_by_their_pictures_in_any_order(pieces):
+    scores = combine(pieces, trained_domains=2)
+    assert overall(scores) == {"accuracy": 0.5, "unseen_accuracy": 0.2, "dial_error": 2.0}
+    assert scores == combine(PIECES, trained_domains=2)
+
+
+def test_scores_come_back_from_their_file(tmp_path):
+    scores = [replace(score, network="judge") for score in PIECES]
+    (evaluation := Evaluation({"split": "test"}, {}, ["a", "b", "c"], scores)).save(tmp_path)
+    assert Evaluation.load(tmp_path) == evaluation

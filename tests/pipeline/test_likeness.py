@@ -8,24 +8,26 @@ from models.dosgan.alpha import Alpha
 from models.method import Translator
 from pipeline.datasets.scan import scan
 from pipeline.datasets.settings import DatasetSettings
-from pipeline.evaluation.likeness import psnr_and_ssim, rate_pairs, rate_style_taken
-from pipeline.evaluation.settings import EvaluateSettings
-from pipeline.inference.model import Model
+from pipeline.evaluation.likeness import psnr_and_ssim
+from pipeline.evaluation.scores import overall
 from pipeline.shards.reader import Split
 from pipeline.shards.writer import write_shards
 from pipeline.training.pretrained import centroids_of
 from tests import tiny
+from tests.pipeline.known import evaluated, scorer_of
 
 
 class Returns(Translator):
     """Its result is the reference itself, or else the source."""
 
-    needs_domain = False
-    style_from_noise = None
+    needs_domain, noise_dim = False, 0
 
     def __init__(self, reference):
         super().__init__()
         self.reference, self.weight = reference, torch.nn.Parameter(torch.zeros(1))
+
+    def style_from_noise(self, position, noise):
+        return torch.zeros(len(noise), 16 * 16 * 3)
 
     def style_from_reference(self, position, reference):
         return reference.flatten(1)
@@ -37,9 +39,9 @@ class Returns(Translator):
         return style.view(content.shape) if self.reference else content
 
 
-def rate(score, translator, test):
-    model = Model("known", None, test.manifest.task, test.manifest.dial, {}, translator, None)
-    return score(model, test, EvaluateSettings())
+def rate(translator, split, cache):
+    scorer = scorer_of(split, cache, judge_steps=2, dial_photos=0, identity="none")
+    return overall(evaluated(translator, scorer).scores)
 
 
 def test_psnr_and_ssim_of_two_greys_are_known():
@@ -51,7 +53,7 @@ def test_psnr_and_ssim_of_two_greys_are_known():
 def test_only_the_true_reference_reveals_the_true_picture(tmp_path):
     found = scan(tiny.write_pairs(tmp_path / "in"), DatasetSettings("pairs", 16))
     test = Split(tmp_path / "out", write_shards(found, tmp_path / "out"), "test")
-    copying, idle = (rate(rate_pairs, Returns(reference), test) for reference in (True, False))
+    copying, idle = (rate(Returns(reference), test, tmp_path) for reference in (True, False))
     for half in ("left", "right"):
         assert copying[f"psnr_to_{half}_true_reference"] == 100
         assert copying[f"ssim_to_{half}_true_reference"] == pytest.approx(1)
@@ -60,8 +62,8 @@ def test_only_the_true_reference_reveals_the_true_picture(tmp_path):
 
 
 @pytest.mark.parametrize("takes", [True, False])
-def test_alpha_tells_whether_the_style_was_taken(takes, heads):
-    assert rate(rate_style_taken, Returns(takes), heads) == {"alpha_nearer_to_reference": takes}
+def test_alpha_tells_whether_the_style_was_taken(takes, heads, tmp_path):
+    assert rate(Returns(takes), heads, tmp_path)["alpha_nearer_to_reference"] == takes
 
 
 def test_a_centroid_is_its_domains_mean_of_alpha(heads, monkeypatch):

@@ -6,9 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pytorch_fid.fid_score import calculate_frechet_distance
+from pytorch_fid.inception import InceptionV3
 from safetensors.torch import load_file
 from torch.nn import functional as F
-from torchvision.models import inception_v3
+from torchvision.models import alexnet, inception_v3
 from torchvision.transforms.functional import normalize
 
 from pipeline.errors import UserError
@@ -61,6 +62,21 @@ def test_kid_is_its_definition():
     assert distances.kernel_distance(collect(a), collect(b))[0] == pytest.approx(expected)
 
 
+def test_one_photos_results_count_as_one_draw_for_kid():
+    a, b = sample(9, 0), sample(6, 1)
+    once, thrice = collect(b), collect(b.repeat(3, axis=0))
+    expected = distances.kernel_distance(collect(a), once)
+    assert distances.kernel_distance(collect(a), thrice, related=3) == pytest.approx(expected)
+
+
+def test_features_stop_growing_and_survive_their_cache(monkeypatch):
+    monkeypatch.setattr(distances, "MOST_FOR_KID", 30)
+    few, many = collect(sample(40, 0)), collect(sample(4000, 1))
+    assert [t.shape for t in few.tensors().values()] == [t.shape for t in many.tensors().values()]
+    restored = distances.Features.from_tensors(many.tensors())
+    assert distances.distances("", restored, few) == distances.distances("", many, few)
+
+
 def test_kids_spread_is_about_its_error_between_like_sets():
     rng = np.random.default_rng(0)
     draws = [[collect(rng.normal(size=(40, 6))) for _ in "ab"] for _ in range(200)]
@@ -81,12 +97,39 @@ def test_inception_is_torchvisions_on_imagenets_scale(heads):
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
 
 
-def test_lpips_has_the_real_vgg_and_not_its_random_start(heads):
-    path, pictures = weights.fetch("vgg"), heads.signal([0, 1], CPU)
-    network = networks.perceptual_distance("vgg", path, CPU)
-    assert network.net.slice5[-2].weight.equal(load_file(path)["features.28.weight"])
-    same, near, far = (network(pictures, p) for p in (pictures, pictures * 0.9, pictures.flip(0)))
-    assert ((same == 0) & (near > 0) & (near < far)).all()
+def test_lpips_has_the_real_vgg_and_gives_the_packages_distances(heads):
+    path, pictures = weights.fetch("vgg"), heads.signal([0, 1, 2], CPU)
+    embed = networks.Perceptual("vgg", path, CPU)
+    assert embed.network.net.slice5[-2].weight.equal(load_file(path)["features.28.weight"])
+    for others in (pictures, pictures * 0.9, pictures.roll(1, 0)):
+        found = networks.lpips_between(embed(pictures), embed(others))
+        torch.testing.assert_close(found, embed.network(pictures, others).flatten())
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_standard_networks_come_through_their_own_loaders(tmp_path, monkeypatch):
+    """Their files cannot be assumed here, so files of their shapes stand in torch's cache."""
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    (tmp_path / "hub/checkpoints").mkdir(parents=True)
+    shaped = {
+        "alex": alexnet(),
+        "inception": inception_v3(num_classes=1008, aux_logits=False, init_weights=False),
+    }
+    for name, network in shaped.items():
+        torch.save(network.state_dict(), weights._in_torch_cache(name))
+        with pytest.raises(UserError, match=f"is not the weights of {name}"):
+            weights.fetch(name)  # so they could never be scored with
+    a, b = torch.rand(2, 2, 3, 32, 32) * 2 - 1
+    embed = networks.Perceptual("alex", weights._in_torch_cache("alex"), CPU)
+    assert embed.network.net.slice1[0].weight.equal(shaped["alex"].features[0].weight)
+    found = networks.lpips_between(embed(a), embed(b))
+    torch.testing.assert_close(found, embed.network(a, b).flatten())
+    features = networks.Inception("inception", weights._in_torch_cache("inception"), CPU)
+    assert features.network.blocks[0][0].conv.weight.equal(
+        shaped["inception"].Conv2d_1a_3x3.conv.weight
+    )
+    expected = InceptionV3().eval()((a + 1) / 2)[0].flatten(1)
+    torch.testing.assert_close(features(a), expected, rtol=1e-3, atol=1e-5)
 
 
 def test_weights_are_known_by_their_hash(tmp_path, monkeypatch):

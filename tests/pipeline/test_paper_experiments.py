@@ -37,6 +37,7 @@ def planned(name):
         "shard": {dataset: "a", learnt_on: "b"},
         "pretrain": {alpha: [learnt_on]} if alpha else {},
         "train": {name: [dataset, alpha] if alpha else [dataset]},
+        "sweep": {},
     }
     settings = config.parse(params)
     task = Task(*settings.datasets[dataset].shape, domains)

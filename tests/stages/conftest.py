@@ -1,5 +1,6 @@
 import pytest
 
+from pipeline.metrics.weights import fetch
 from tests import sandbox
 from tests.stages import projects
 
@@ -7,7 +8,11 @@ from tests.stages import projects
 @pytest.fixture(scope="session")
 def reproduced(tmp_path_factory):
     """A project after one real `dvc repro`, and what the sandbox saw of it."""
-    project = projects.init(tmp_path_factory.mktemp("repro") / "my fäces #1 100%")
+    networks = {"evaluate.fid": "inception-tv", "evaluate.lpips": "vgg"}
+    for name in networks.values():
+        fetch(name)
+    changes = networks | {"evaluate.pictures": 32, "dataset.val": 0.1}
+    project = projects.init(tmp_path_factory.mktemp("repro") / "my fäces #1 100%", **changes)
     (project / "models.py").write_text("raise SystemExit('the user has a models.py too')")
     return project, sandbox.run("dvc repro", project)
 

@@ -14,8 +14,12 @@ CHECKOUT = Path(__file__).parents[2]
 TINY = {
     "dataset.size": 16,
     "train.batch_size": 4,
-    "train.picker_steps": 30,
-    "evaluate.judge_steps": 30,
+    "train.picker_steps": 10,
+    **{f"{section}.judge_steps": 10 for section in ("validate", "evaluate")},
+    **{f"{section}.dial_photos": 4 for section in ("validate", "evaluate")},
+    "validate.times": 2,
+    "evaluate.fid": "none",
+    "evaluate.lpips": "none",
     "logging.losses_every": 2,
     "logging.sheets": 2,
 }
@@ -39,6 +43,11 @@ def init_arguments(folder, *options, steps=10, **changes):
 def init(folder, *options, **changes):
     assert main(init_arguments(folder, *options, **changes)) == 0
     return folder
+
+
+def no_weights(folder):
+    """The environment of a machine that has neither the metrics' weights nor a network."""
+    return {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(folder / "no-cache")}
 
 
 def edit(project, key, value):

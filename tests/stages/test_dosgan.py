@@ -32,7 +32,7 @@ def people(tmp_path_factory):
 
 def test_alpha_is_validated_in_mlflow(people):
     runs = query(people, "select name, status from runs order by start_time")
-    assert runs == [("alpha", "FINISHED"), ("dosgan", "FINISHED")]
+    assert runs == [("alpha", "FINISHED"), ("dosgan", "FINISHED"), ("report", "FINISHED")]
     logged = {
         (key, step): v for key, step, v in query(people, "select key, step, value from metrics")
     }
@@ -53,12 +53,12 @@ def test_the_model_holds_alpha_and_the_centroids_unchanged(people):
 
 
 def test_the_unseen_person_is_scored_apart_and_by_reference_only(people):
-    *seen, unseen = csv.DictReader((people / "runs/dosgan/dial.csv").read_text().splitlines())
-    assert (len(seen), unseen["target"], unseen["accuracy_by_label"]) == (6, "person-2", "")
+    *seen, unseen = csv.DictReader((people / "runs/dosgan/domains.csv").read_text().splitlines())
+    assert (len(seen), unseen["domain"], unseen["accuracy_by_label"]) == (6, "person-2", "")
     scores = metrics(people, "dosgan")
     for score in ("accuracy_by_reference", "top5_real", "kept_error_by_reference"):
-        assert scores[f"unseen_{score}"] == pytest.approx(float(unseen[score]), abs=1e-4)
-        assert scores[score] == pytest.approx(sum(float(r[score]) for r in seen) / 6, abs=1e-4)
+        assert scores[f"unseen_{score}"] == pytest.approx(float(unseen[score]), rel=1e-4)
+        assert scores[score] == pytest.approx(sum(float(r[score]) for r in seen) / 6, rel=1e-4)
 
 
 def test_the_model_folder_alone_translates_by_name_and_by_a_few_photos(people, styledial, tmp_path):
@@ -95,7 +95,7 @@ def test_an_alpha_that_does_not_fit_is_refused_before_training(people, tmp_path)
     assert "alpha never learnt these domains of ages: 0-6" in output
     edit(copy, "alphas.alpha.model.features", 7)
     assert "Run `styledial pretrain alpha`" in sandbox.run("styledial train", copy, 1).output
-    assert len(query(copy, "select name from runs")) == 2
+    assert len(query(copy, "select name from runs")) == 3
 
 
 @pytest.mark.full

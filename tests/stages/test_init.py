@@ -27,6 +27,8 @@ def test_the_paper_preset_is_the_papers(styledial, tmp_path):
     assert (model.lambda_cdc, model.lambda_tam, model.lambda_ccc, model.margin) == (1, 1, 1, 1)
     assert (model.beta1, model.beta2, model.r1_every) == (0.5, 0.999, 1)
     assert train == TrainSettings(steps=70_000, batch_size=8)
+    s = settings.experiments["lscgan"].evaluate
+    assert (s.fid, s.lpips, s.styles, s.photos, s.pictures) == ("inception", "alex", 10, None, None)
     assert (settings.datasets["heads"].size, settings.datasets["heads"].judge) == (256, 0)
 
 
@@ -60,6 +62,7 @@ def test_set_reaches_the_experiments_that_have_the_setting(styledial, tmp_path):
     [
         (["--set=model.lamda_cdc=2"], "Did you mean lambda_cdc"),
         (["--set=train.steps"], "section.setting=value"),
+        (["--sweep=dosgan-ablations"], "none of these methods' sweeps"),
         (["--steps=0"], "train.steps is 0"),
         (["--layout=utkface"], "needs --data"),
         (["--data=absent"], "absent is not a folder"),
@@ -106,7 +109,7 @@ def test_a_wrong_setting_is_refused_before_torch_is_even_imported(styledial, tmp
     params = tmp_path / "p/params.yaml"
     params.write_text(params.read_text().replace("lambda_tam", "lambda_tan"))
     program = "import sys; sys.modules['torch'] = None; from stages.cli import main; exit(main())"
-    for stage in ("shard", "pretrain", "train", "evaluate"):
+    for stage in ("shard", "pretrain", "train", "evaluate", "sweep", "report"):
         command = [sys.executable, "-c", program, stage]
         done = subprocess.run(command, cwd=params.parent, capture_output=True, text=True)
         assert done.returncode == 1
@@ -134,4 +137,4 @@ def test_the_wheel_trains_on_the_users_own_folders(tmp_path):
     outcome.assert_quiet()
     assert str(site) in outcome.output
     assert len(list((tmp_path / "foxes").iterdir())) == 30
-    assert "'=cat(1)" in (tmp_path / "p/runs/stargan2/dial.csv").read_text()
+    assert "'=cat(1)" in (tmp_path / "p/runs/stargan2/domains.csv").read_text()

@@ -41,18 +41,52 @@ socket.socket().connect_ex(("127.0.0.1", 8000))
 def test_the_scores_are_means_over_the_domains(project):
     run = project / "runs/lscgan"
     metrics = json.loads((run / "metrics.json").read_text())
-    rows = list(csv.DictReader((run / "dial.csv").read_text().splitlines()))
-    assert [int(row["position"]) for row in rows] == list(range(-1, 7))
-    for score in ("accuracy_real", "accuracy_by_label", "accuracy_by_reference"):
+    rows = list(csv.DictReader((run / "domains.csv").read_text().splitlines()))
+    assert {"accuracy_real", "fid_inception_tv_by_reference"} < rows[0].keys()
+    for score in rows[0].keys() - {"domain"}:
         mean = fmean(float(row[score]) for row in rows if row[score])
-        assert metrics[score] == pytest.approx(mean, abs=1e-4)
+        assert metrics[score] == pytest.approx(mean, rel=1e-4, abs=1e-6)
+    dial = list(csv.DictReader((run / "dial.csv").read_text().splitlines()))
+    assert [float(row["position"]) * 4 for row in dial] == list(range(-4, 25))
+    assert metrics["dial_error"] == pytest.approx(
+        fmean(float(r["error"]) for r in dial[4:-4]), 1e-4
+    )
     assert (metrics["judge_split"], metrics["judge_saw_training_photos"]) == ("judge", False)
-    assert metrics["test_photos"] == sum(int(row["test_photos"]) for row in rows)
     assert Image.open(run / "sheet.png").width > 9 * 96
 
 
+def test_every_score_is_stored_with_what_it_rests_on(project):
+    stored = json.loads((project / "runs/lscgan/scores.json").read_text())
+    means = {s["key"]: s for s in stored["scores"] if s["domain"] is s["position"] is None}
+    assert all(score["split"] == "test" and score["pictures"] for score in means.values())
+    fid, lpips = means["fid_inception_tv_by_label"], means["diversity_lpips_vgg_by_label"]
+    assert (fid["network"], fid["resize"], fid["pictures"]) == (
+        "inception-tv",
+        "bilinear to 299",
+        16,
+    )
+    assert (lpips["network"], lpips["resize"], lpips["pictures"]) == ("vgg", None, 16)
+    assert (stored["about"]["size"], stored["about"]["fid_results"]) == ("16x16", 32)
+    assert stored["about"]["fid_real_photos"] == fid["real_pictures"] >= 8
+
+
+def test_two_ray_workers_give_the_same_scores(project, tmp_path):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    edit(copy, "resources.workers", 2)
+    outcome = sandbox.run("styledial evaluate", copy)
+    outcome.assert_quiet()
+    assert outcome.listeners  # so Ray ran
+    alone, spread = (
+        json.loads((p / "runs/lscgan/metrics.json").read_text()) for p in (project, copy)
+    )
+    assert spread == pytest.approx(alone, rel=1e-3, abs=1e-5)
+
+
 def test_mlflow_has_the_whole_run(project):
-    assert query(project, "select name, status from runs") == [("lscgan", "FINISHED")]
+    assert query(project, "select name, status from runs order by start_time") == [
+        ("lscgan", "FINISHED"),
+        ("report", "FINISHED"),
+    ]
     params = dict(query(project, "select key, value from params"))
     assert (params["model.lambda_cdc"], params["dataset.layout"]) == ("1.0", "heads")
     origin = json.loads((project / "runs/lscgan/model/model.json").read_text())["origin"]
@@ -69,8 +103,11 @@ def test_mlflow_has_the_whole_run(project):
     logged = set(query(project, "select key, step from metrics"))
     assert {(key, step) for key in curves for step in (2, 4, 6, 8, 10)} <= logged
     assert {("d_noise/r1", 2), ("test/accuracy_by_label", 10)} <= logged
+    assert {step for key, step in logged if key == "val/dial_error"} == {5, 10}
 
-    (artifacts,) = (project / "mlartifacts").glob("*/artifacts")
+    (page,) = (project / "mlartifacts").glob("*/artifacts/index.html")
+    assert page.read_bytes() == (project / "reports/index.html").read_bytes()
+    (artifacts,) = (path.parent for path in (project / "mlartifacts").glob("*/artifacts/model"))
     assert len(list(artifacts.glob("images/samples*.png"))) == 3
     for file in (project / "runs/lscgan/model").iterdir():
         assert (artifacts / "model" / file.name).read_bytes() == file.read_bytes()
@@ -78,7 +115,7 @@ def test_mlflow_has_the_whole_run(project):
 
 
 def test_only_the_documented_files_appear(project):
-    made = {"prepared", "runs", "dvc.lock", "mlflow.db", "mlartifacts", ".styledial"}
+    made = {"prepared", "runs", "reports", "dvc.lock", "mlflow.db", "mlartifacts", ".styledial"}
     given = {".dvc", ".dvcignore", ".git", ".gitignore", "dvc.yaml", "params.yaml", "models.py"}
     assert {path.name for path in project.iterdir()} == made | given
 
@@ -96,6 +133,8 @@ def test_a_second_repro_does_nothing_and_dvc_shows_the_scores(project):
     [
         ("experiments.lscgan.model.lambda_cdc", 2.0, ["train@lscgan"]),
         ("experiments.lscgan.evaluate.photos", 5, ["evaluate@lscgan"]),
+        ("experiments.lscgan.validate.times", 3, ["train@lscgan"]),
+        ("sweeps.lscgan-ablations.seeds", [5], []),
         ("datasets.heads.count", 301, ["draw@heads"]),
         ("resources.workers", 2, []),
     ],
@@ -112,11 +151,36 @@ def test_a_changed_lambda_trains_anew_even_in_a_moved_project(project, tmp_path)
     edit(copy, "experiments.lscgan.model.lambda_cdc", 2.0)
     output = sandbox.run("dvc repro", copy).output
     stages = [line.split("'")[1] for line in output.splitlines() if "Running stage" in line]
-    assert stages == ["train@lscgan", "evaluate@lscgan"]
+    assert stages == ["train@lscgan", "evaluate@lscgan", "report"]
     weights = "runs/lscgan/model/translator.safetensors"
     assert (copy / weights).read_bytes() != (project / weights).read_bytes()
     assert len(list(copy.glob(".styledial/checkpoints/lscgan/*/"))) == 1
-    assert [len(list(p.glob("mlartifacts/*"))) for p in (project, copy)] == [1, 2]
+    assert [len(list(p.glob("mlartifacts/*"))) for p in (project, copy)] == [2, 4]
+
+
+@pytest.mark.full
+def test_dvc_exp_run_sets_a_lambda(project, tmp_path):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    people = {
+        f"GIT_{role}_{part}": "tester"
+        for role in ("AUTHOR", "COMMITTER")
+        for part in ("NAME", "EMAIL")
+    }
+    outcome = sandbox.run(
+        """git add -A && git commit -qm first &&
+        dvc exp run -S experiments.lscgan.model.lambda_cdc=3e-1 --name lower &&
+        dvc exp show --csv > ../shown.csv && dvc metrics diff""",
+        copy,
+        **people,
+    )
+    outcome.assert_quiet()
+    rows = {row["Experiment"]: row for row in csv.DictReader((tmp_path / "shown.csv").open())}
+    assert rows["lower"]["experiments.lscgan.model.lambda_cdc"] == "0.3"
+    assert float(rows["lower"]["fid_inception_tv_by_label"]) > 0
+    assert query(copy, "select value from params where key = 'model.lambda_cdc' order by 1") == [
+        ("0.3",),
+        ("1.0",),
+    ]
 
 
 def test_dvc_reads_the_checkouts_own_plan(tmp_path):
@@ -128,6 +192,8 @@ def test_dvc_reads_the_checkouts_own_plan(tmp_path):
     output = sandbox.run("git init --quiet && dvc dag --dot", tmp_path).output
     assert '"pretrain@people-alpha" -> "train@people-dosgan"' in output
     assert '"train@heads-lscgan" -> "evaluate@heads-lscgan"' in output
+    assert '"evaluate@heads-lscgan" -> "report"' in output
+    assert '"sweep@heads-ablations" -> "report"' in output
 
 
 def test_projects_get_the_checkouts_stages_less_its_code():
@@ -136,12 +202,13 @@ def test_projects_get_the_checkouts_stages_less_its_code():
         for path in ("dvc.yaml", "stages/template/dvc-stages.yaml")
     )
     for stage in ours["stages"].values():
-        deps = stage["do"].pop("deps")
-        code = [dep for dep in deps if "${" not in dep]
+        stage = stage.get("do", stage)
+        deps = stage.pop("deps")
+        code = [dep for dep in deps if dep.startswith(("models", "pipeline"))]
         assert code
         assert all((CHECKOUT / path).exists() for path in code)
         if data := [dep for dep in deps if dep not in code]:
-            stage["do"]["deps"] = data
+            stage["deps"] = data
     assert ours == theirs
     assert (CHECKOUT / ".dvc/config").read_text() == (
         CHECKOUT / "stages/template/dvc-config"

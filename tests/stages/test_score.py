@@ -4,12 +4,12 @@ import json
 from dataclasses import replace
 
 import pytest
-from huggingface_hub.constants import HF_HUB_CACHE
 from PIL import ImageFilter
 
 from pipeline.datasets.drawing import draw
 from pipeline.datasets.heads import Head
 from tests import sandbox
+from tests.stages.projects import init, no_weights
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def folders(tmp_path):
 def test_with_its_weights_at_hand_it_scores_and_contacts_nobody(folders, styledial):
     assert "vgg: " in styledial("weights")
     command = "styledial score real fake --json > scores.json"
-    sandbox.run(command, folders, HF_HUB_CACHE=HF_HUB_CACHE).assert_quiet()
+    sandbox.run(command, folders).assert_quiet()
     result = json.loads((folders / "scores.json").read_text())
     blurred, same = result["domains"]
     assert (same["fid_inception_tv"], same["lpips_vgg"], same["ssim"]) == pytest.approx(
@@ -50,7 +50,7 @@ def test_with_its_weights_at_hand_it_scores_and_contacts_nobody(folders, styledi
 
 
 def test_without_weights_it_names_the_remedies(folders):
-    output = sandbox.run("styledial score real fake", folders, 1, HF_HUB_OFFLINE="1").output
+    output = sandbox.run("styledial score real fake", folders, 1, **no_weights(folders)).output
     assert "`styledial weights inception-tv`" in output
     assert "--fid none" in output
     assert "Traceback" not in output
@@ -62,3 +62,13 @@ def test_it_scores_pairs_without_networks_and_names_a_bad_picture(folders, style
     assert "--size" in styledial(*command, "--size=4", status=1)
     (folders / "real/same/3.png").write_text("no picture")
     assert "3.png is not in a known picture format" in styledial(*command, status=1)
+
+
+@pytest.mark.parametrize("stage", ["pretrain", "train", "sweep"])
+def test_without_weights_no_training_starts(stage, tmp_path):
+    networks = {"evaluate.fid": "inception-tv", "validate.fid": "inception-tv"}
+    project = init(tmp_path / "p", "--method=dosgan", "--sweep=dosgan-ablations", **networks)
+    output = sandbox.run(f"styledial {stage}", project, 1, **no_weights(tmp_path)).output
+    assert "`styledial weights inception-tv`" in output
+    assert "set experiments.dosgan.validate.fid and experiments.dosgan.evaluate.fid to" in output
+    assert not (project / ".styledial").exists()

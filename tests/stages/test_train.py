@@ -8,10 +8,14 @@ import torch
 from safetensors.torch import load_file
 
 from pipeline import config
+from pipeline.experiment import Ingredients
+from pipeline.project import Project
 from pipeline.shards.manifest import Manifest
 from pipeline.shards.reader import Split
-from pipeline.training.loop import Trainer
+from pipeline.training.history import History
+from pipeline.training.loop import ALONE, Trainer
 from tests import sandbox
+from tests.pipeline.known import CPU
 from tests.stages.projects import edit, init, query
 
 
@@ -19,7 +23,7 @@ def assert_equals_one_worker(project, name, tolerance):
     experiment = config.load(project / "params.yaml").experiments[name]
     manifest = Manifest.load(project / "prepared/heads")
     build = partial(experiment.model.build, manifest.task)
-    trainer = Trainer(build, experiment.train, torch.device("cpu"))
+    trainer = Trainer(build, experiment.train, CPU)
     trainer.run(Split(project / "prepared/heads", manifest, "train"))
     last = max(project.glob(f".styledial/checkpoints/{name}/*/checkpoint_*/"))
     for file, network in (("method", trainer.method), ("average", trainer.average)):
@@ -41,12 +45,45 @@ def test_two_workers_equal_one(method, changes, tmp_path):
     # a norm cancels by eight a step; no result depends on such a bias.
     changes |= {"model.rate": 1e-4}
     changes |= {"train.precision": "float64", "train.crop": 0.5, "resources.workers": 2}
-    project = init(tmp_path / "p", f"--method={method}", **changes, **{"logging.losses_every": 10})
+    changes |= {"logging.losses_every": 10, "validate.times": 1, "dataset.val": 0.1}
+    project = init(tmp_path / "p", f"--method={method}", **changes)
     sandbox.run("styledial shard && styledial train", project).assert_quiet()
     trainer = assert_equals_one_worker(project, method, 1e-8)
     logged = dict(query(project, "select key, value from metrics"))
     losses = trainer.take_losses()
     assert {key: logged[key] for key in losses} == pytest.approx(losses, abs=1e-8)
+    scores = recipe_of(project, method).training.job.validation.scorer(CPU, ALONE)(trainer.average)
+    assert "accuracy_by_reference" in scores
+    assert {key: logged[f"val/{key}"] for key in scores} == pytest.approx(
+        scores, rel=1e-3, abs=1e-5
+    )
+
+
+def recipe_of(folder, name):
+    project = Project(folder, config.load(folder / "params.yaml"))
+    ingredients = Ingredients(project, *project.config.plan.train[name])
+    return ingredients.recipe(name, project.config.experiments[name], "")
+
+
+def test_the_best_weights_are_kept_beside_the_last_and_need_no_new_training(project, tmp_path):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    recipe = recipe_of(copy, "lscgan")
+    (checkpoint,) = copy.glob(".styledial/checkpoints/lscgan/*/checkpoint_*/")
+    history = History.load(checkpoint)
+    assert (
+        history.best_step == max((5, 10), key=lambda s: history.scores[s]["accuracy_by_label"]) == 5
+    )
+    edit(copy, "experiments.lscgan.validate.keep", "best")
+    outcome = sandbox.run("styledial train", copy)
+    assert "the weights of step 5 are best. The model has those." in outcome.output
+    assert not outcome.listeners  # so Ray never started
+
+    trainer = Trainer(recipe.training.job.build, recipe.experiment.train, CPU)
+    trainer.run(
+        Split(copy / "prepared/heads", Manifest.load(copy / "prepared/heads"), "train"), until=5
+    )
+    model = load_file(copy / "runs/lscgan/model/translator.safetensors")
+    torch.testing.assert_close(model, dict(trainer.average.state_dict()), rtol=0, atol=0)
 
 
 def test_the_model_folder_holds_the_moving_average(project):

@@ -1,0 +1,87 @@
+"""Translators whose scores are known beforehand, and a way to score them."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from models.method import Translator
+from pipeline.evaluation.scorer import Scorer, Scoring
+from pipeline.evaluation.scores import Evaluation, combine
+from pipeline.evaluation.settings import EvaluateSettings
+from pipeline.evaluation.tasks import perform, tasks_for
+from pipeline.evaluation.truth import true_pictures
+from pipeline.inference.model import Model
+from pipeline.pixels import to_pixels, to_signal
+
+CPU = torch.device("cpu")
+PLAIN = {"fid": "none", "lpips": "none", "styles": 1, "judge_steps": 150, "dial_photos": 8}
+
+
+class Idle(Translator):
+    """Returns the source. A style is the position, and the mean of the noise or reference."""
+
+    noise_dim = 1
+
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(1))
+
+    def style_from_noise(self, position, noise):
+        return torch.stack(
+            [torch.full((len(noise),), float(position)), noise.flatten(1).mean(1)], 1
+        )
+
+    style_from_reference = style_from_noise
+
+    def encode(self, source):
+        return source
+
+    def decode(self, content, style):
+        return content
+
+
+class Tints(Idle):
+    def decode(self, content, style):
+        return content + 0.2 * style[:, 1, None, None, None]
+
+
+class Forgets(Idle):
+    """Returns one picture for each domain, whatever the source."""
+
+    def __init__(self, examples):
+        super().__init__()
+        self.examples = examples
+
+    def decode(self, content, style):
+        return self.examples[style[:, 0].round().clamp(0, len(self.examples) - 1).long()]
+
+
+class Oracle(Idle):
+    """Draws the source's head at the age of `warp(position)`."""
+
+    def __init__(self, split, warp=float):
+        super().__init__()
+        self.split, self.warp = split, warp
+        self.index = {
+            p.tobytes(): i for i, p in enumerate(split.pictures(range(len(split))).numpy())
+        }
+
+    def decode(self, content, style):
+        photos = np.array([self.index[p.tobytes()] for p in to_pixels(content).numpy()])
+        position = self.warp(float(style[0, 0]))
+        return to_signal(torch.from_numpy(true_pictures(self.split, photos, "age", position)))
+
+
+def scorer_of(split, cache, drawn=None, root=Path(), **settings):
+    scoring = Scoring(
+        split.folder, split.name, EvaluateSettings(**PLAIN | settings), cache, root, drawn
+    )
+    return Scorer(scoring, CPU)
+
+
+def evaluated(translator, scorer):
+    manifest = scorer.split.manifest
+    model = Model("known", None, manifest.task, manifest.dial, {}, translator, None)
+    found = [s for task in tasks_for(scorer, model) for s in perform(scorer, model, task)]
+    return Evaluation({"split": "train"}, {}, manifest.names, combine(found, manifest.task.domains))
