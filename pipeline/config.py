@@ -31,6 +31,7 @@ class Config:
     datasets: dict[str, DatasetSettings]
     alphas: dict[str, Pretraining]
     experiments: dict[str, Experiment]
+    written: dict[str, Experiment]  # the same, without the α that plan.train gives them
     sweeps: dict[str, SweepSettings]
     resources: Resources
     logging: LoggingSettings
@@ -38,7 +39,7 @@ class Config:
     def design(self, sweep: str) -> Design:
         experiment, _, *alpha = self.plan.sweep[sweep]
         pretraining = self.alphas[alpha[0]] if alpha else None
-        return Design(sweep, self.sweeps[sweep], self.experiments[experiment], pretraining)
+        return Design(sweep, self.sweeps[sweep], self.written[experiment], pretraining)
 
     def uses(self) -> Iterator[Use]:
         """The experiments that the plan trains, and examples of its sweeps' trials."""
@@ -111,10 +112,11 @@ def parse(raw: Any) -> Config:
                 )
     plan = validate(Plan, sections.plan, "plan")
     alphas = {name: read_alpha(item, f"alphas.{name}") for name, item in sections.alphas.items()}
-    experiments = {
+    written = {
         name: read_experiment(item, f"experiments.{name}")
         for name, item in sections.experiments.items()
     }
+    experiments = dict(written)
     for name in experiments.keys() & plan.train.keys():
         experiments[name] = with_alpha(experiments[name], alphas.get("".join(plan.train[name][1:])))
     config = Config(
@@ -122,6 +124,7 @@ def parse(raw: Any) -> Config:
         {name: _dataset(item, f"datasets.{name}") for name, item in sections.datasets.items()},
         alphas,
         experiments,
+        written,
         {n: validate(SweepSettings, item, f"sweeps.{n}") for n, item in sections.sweeps.items()},
         validate(Resources, sections.resources, "resources"),
         validate(LoggingSettings, sections.logging, "logging"),

@@ -195,4 +195,4 @@ def train(project: Project, name: str) -> None:
         run.set_tags({"validate": {"keep": experiment.validate.keep, "best_step": best}})
     if best:
         kept = "those" if experiment.validate.keep == "best" else "the last (see validate.keep)"
-        print(f"By val/{recipe.goal}, the weights of step {best} are best. The model has {kept}.")
+        print(f"By {recipe.goal}, the weights of step {best} are best. The model has {kept}.")

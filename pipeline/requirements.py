@@ -8,20 +8,17 @@ from pipeline.metrics.weights import fetch
 from pipeline.project import Project
 
 
-def require_weights(project: Project, names: Collection[str]) -> None:
+def require_weights(project: Project, names: Collection[str], *, trains: bool = True) -> None:
     """For the experiments and sweeps of these names, and for those that use an α among them."""
     settings_of = defaultdict(list)
     for use in project.config.uses():
         if use.name not in names and use.alpha not in names:
             continue
-        for section in ("validate", "evaluate")[: 1 + use.tested]:
+        for section in ["validate"] * trains + ["evaluate"] * use.tested:
             settings, where = getattr(use.experiment, section), f"{use.source}.{section}"
             for setting, network in settings.networks.items():
                 settings_of[network].append(f"{where}.{setting}")
-            if (
-                settings.identity.endswith(".pt2")
-                and not (project.root / settings.identity).is_file()
-            ):
+            if settings.recogniser and not (project.root / settings.recogniser).is_file():
                 raise UserError(f"{where}.identity names {settings.identity}, which is not a file.")
     for network, places in settings_of.items():
         fetch(

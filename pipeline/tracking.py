@@ -70,6 +70,7 @@ class Run:
         self._client, self.id = client, run_id
         stored = client.get_run(run_id)
         self._stored, self.name = stored.data, str(stored.info.run_name)
+        self.metrics: list[str] = list(stored.data.metrics)  # as it was opened
         # A resumed training repeats the steps since its checkpoint; they are logged once.
         self._logged_until = self._stored.metrics.get(LAST_STEP, -1)
 

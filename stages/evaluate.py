@@ -7,7 +7,7 @@ from pipeline.requirements import require_weights
 def run(name: str | None) -> None:
     project = Project.here()
     names = select(name, list(project.config.plan.train))
-    require_weights(project, names)
+    require_weights(project, names, trains=False)
     for experiment in names:
         _evaluate(project, experiment)
 

@@ -32,8 +32,8 @@ def sweeps_for(method: str, preset: Preset) -> dict[str, Any]:
             f"{title}_p": {"model": {"pretrained": False}},
         }
         lambdas = ["lambda_f", "lambda_im"]
-        # By accuracy or KID alone, the winner would be the one that forgets its source.
-        goal = {f"accuracy_{way}": 1.0, f"source_ssim_{way}": 1.0}
+        # By KID alone, the winner would be the one that forgets its source.
+        goal = [f"accuracy_{way}", f"source_ssim_{way}"]
         search = {"changes": {"validate": {"best_by": goal}}}
     else:
         return {}

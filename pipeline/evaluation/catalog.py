@@ -1,5 +1,6 @@
 """The table of scores: each one's title, its direction, and how a report shows it."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -20,7 +21,7 @@ class Kind:
 
 KINDS = [
     Kind("fid_(.+)", "FID ({})", -1, QUALITY, 1),
-    Kind("kid_(.+)_spread", "KID's spread ×1000", 0, QUALITY, 1, 1000),
+    Kind("kid_(.+)_spread", "Its spread in a domain", 0, QUALITY, 1, 1000),
     Kind("kid_(.+)", "KID ×1000 ({})", -1, QUALITY, 1, 1000),
     Kind("diversity_lpips_(.+)", "LPIPS diversity ({})", 1, QUALITY, 3),
     Kind("psnr_to_(left|right)_(true|random)_reference", "PSNR to {}, {} reference", 1, QUALITY, 2),
@@ -73,14 +74,17 @@ def place(key: str) -> tuple[bool, int, str]:
 class Goal:
     """What makes one checkpoint or trial better than another."""
 
-    weights: dict[str, float]
+    keys: tuple[str, ...]
 
     def merit(self, scores: dict[str, float]) -> float:
-        """Higher is better."""
-        return sum(w * describe(key)[0].sign * scores[key] for key, w in self.weights.items())
+        """Higher is better. Several scores make a product, which is poor if any of them is."""
+        signs = {key: describe(key)[0].sign for key in self.keys}
+        if len(signs) == 1:
+            return sum(sign * scores[key] for key, sign in signs.items())
+        return math.prod(max(scores[key], 1e-9) ** sign for key, sign in signs.items())
 
     def __str__(self) -> str:
-        if len(self.weights) == 1:
-            return next(iter(self.weights))
-        terms = (f"{w * describe(key)[0].sign:+g} × {key}" for key, w in self.weights.items())
-        return " ".join(terms).removeprefix("+")
+        if len(self.keys) == 1:
+            return self.keys[0]
+        terms = (f"{'×' if describe(key)[0].sign > 0 else '/'} {key}" for key in self.keys)
+        return f"1 {' '.join(terms)}".removeprefix("1 × ")

@@ -12,7 +12,7 @@ from pipeline.errors import UserError
 from pipeline.evaluation import outputs
 from pipeline.evaluation.codes import plot_codes
 from pipeline.evaluation.scorer import Scorer, Scoring
-from pipeline.evaluation.scores import Evaluation, Score, combine
+from pipeline.evaluation.scores import Evaluation, Score, combine, model_digest
 from pipeline.evaluation.sheet import dial_sheet, reference_sheet, sheet_photos
 from pipeline.evaluation.tasks import Task, perform, tasks_for
 from pipeline.inference.model import Model
@@ -46,9 +46,8 @@ def evaluate(
         done = spread(partial(_worker, scoring, folder), tasks)
     found = [score for scores in progress("score", len(tasks), "tasks", done) for score in scores]
     scores = combine(found, model.task.domains)
-    evaluation = Evaluation(
-        _about(scorer, scores), asdict(scoring.settings), scorer.split.manifest.names, scores
-    )
+    names, settings = scorer.split.manifest.names, asdict(scoring.settings)
+    evaluation = Evaluation(_about(scorer, scores), settings, names, scores, model_digest(folder))
     _draw(scorer, model, folder)
     outputs.write_tables(evaluation, folder)
     return evaluation
@@ -67,6 +66,7 @@ def _about(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:
         "test_photos": len(scorer.split),
         "translated_photos": len(scorer.order[: scorer.settings.photos]),
         "scored_domains": len(protocol.judged),
+        "dial_photos": protocol.dial_photos,
     }
     if protocol.judged:
         about["judge_split"] = protocol.judge_split
@@ -77,7 +77,8 @@ def _about(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:
     if fids := [s for s in scores if s.key.startswith("fid_") and s.domain is not None]:
         about["fid_domains"] = len(protocol.compared)
         about["fid_results"] = sum(score.pictures for score in fids)
-        about["fid_real_photos"] = sum({s.domain: s.real_pictures for s in fids}.values())
+        about["fid_results_each"] = max(score.pictures for score in fids)
+        about["fid_real_photos_each"] = max(score.real_pictures for score in fids)
     return about
 
 

@@ -40,7 +40,8 @@ class Judges:
         if self.domain and tally.domain in self.protocol.judged:
             top1, top5 = hits(self.domain(pictures), tally.domain)
             tally.add("accuracy", top1, JUDGE)
-            tally.add("top5", top5, JUDGE)
+            if self.protocol.has_top5:
+                tally.add("top5", top5, JUDGE)
         for key, judge, truths in (
             ("label_error", self.label, wanted),
             ("kept_error", self.kept, self.split.kept[sources]),

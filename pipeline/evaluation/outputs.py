@@ -1,5 +1,6 @@
 """The files of an evaluation, beside its model and in MLflow."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,7 +36,9 @@ def write_tables(evaluation: Evaluation, folder: Path) -> None:
 
 def log(run: "Run", folder: Path, step: int) -> None:
     evaluation = Evaluation.load(folder)
-    run.log_metrics({f"test/{k}": value for k, value in overall(evaluation.scores).items()}, step)
+    # MLflow cannot delete a score, and one from other settings must not stand under the new tags.
+    stale = {key: math.nan for key in run.metrics if key.startswith("test/")}
+    run.log_metrics(stale | {f"test/{k}": v for k, v in overall(evaluation.scores).items()}, step)
     # Tags, because they may change for one training, and MLflow's parameters may not.
     run.set_tags({"evaluate": evaluation.settings | evaluation.about})
     for file in FILES:

@@ -10,8 +10,9 @@ from torch import nn
 from models.dosgan.settings import DosGanSettings
 from models.method import Translator
 from models.settings import MethodSettings
+from pipeline.datasets.pairs import HALVES
 from pipeline.errors import UserError
-from pipeline.evaluation.catalog import REAL, Goal, describe, parts
+from pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE, REAL, Goal, describe, parts
 from pipeline.evaluation.protocol import Protocol
 from pipeline.evaluation.scorer import Scorer, Scoring
 from pipeline.evaluation.scores import combine, overall
@@ -28,10 +29,8 @@ def goal_for(
     """None if validation is off, or if it could score nothing and nothing depends on it."""
     if not settings.times:
         return None
-    known = Protocol(manifest, "val", settings).goals(
-        by_reference=isinstance(model, DosGanSettings) and model.conditional,
-        has_alpha=isinstance(model, DosGanSettings),
-    )
+    protocol = Protocol(manifest, "val", settings)
+    known = protocol.goals(has_alpha=isinstance(model, DosGanSettings))
     wanted = settings.best_by
     if not known:
         if wanted == "auto" and settings.keep == "last":
@@ -40,8 +39,19 @@ def goal_for(
             f"{where}.validate asks for the best weights, and the dataset has too few validation "
             "pictures to score any. Raise its `val` share."
         )
+    if wanted == "auto":
+        conditional = isinstance(model, DosGanSettings) and model.conditional
+        way = BY_REFERENCE if conditional else BY_LABEL
+        preferred = (
+            (f"kid_{settings.fid.replace('-', '_')}_{way}",),
+            tuple(f"ssim_to_{half}_true_reference" for half in HALVES),
+            # Accuracy alone would favour a model that forgets its source.
+            (f"accuracy_{way}", f"source_ssim_{way}"),
+            ("alpha_nearer_to_reference",),
+        )
+        wanted = next((keys for keys in preferred if set(keys) <= set(known)), known[0])
     if isinstance(wanted, str):
-        wanted = {known[0] if wanted == "auto" else wanted: 1.0}
+        wanted = (wanted,)
     for key in wanted:
         if key not in known:
             raise UserError(

@@ -12,6 +12,7 @@ from pipeline.metrics.folders import FEWEST
 from pipeline.shards.manifest import Manifest
 
 ENOUGH_FOR_A_JUDGE = 30  # photos of each domain
+LONG_DIAL = 16  # gaps between domains
 SPLIT_NAMES = {"test": "test", "val": "validation"}
 
 
@@ -33,7 +34,7 @@ class Protocol:
         if sum(manifest.counts("judge")):
             return "judge"
         fewest = min(manifest.counts("val")[: manifest.task.domains])
-        return "val" if fewest >= ENOUGH_FOR_A_JUDGE else "train"
+        return "val" if fewest >= ENOUGH_FOR_A_JUDGE and self.split != "val" else "train"
 
     @cached_property
     def judged(self) -> list[int]:
@@ -69,6 +70,18 @@ class Protocol:
         """Whether there is a label for a regression judge to read."""
         trained = self.manifest.counts(self.judge_split)[: self.manifest.task.domains]
         return self.manifest.dial.ordered and bool(self.judged) and sum(map(bool, trained)) > 1
+
+    @property
+    def dial_photos(self) -> int:
+        """Fewer on a very long dial, so that the work hardly grows with the domains."""
+        wanted, gaps = self.settings.dial_photos, self.manifest.task.domains - 1
+        if not self.has_dial:
+            return 0
+        return min(wanted, -(-wanted * LONG_DIAL // gaps), sum(self.counts))
+
+    @property
+    def has_top5(self) -> bool:
+        return len(self.counts) > 5
 
     @cached_property
     def has_kept(self) -> bool:
@@ -111,8 +124,8 @@ class Protocol:
                 lines.append(f"{start}: {', '.join(left_out[:20])}{', …' * (len(left_out) > 20)}.")
         return lines
 
-    def goals(self, *, by_reference: bool, has_alpha: bool) -> list[str]:
-        """The scores that a model can be chosen by, the most telling one first."""
+    def goals(self, *, has_alpha: bool) -> list[str]:
+        """The scores that a model can be chosen by."""
         s, trained = self.settings, self.manifest.task.domains
         judged, compared = (any(d < trained for d in ds) for ds in (self.judged, self.compared))
         fid = s.fid.replace("-", "_")
@@ -120,15 +133,15 @@ class Protocol:
             f"kid_{fid}": compared and s.fid != OFF,
             "accuracy": judged,
             f"fid_{fid}": compared and s.fid != OFF,
-            "top5": judged,
+            "top5": judged and self.has_top5,
             f"diversity_lpips_{s.lpips}": compared and s.lpips != OFF and s.styles > 1,
             "label_error": self.has_dial,
             "kept_error": self.has_kept,
             "source_ssim": judged or compared,
         }
-        ways = (BY_REFERENCE, BY_LABEL) if by_reference else (BY_LABEL, BY_REFERENCE)
+        ways = (BY_LABEL, BY_REFERENCE)
         keys = [f"{stem}_{way}" for stem, there in stems.items() if there for way in ways]
-        if self.has_dial and s.dial_photos:
+        if self.dial_photos:
             keys += ["dial_error", "dial_rank", "dial_rank_between"]
             keys += ["dial_rank_beyond"] * (s.steps_beyond > 0)
             keys += [f"dial_evenness_lpips_{s.lpips}"] * (s.lpips != OFF)

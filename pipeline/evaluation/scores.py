@@ -8,11 +8,12 @@ from statistics import fmean
 from typing import Any, Protocol
 
 from pipeline.evaluation.catalog import UNSEEN
-from pipeline.files import read_versioned, write_json
+from pipeline.files import file_digest, read_versioned, write_json
 
 FORMAT = 1
 SCORES = "scores.json"
 JUDGE = "judge"
+MOST_FOR_SSIM = 100  # of a target's results, as scikit-image takes one at a time on the CPU
 RESIZES = {  # after the dataset's own, to the model's size
     JUDGE: "bilinear with antialiasing to at most 64",
     **dict.fromkeys(("inception", "inception-tv"), "bilinear to 299"),
@@ -88,12 +89,26 @@ def overall(scores: Iterable[Score]) -> dict[str, float]:
     return {s.key: s.value for s in scores if s.domain is None and s.position is None}
 
 
+def model_digest(folder: Path) -> str:
+    """Of the model in a run's folder. Its JSON names its training and its step."""
+    return file_digest(folder / "model" / "model.json")[:16]
+
+
 @dataclass(frozen=True)
 class Evaluation:
     about: dict[str, Any]  # the split, the size, the counts and the judges' source
     settings: dict[str, Any]
     domains: list[str]
     scores: list[Score]
+    model: str = ""  # the `model_digest` of what was scored
+
+    @property
+    def fid_basis(self) -> str:
+        about = self.about
+        return (
+            f"up to {about['fid_results_each']} results and {about['fid_real_photos_each']} real "
+            f"photos for each way and each of {about['fid_domains']} domains"
+        )
 
     def curve(self, key: str) -> dict[float, float]:
         return {s.position: s.value for s in self.scores if s.key == key and s.position is not None}

@@ -26,8 +26,12 @@ class EvaluateSettings(Settings):
     seed: int = bounded(0, ge=0, lt=2**32)
 
     def __post_init__(self) -> None:
-        if self.identity not in ("judge", OFF) and not self.identity.endswith(".pt2"):
+        if self.recogniser is not None and not self.recogniser.endswith(".pt2"):
             raise ValueError("identity must be judge, none, or a recogniser's .pt2 file")
+
+    @property
+    def recogniser(self) -> str | None:
+        return None if self.identity in ("judge", OFF) else self.identity
 
     @property
     def networks(self) -> dict[str, str]:
@@ -47,15 +51,17 @@ class ValidateSettings(EvaluateSettings):
     identity: str = OFF
 
     times: int = bounded(10, ge=0, le=10_000)  # in a run, evenly spaced
-    best_by: str | dict[str, float] = "auto"  # a score, or several with their weights
+    best_by: str | tuple[str, ...] = "auto"  # a score, or several for their product
     keep: Literal["last", "best"] = "last"  # which weights become the model
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.keep == "best" and not self.times:
             raise ValueError("only validation can find the best weights: raise times")
-        if isinstance(self.best_by, dict) and min(self.best_by.values(), default=0) <= 0:
-            raise ValueError("best_by needs weights above 0; a score's direction is known")
+        if not self.best_by:
+            raise ValueError("best_by must name a score")
+        if self.judge_split == "val":
+            raise ValueError("judge_split cannot be val, whose photos the judges are to score")
 
     @property
     def networks(self) -> dict[str, str]:

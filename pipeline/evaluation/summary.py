@@ -35,10 +35,7 @@ def summary(evaluation: Evaluation, manifest: Manifest) -> str:
             )
             lines.append(f"{title}: {label} by label, {reference} by reference.")
     if "fid_results" in about:
-        lines.append(
-            f"FID and KID rest on {about['fid_results']} results and {about['fid_real_photos']} "
-            f"real photos in {about['fid_domains']} domains. Compare FIDs only at equal counts."
-        )
+        lines.append(f"FID and KID rest on {evaluation.fid_basis}. Compare only equal counts.")
     if judged := [f"{v:.1f}" for at, v in evaluation.curve("judged").items() if at.is_integer()]:
         lines.append(
             f"The label judge reads the dial as {', '.join(judged)} {manifest.dial.unit}".strip()

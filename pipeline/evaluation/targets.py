@@ -10,7 +10,7 @@ from torch import Tensor
 from pipeline.evaluation.catalog import BY_LABEL, REAL
 from pipeline.evaluation.likeness import psnrs_and_ssims
 from pipeline.evaluation.scorer import Scorer
-from pipeline.evaluation.scores import Score, Tally
+from pipeline.evaluation.scores import MOST_FOR_SSIM, Score, Tally
 from pipeline.evaluation.truth import true_pictures
 from pipeline.inference.model import Model
 from pipeline.metrics.distances import Features, distances
@@ -19,12 +19,12 @@ from pipeline.metrics.networks import Diversity
 from pipeline.pixels import chunks, to_pixels, to_signal
 
 MOST_TARGETS_A_PHOTO = 32
-MOST_FOR_SSIM = 100  # of a target's results, as scikit-image takes one at a time on the CPU
 
 
 @dataclass(frozen=True)
 class Styles:
     count: int  # for each source
+    distinct: bool  # False if they are all one, so that a source's first result stands for all
     of: Callable[[np.ndarray, int], Tensor]  # some sources' rows, and which of their styles
     labels: np.ndarray  # the label that each source's first style asks for
 
@@ -46,7 +46,7 @@ def rate_results(scorer: Scorer, model: Model, domain: int, way: str) -> list[Sc
     styles = (_from_noise if way == BY_LABEL else _from_references)(scorer, model, domain, sources)
     compared = len(sources) if domain in protocol.compared else 0
     if compared and protocol.pictures_each:
-        compared = max(protocol.pictures_each // styles.count, FEWEST)
+        compared = max(protocol.pictures_each // scorer.settings.styles, FEWEST)
 
     for rows in chunks(np.arange(len(sources)), model.task, device):
         content = model.translator.encode(split.signal(sources[rows], device))
@@ -58,17 +58,17 @@ def rate_results(scorer: Scorer, model: Model, domain: int, way: str) -> list[Sc
         if not (few := int((rows < compared).sum())):
             continue
         found, diversity = [], Diversity()
-        for number in range(styles.count):
+        for number in range(styles.count if styles.distinct else 1):
             pixels = first[:few]
             if number:
                 style = styles.of(rows[:few], number)
                 pixels = to_pixels(model.translator.decode(content[:few], style))
             if scorer.inception:
                 found.append(scorer.inception(to_signal(pixels)))
-            if scorer.perceptual and styles.count > 1:
+            if scorer.perceptual and styles.distinct and styles.count > 1:
                 diversity.add(scorer.perceptual(to_signal(pixels)))
         if found:
-            features.add(torch.stack(found, dim=1).flatten(0, 1))
+            features.add(torch.stack(found, dim=1).expand(-1, styles.count, -1).flatten(0, 1))
         if scorer.perceptual and scorer.settings.styles > 1:
             means = diversity.mean.expand(styles.count, few).flatten()  # counts every picture
             tally.add(f"diversity_{scorer.perceptual.key}", means, scorer.perceptual.name)
@@ -99,12 +99,12 @@ def _labels(scorer: Scorer, model: Model, domain: int) -> np.ndarray:
 
 
 def _from_noise(scorer: Scorer, model: Model, domain: int, sources: np.ndarray) -> Styles:
-    translator = model.translator
-    count = scorer.settings.styles if translator.noise_dim else 1  # or all would be one picture
+    translator, count = model.translator, scorer.settings.styles
     rng = np.random.default_rng([scorer.settings.seed, domain])
     noises = rng.standard_normal((len(sources), count, translator.noise_dim), np.float32)
     return Styles(
         count,
+        translator.noise_dim > 0,
         lambda rows, number: translator.style_from_noise(
             domain, torch.from_numpy(noises[rows, number]).to(scorer.device)
         ),
@@ -128,7 +128,9 @@ def _from_references(scorer: Scorer, model: Model, domain: int, sources: np.ndar
         ]
     )
     labels = _labels(scorer, model, domain)[groups].mean(1)
-    return Styles(count, lambda rows, number: table[chosen[rows, number]], labels[chosen[:, 0]])
+    return Styles(
+        count, True, lambda rows, number: table[chosen[rows, number]], labels[chosen[:, 0]]
+    )
 
 
 def _rate_likeness(

@@ -25,10 +25,9 @@ def tasks_for(scorer: Scorer, model: Model) -> list[Task]:
     trained = [domain for domain in protocol.targets if domain < model.task.domains]
     for way, domains in ((BY_LABEL, trained), (BY_REFERENCE, protocol.targets)):
         tasks += [partial(rate_results, domain=domain, way=way) for domain in domains]
-    if protocol.has_dial:
-        photos = scorer.order[: scorer.settings.dial_photos]
-        starts = range(0, len(photos), DIAL_PHOTOS_A_TASK)
-        tasks += [partial(rate_dial, photos=photos[n : n + DIAL_PHOTOS_A_TASK]) for n in starts]
+    photos = scorer.order[: protocol.dial_photos]
+    starts = range(0, len(photos), DIAL_PHOTOS_A_TASK)
+    tasks += [partial(rate_dial, photos=photos[n : n + DIAL_PHOTOS_A_TASK]) for n in starts]
     if protocol.has_kept:
         tasks.append(_rate_constant)
     if protocol.manifest.paired:

@@ -50,7 +50,7 @@ def fetch(name: str, otherwise: str = "") -> Path:
     if not path.is_file():
         try:
             path = _from_hub(weights.source) if weights.on_hub else _from_url(weights, path)
-        except (OSError, RuntimeError) as error:
+        except Exception as error:  # the hub's client lets its HTTP library's errors through
             raise UserError(
                 f"The weights of {name} are not on this machine, and {weights.source} did not give "
                 f"them ({type(error).__name__}). Run `styledial weights {name}` where there is a "

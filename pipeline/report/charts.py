@@ -38,7 +38,10 @@ def plot_dials(entries: list[Entry], path: Path) -> bool:
 
 
 def plot_setting(outcome: Outcome, setting: str, path: Path) -> None:
-    goal, records = Goal(outcome.goal), [r for r in outcome.records if r.kept and not r.error]
+    goal, records = (
+        Goal(tuple(outcome.goal)),
+        [r for r in outcome.records if r.kept and not r.error],
+    )
     values = [record.trial.point[setting] for record in records]
     numeric = all(type(value) in (int, float) for value in values)
     with drawing(path) as axes:
@@ -48,12 +51,11 @@ def plot_setting(outcome: Outcome, setting: str, path: Path) -> None:
                 x = [
                     r.trial.point[setting] if numeric else str(r.trial.point[setting]) for r in own
                 ]
-                y = [
-                    r.kept[str(goal)] if len(goal.weights) == 1 else goal.merit(r.kept) for r in own
-                ]
+                y = [r.kept[str(goal)] if len(goal.keys) == 1 else goal.merit(r.kept) for r in own]
                 handles[status] = axes.scatter(x, y, marker=marker)
         if numeric and 0 < 20 * min(values) < max(values):
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
         axes.set(xlabel=setting, ylabel=f"val: {goal}")
         legend(axes, handles)

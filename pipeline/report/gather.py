@@ -5,7 +5,8 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from pipeline.evaluation.scores import Evaluation
+from pipeline.errors import UserError
+from pipeline.evaluation.scores import Evaluation, model_digest
 from pipeline.project import Project
 from pipeline.sweeps.records import BEST, TRIALS, Outcome
 
@@ -20,8 +21,11 @@ class Entry:
     failures: list[str] = field(default_factory=list)
 
     def add(self, folder: Path) -> None:
+        evaluation = Evaluation.load(folder)
+        if (folder / "model").is_dir() and evaluation.model != model_digest(folder):
+            raise UserError(f"The scores in {folder} are an earlier model's. Run `dvc repro`.")
         self.folders.append(folder)
-        self.evaluations.append(Evaluation.load(folder))
+        self.evaluations.append(evaluation)
 
 
 @dataclass(frozen=True)

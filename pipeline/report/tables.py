@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 
 from pipeline.evaluation import catalog
 from pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE, REAL, Goal, describe, parts
-from pipeline.evaluation.scores import RESIZES, Evaluation, overall
+from pipeline.evaluation.scores import MOST_FOR_SSIM, RESIZES, Evaluation, overall
 from pipeline.report.gather import Entry, Group
 from pipeline.sweeps.records import Outcome
 
@@ -134,16 +134,15 @@ def _basis(evaluation: Evaluation, table: str) -> str:
     facts = [f"Test split at {about['size']} pixels"]
     if table == catalog.QUALITY:
         if "fid_results" in about:
-            facts.append(
-                f"FID and KID ({s['fid']}, resized {RESIZES[s['fid']]}) on "
-                f"{about['fid_results']} results and {about['fid_real_photos']} real photos in "
-                f"{about['fid_domains']} domains"
-            )
+            network = f"{s['fid']}, resized {RESIZES[s['fid']]}"
+            facts.append(f"FID and KID ({network}) on {evaluation.fid_basis}")
         facts.append(f"up to {s['styles']} styles a photo")
     elif table == catalog.TARGET:
-        facts.append(f"{about['translated_photos']} photos")
+        facts.append(
+            f"{about['translated_photos']} photos, and up to {MOST_FOR_SSIM} a target for SSIM"
+        )
     else:
-        facts.append(f"{min(s['dial_photos'], about['test_photos'])} photos along the dial")
+        facts.append(f"{about['dial_photos']} photos along the dial")
     if table != catalog.QUALITY and "judge_split" in about:
         facts.append(
             f"judges trained on {about['judge_photos']} photos of the {about['judge_split']} split"
@@ -169,7 +168,7 @@ def domain_table(entry: Entry) -> Table:
 
 def search_table(group: Group, outcome: Outcome) -> Table:
     """The best first, and those that were stopped after those that finished."""
-    goal, settings = Goal(outcome.goal), list(outcome.records[0].trial.point)
+    goal, settings = Goal(tuple(outcome.goal)), list(outcome.records[0].trial.point)
     records = sorted(
         outcome.records,
         key=lambda r: (
@@ -179,11 +178,11 @@ def search_table(group: Group, outcome: Outcome) -> Table:
             -goal.merit(r.kept) if r.kept else 0,
         ),
     )
-    others = {key for record in records for key in record.kept if key not in goal.weights}
+    others = {key for record in records for key in record.kept if key not in goal.keys}
     shown = [
         c for c in _columns(others) if c.key.startswith(("kid", "accuracy", "source", "dial_e"))
     ]
-    columns = _columns(goal.weights) + shown
+    columns = _columns(goal.keys) + shown
     rows: list[list[Cell]] = [
         [
             *(

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -31,6 +31,10 @@ def as_changes(point: Point) -> Changes:
         section, _, name = dotted.partition(".")
         changes.setdefault(section, {})[name] = value
     return changes
+
+
+def sampled(id: str, number: int, point: Point) -> Trial:
+    return Trial(id, f"{number + 1}: {_caption(point)}", None, point)
 
 
 @dataclass(frozen=True)
@@ -81,14 +85,11 @@ class Design:
         points = (dict(zip(lists, values, strict=True)) for values in product(*lists.values()))
         return [Trial(fingerprint(point)[:8], _caption(point), None, point) for point in points]
 
-    def sampled_id(self, number: int) -> str:
-        """It changes with all that a suggestion rests on, so that an old one is never reused."""
+    def sampled_ids(self, training: str) -> list[str]:
+        """They change with all that a suggestion rests on. `training` is the base's fingerprint."""
         s = self.settings
-        base = asdict(self.base) | {"evaluate": None}
-        return f"{number + 1:04d}-{fingerprint([s.space, s.search, s.seed, base])[:6]}"
-
-    def sampled(self, number: int, point: Point) -> Trial:
-        return Trial(self.sampled_id(number), f"{number + 1}: {_caption(point)}", None, point)
+        key = fingerprint([s.space, s.search, s.seed, training])[:6]
+        return [f"{number + 1:04d}-{key}" for number in range(s.trials)]
 
     def experiment(self, trial: Trial) -> Experiment:
         own, where = self._own(trial)
@@ -97,10 +98,9 @@ class Design:
     def recommended(self, trial: Trial) -> Experiment:
         """The trial's settings for a real run: without the sweep's shortcuts, or a chosen seed."""
         own, where = self._own(trial)
-        method = {"method": self.base.method} if self.base.method != self.original.method else {}
-        model = {"model": self.settings.changes.get("model", {})}
-        own = merged(method | model, own if trial.variant else as_changes(trial.point))
-        return self._changed(self.original, own, where)
+        shared = {k: v for k, v in self.settings.changes.items() if k in ("method", "model")}
+        experiment = self._changed(self.original, shared, where)
+        return self._changed(experiment, own if trial.variant else as_changes(trial.point), where)
 
     def examples(self) -> Iterator[tuple[str, Experiment]]:
         """Experiments, each with its place in params.yaml, that show every value to be valid."""

@@ -23,7 +23,7 @@ class Logbook:
     ) -> None:
         self.project, self.store, self.parent, self.name = project, store, parent, name
         self.open: dict[str, tracking.Run] = {}
-        self.current: set[str] = set()
+        self.current = {parent.id}
 
     def start(self, trial: Trial, training: Training | None, *, fresh: bool) -> None:
         """`training` is None for a trial whose settings are refused."""
@@ -60,8 +60,8 @@ class Logbook:
         self.end(record, folder)
 
     def mark_superseded(self) -> None:
-        """Trials that the sweep had once would otherwise pass for today's."""
-        for run in self.store.tagged(tracking.PARENT, self.parent.id):
+        """Runs that the sweep had once would otherwise pass for today's."""
+        for run in self.store.tagged(OWNER, _owner(self.project, self.name)):
             if run.id not in self.current and not run.name.endswith(SUPERSEDED):
                 run.rename(run.name + SUPERSEDED)
 
@@ -91,7 +91,8 @@ def logbook(project: Project, design: Design, dataset: str, key: str) -> Iterato
     with store.running(design.name, key) as parent:
         # Tags, because variants and trials may be added, and MLflow's parameters may not change.
         shown = {name: str(value) for name, value in asdict(s).items() if value not in ({}, None)}
-        parent.set_tags({OWNER: owner, tracking.NOTE: s.note, "sweep": shown})
+        parent.set_tags({OWNER: owner, tracking.NOTE: s.note, "sweep": shown, "outcome": ""})
+        parent.rename(design.name)
         book = Logbook(project, store, parent, design.name)
         try:
             yield book

@@ -43,7 +43,7 @@ class Record:
 class Outcome:
     kind: str  # ablation, grid, random or optuna
     note: str
-    goal: dict[str, float]  # empty without validation scores
+    goal: list[str]  # the validation scores that decide, if there are any
     best: str | None  # a variant's name, or a search's trial's
     records: list[Record]
 

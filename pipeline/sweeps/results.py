@@ -20,7 +20,7 @@ def line(record: Record, goal: Goal | None) -> str:
     start = f"{record.trial.name}: {record.status}"
     if record.error:
         return f"{start}. {record.error}"
-    keys = [key for key in (goal.weights if goal else ()) if key in record.kept]
+    keys = [key for key in (goal.keys if goal else ()) if key in record.kept]
     scores = "".join(f", val/{key} {record.kept[key]:.4g}" for key in keys)
     return f"{start} at step {record.steps}{scores}."
 
@@ -31,7 +31,7 @@ def best_of(records: list[Record], goal: Goal | None) -> list[Record]:
         return []
     groups = defaultdict(list)
     for record in records:
-        if record.status == "finished" and goal.weights.keys() <= record.kept.keys():
+        if record.status == "finished" and set(goal.keys) <= record.kept.keys():
             groups[record.trial.variant or record.trial.id].append(record)
     return max(groups.values(), key=lambda g: fmean(goal.merit(r.kept) for r in g), default=[])
 
@@ -47,7 +47,7 @@ def conclude(
     outcome = Outcome(
         "ablation" if settings.variants else settings.search,
         settings.note,
-        goal.weights if goal else {},
+        list(goal.keys) if goal else [],
         best[0].trial.variant or best[0].trial.name if best else None,
         records,
     )

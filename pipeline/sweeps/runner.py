@@ -10,11 +10,11 @@ from tqdm import tqdm
 from pipeline.cluster.tune import Halving, run_trials
 from pipeline.errors import UserError
 from pipeline.experiment import Ingredients, Recipe
-from pipeline.files import fingerprint
+from pipeline.files import file_digest, fingerprint
 from pipeline.progress import progress
 from pipeline.project import Project
 from pipeline.sweeps import results
-from pipeline.sweeps.design import Trial
+from pipeline.sweeps.design import Trial, sampled
 from pipeline.sweeps.logbook import Logbook, logbook
 from pipeline.sweeps.records import RECORD, TRIALS, Outcome, Record
 from pipeline.sweeps.suggest import suggest
@@ -27,6 +27,7 @@ from pipeline.versions import SHAPES_A_SCORE, code_digest
 class Sweep:
     """A trial is done when its record bears today's fingerprints. Nothing else is remembered."""
 
+    ids: list[str]
     book: Logbook
     bar: tqdm
 
@@ -48,12 +49,14 @@ class Sweep:
 
     def run(self) -> Outcome:
         s, design = self.settings, self.design
+        trials: list[Trial | None]  # None is one that is yet to be suggested
         if s.sampled:
-            stored = (Record.load(self.folder / design.sampled_id(n)) for n in range(s.count))
-            trials = [record.trial if record else None for record in stored]
+            self.ids = design.sampled_ids(self.base.training.key)
+            trials = [r.trial if (r := Record.load(self.folder / id)) else None for id in self.ids]
         else:
-            trials = list(design.listed())
-        key = fingerprint([self.base.training.key, s.sampled and design.sampled_id(0)])
+            trials = [*design.listed()]
+            self.ids = [trial.id for trial in trials if trial]
+        key = fingerprint([self.base.training.key, s.sampled and self.ids[0]])
         with state.exclusive(self.project.checkpoints(self.name)):
             todo = {
                 n: trial for n, trial in enumerate(trials) if not (trial and self._is_done(trial))
@@ -66,9 +69,8 @@ class Sweep:
                     self.book.recall(record, self.recipes[id].training, self.folder / id)
                 if todo:
                     self._tune(todo)
-                ids = [t.id if t else design.sampled_id(n) for n, t in enumerate(trials)]
-                self._remove_others(ids)
-                records = [self.records[id] for id in ids]
+                self._remove_others()
+                records = [self.records[id] for id in self.ids]
                 return results.conclude(
                     self.project, design, self.base.goal, records, self.book.parent
                 )
@@ -83,7 +85,10 @@ class Sweep:
         """Of its training, its model and its final scores, which a search's trial has none of."""
         recipe = self._recipe(trial)
         model = fingerprint([recipe.training.key, recipe.experiment.validate.keep])
-        scores = [model, asdict(recipe.experiment.evaluate), code_digest(SHAPES_A_SCORE)]
+        settings = recipe.experiment.evaluate
+        scores = [model, asdict(settings), code_digest(SHAPES_A_SCORE)]
+        if trial.variant and settings.recogniser:
+            scores.append(file_digest(self.project.root / settings.recogniser))
         return recipe.training.key, model, fingerprint(scores) if trial.variant else ""
 
     def _is_done(self, trial: Trial) -> bool:
@@ -100,7 +105,7 @@ class Sweep:
             model,
             evaluation,
         )
-        if finished or (record.status == "stopped" and self.rungs):
+        if finished or (record.status == "stopped" and len(record.validations) in self.rungs):
             self.records[trial.id] = replace(record, trial=trial)
         return trial.id in self.records
 
@@ -130,12 +135,11 @@ class Sweep:
                 assert goal
                 settled = [r for r in self.records.values() if r.status in ("finished", "stopped")]
                 known = [(record.trial.point, goal.merit(record.kept)) for record in settled]
-                trial = self.design.sampled(number, suggest(self.design, number, known))
+                trial = sampled(self.ids[number], number, suggest(self.design, number, known))
             try:
                 work = self._begin(trial)
             except UserError as error:
                 self.records[trial.id] = Record(trial)
-                self.started(trial.id)
                 self.ended(trial.id, str(error), stopped=False)
             else:
                 yield trial.id, work
@@ -178,6 +182,8 @@ class Sweep:
             self._store(replace(self.records[id], **message))
 
     def ended(self, id: str, error: str, *, stopped: bool) -> None:
+        if id not in self.book.open:  # it failed before it could start
+            self.started(id)
         record = self.records[id]
         if error:
             record = replace(record, status="failed", error=error)
@@ -191,9 +197,9 @@ class Sweep:
         self.bar.write(results.line(record, self.base.goal))
         self.bar.update()
 
-    def _remove_others(self, ids: list[str]) -> None:
+    def _remove_others(self) -> None:
         """Their checkpoints stay, so a variant that is put back is not trained again."""
         for record in self.folder.glob(f"*/{RECORD}"):
-            if record.parent.name not in ids:
+            if record.parent.name not in self.ids:
                 shutil.rmtree(record.parent)
         self.book.mark_superseded()

@@ -9,6 +9,7 @@ from pipeline.cluster.tune import Channel
 from pipeline.evaluation.final import evaluate
 from pipeline.evaluation.scorer import Scoring
 from pipeline.experiment import Recipe
+from pipeline.metrics.weights import fetch
 from pipeline.training import state
 from pipeline.training.history import History
 
@@ -23,6 +24,8 @@ class TrialWork:
     scoring: Scoring | None  # None in a search, which must not see the test split
 
     def __call__(self, crew: Crew, channel: Channel) -> None:
+        for network in self.scoring.settings.networks.values() if self.scoring else ():
+            fetch(network)  # this node may lack what the driver's has
         if self.trains:
             self._train(crew, channel)
         if self.scoring:

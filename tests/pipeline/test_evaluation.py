@@ -127,8 +127,8 @@ def test_the_size_of_a_batch_changes_no_score(heads, cache, monkeypatch):
     monkeypatch.setattr("pipeline.pixels.PIXELS_A_CHUNK", 1)
     assert overall(evaluated(Tints(), scorer).scores) == pytest.approx(whole, rel=1e-3)
     assert whole["diversity_lpips_vgg_by_label"] > 0 < whole["diversity_lpips_vgg_by_reference"]
-    goals = scorer.protocol.goals(by_reference=False, has_alpha=False)
-    assert len(goals) == 17
+    goals = scorer.protocol.goals(has_alpha=False)
+    assert len(goals) == 15
     assert all(key in whole and describe(key)[0].sign for key in goals)
 
 

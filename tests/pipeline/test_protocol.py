@@ -86,17 +86,13 @@ def test_each_picture_passes_once_and_real_ones_once_for_all_models(heads, passe
     assert counts() == [16, 16]
 
 
-def test_a_model_without_noise_has_no_diversity_and_no_copies_in_its_fid(heads, passes, tmp_path):
+def test_a_model_without_noise_has_no_diversity_and_its_copies_pass_once(heads, passes, tmp_path):
     scorer = scorer_of(heads, tmp_path, **NETWORKS, styles=2, pictures=16)
     translator = tiny.DOSGAN.build(tiny.TASK).translator.requires_grad_(False)
     model = Model("dosgan", None, tiny.TASK, heads.manifest.dial, {}, translator, None)
     scores = {s.key: s for s in rate_results(scorer, model, 0, "by_label")}
     assert scores["diversity_lpips_vgg_by_label"].value == 0
-    assert (
-        scores["fid_inception_tv_by_label"].pictures
-        == len(passes[Inception][0][0].unique(dim=0))
-        == 8
-    )
+    assert (scores["fid_inception_tv_by_label"].pictures, len(passes[Inception][0][0])) == (8, 4)
 
 
 def test_the_full_protocol_makes_every_photo_into_every_style_of_every_domain(heads, tmp_path):
@@ -120,6 +116,7 @@ def test_the_judge_learns_from_training_photos_only_as_a_last_resort(heads):
     assert protocol_of(few).judge_split == "train"
     many = resplit(few, lambda s: s.split.replace("train", "val"))
     assert protocol_of(many).judge_split == "val"
+    assert Protocol(many, "val", ValidateSettings()).judge_split == "train"
 
 
 def test_what_cannot_be_scored_is_known_from_the_manifest(heads):
@@ -147,9 +144,10 @@ def test_the_goal_suits_the_method_and_the_data(heads):
         return goal_for(manifest, ValidateSettings(**settings), model, "it")
 
     assert goal(many).merit({"kid_inception_by_label": 2}) == -2
-    assert goal(many, tiny.DOSGAN_C, fid="none").weights == {"accuracy_by_reference": 1}
-    both = goal(many, best_by={"dial_rank": 10, "dial_error": 1})
-    assert both.merit({"dial_rank": 1, "dial_error": 3}) == 7
+    plain = goal(many, tiny.DOSGAN_C, fid="none")
+    assert str(plain) == "accuracy_by_reference × source_ssim_by_reference"
+    both = goal(many, best_by=("dial_error", "dial_rank"))
+    assert both.merit({"dial_rank": 0.5, "dial_error": 4}) == 1 / 8
     assert goal(none) is goal(many, times=0) is None
     with pytest.raises(UserError, match="Choose from: kid_inception_by_label"):
         goal(many, best_by="kid_by_label")
@@ -162,3 +160,11 @@ def test_validations_are_evenly_spaced_and_end_with_the_training(total, times):
     steps = ValidateSettings(times=times).steps(total)
     assert (len(steps), steps[-1]) == (min(times, total), total)
     assert np.ptp(np.diff([0, *steps])) <= 1
+
+
+def test_a_long_dial_takes_fewer_photos(heads):
+    long = replace(
+        heads.manifest, dial=replace(heads.manifest.dial, names=tuple(map(str, range(531))))
+    )
+    settings = EvaluateSettings(dial_photos=100)
+    assert [Protocol(m, "train", settings).dial_photos for m in (heads.manifest, long)] == [100, 4]

@@ -28,7 +28,7 @@ def table_of(name):
 
 
 def evaluation(fid, accuracy, pictures=600):
-    about = {"size": "32x32", "translated_photos": 9, "test_photos": 9}
+    about = {"size": "32x32", "translated_photos": 9, "dial_photos": 9}
     scores = {"fid_inception_by_label": fid, "accuracy_by_label": accuracy, "accuracy_real": 0.9}
     settings = {"styles": 2, "pictures": pictures}
     return Evaluation(about, settings, [], [Score(key, value, 1) for key, value in scores.items()])

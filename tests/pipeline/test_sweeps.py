@@ -13,7 +13,7 @@ from pipeline import config
 from pipeline.cluster.settings import Resources, Workers
 from pipeline.errors import UserError
 from pipeline.evaluation.catalog import Goal
-from pipeline.sweeps.design import Trial
+from pipeline.sweeps.design import Trial, sampled
 from pipeline.sweeps.records import Record
 from pipeline.sweeps.results import best_of
 from pipeline.sweeps.settings import SweepSettings
@@ -143,6 +143,21 @@ def test_a_grid_has_every_point_and_recommends_one_without_the_sweeps_shortcuts(
     assert recommended == replace(tried, train=replace(tried.train, steps=70_000))
 
 
+def test_another_method_can_be_recommended_after_changes_to_the_first():
+    sweep = PARAMS["sweeps"]["lscgan-ablations"] | {
+        "changes": {"model": {"lambda_tam": 0.5, "width": 8}}
+    }
+    design = design_of(sweep)
+    best = design.recommended(design.listed()[-1])
+    assert (best.method, best.model.width) == ("stargan2", 8)
+
+
+def test_a_sweep_may_take_another_alpha_than_its_experiment():
+    plan = PARAMS["plan"] | {"sweep": {"s": ["people-dosgan", "people", "hair-alpha"]}}
+    plan["pretrain"] = plan["pretrain"] | {"hair-alpha": ["people"]}
+    assert design_of({"variants": {"a": {}}}, plan=plan).base.model.alpha.features == 1024
+
+
 def search(kind, count):
     space = {
         "lambda_cdc": RANGE,
@@ -154,7 +169,7 @@ def search(kind, count):
     for number in range(count):
         point = suggest(design, number, results)
         assert point == suggest(design, number, results)
-        design.experiment(design.sampled(number, point))
+        design.experiment(sampled("", number, point))
         results.append((point, -abs(np.log(point["model.lambda_cdc"] / 5))))
     return results
 
@@ -174,7 +189,7 @@ def test_the_best_variant_is_by_its_mean_and_only_finished_trials_count():
         return Record(Trial("", "", variant, {}), status, kept={"dial_error": error})
 
     records = [record("a", 1), record("a", 9), record("b", 4), record("c", 0, "stopped")]
-    assert best_of(records, Goal({"dial_error": 1})) == [records[2]]
+    assert best_of(records, Goal(("dial_error",))) == [records[2]]
 
 
 @pytest.mark.parametrize(

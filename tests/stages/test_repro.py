@@ -67,7 +67,21 @@ def test_every_score_is_stored_with_what_it_rests_on(project):
     )
     assert (lpips["network"], lpips["resize"], lpips["pictures"]) == ("vgg", None, 16)
     assert (stored["about"]["size"], stored["about"]["fid_results"]) == ("16x16", 32)
-    assert stored["about"]["fid_real_photos"] == fid["real_pictures"] >= 8
+    assert (stored["about"]["fid_results_each"], stored["about"]["fid_domains"]) == (8, 2)
+    assert 8 <= fid["real_pictures"] <= 2 * stored["about"]["fid_real_photos_each"]
+
+
+def test_a_score_that_is_turned_off_does_not_linger_and_an_old_one_is_not_reported(
+    project, tmp_path
+):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    edit(copy, "experiments.lscgan.evaluate.fid", "none")
+    sandbox.run("styledial evaluate", copy, MLFLOW_TRACKING_URI=f"sqlite:///{copy}/mlflow.db")
+    gone = dict(query(copy, "select key, is_nan from latest_metrics"))
+    assert gone["test/fid_inception_tv_by_label"] and not gone["test/accuracy_by_label"]
+    with (copy / "runs/lscgan/model/model.json").open("a") as file:
+        file.write("\n")
+    assert "an earlier model's" in sandbox.run("styledial report", copy, status=1).output
 
 
 def test_two_ray_workers_give_the_same_scores(project, tmp_path):

@@ -1,7 +1,9 @@
 """`styledial train` on the real Ray, against the bare loop in this process."""
 
 import shutil
+from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 
 import pytest
 import torch
@@ -9,11 +11,14 @@ from safetensors.torch import load_file
 
 from pipeline import config
 from pipeline.experiment import Ingredients
+from pipeline.inference.model import origin_of
 from pipeline.project import Project
 from pipeline.shards.manifest import Manifest
 from pipeline.shards.reader import Split
-from pipeline.training.history import History
+from pipeline.training.history import Validation
+from pipeline.training.job import work
 from pipeline.training.loop import ALONE, Trainer
+from pipeline.training.state import last_checkpoint
 from tests import sandbox
 from tests.pipeline.known import CPU
 from tests.stages.projects import edit, init, query
@@ -65,25 +70,25 @@ def recipe_of(folder, name):
     return ingredients.recipe(name, project.config.experiments[name], "")
 
 
-def test_the_best_weights_are_kept_beside_the_last_and_need_no_new_training(project, tmp_path):
+def test_the_best_weights_outlast_a_pause_and_can_become_the_model(project, tmp_path):
     copy = shutil.copytree(project, tmp_path / "copy")
-    recipe = recipe_of(copy, "lscgan")
-    (checkpoint,) = copy.glob(".styledial/checkpoints/lscgan/*/checkpoint_*/")
-    history = History.load(checkpoint)
-    assert (
-        history.best_step == max((5, 10), key=lambda s: history.scores[s]["accuracy_by_label"]) == 5
-    )
     edit(copy, "experiments.lscgan.validate.keep", "best")
-    outcome = sandbox.run("styledial train", copy)
-    assert "the weights of step 5 are best. The model has those." in outcome.output
-    assert not outcome.listeners  # so Ray never started
-
-    trainer = Trainer(recipe.training.job.build, recipe.experiment.train, CPU)
-    trainer.run(
-        Split(copy / "prepared/heads", Manifest.load(copy / "prepared/heads"), "train"), until=5
+    recipe, scores = recipe_of(copy, "lscgan"), iter([1, 3, 2, 0])
+    scripted = Validation(
+        (2, 4, 8, 10), lambda *_: lambda _: {"it": next(scores)}, itemgetter("it")
     )
-    model = load_file(copy / "runs/lscgan/model/translator.safetensors")
-    torch.testing.assert_close(model, dict(trainer.average.state_dict()), rtol=0, atol=0)
+    job, averages = replace(recipe.training.job, validation=scripted), {}
+    for step in (4, 10):
+        work(replace(job, pause_at=step), CPU, ALONE, tmp_path / "state", lambda event: None)
+        checkpoint = last_checkpoint(tmp_path / "state")
+        averages[step] = (checkpoint / "average.safetensors").read_bytes()
+    recipe.export(checkpoint, tmp_path / "model")
+    assert (tmp_path / "model/translator.safetensors").read_bytes() == averages[4] != averages[10]
+
+    outcome = sandbox.run("styledial train", copy)
+    assert not outcome.listeners  # so Ray never started
+    origin = origin_of(copy / "runs/lscgan/model")
+    assert f"the weights of step {origin['step']} are best. The model has those." in outcome.output
 
 
 def test_the_model_folder_holds_the_moving_average(project):
