@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -51,6 +52,8 @@ def _init(**options: Any) -> None:
     # would hide ours.
     with chdir(CODE_ROOT):
         ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+    # As Ctrl-C, which closes the MLflow runs. Ray's own handler aborts the process.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def _start_embedded(scratch: Path) -> None:

@@ -1,7 +1,7 @@
 """A table as Markdown, CSV and LaTeX. In each, users' names stay text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
 
@@ -34,20 +34,23 @@ def _markdown(text: str) -> str:
     return re.sub(r"^(\d*)([-+=.)])(?=\s|-|=|$)", r"\1\\\2", text)  # a note could begin a list
 
 
-def as_markdown(table: Table) -> str:
-    def line(cells: Iterator[str] | list[str]) -> str:
-        return f"| {' | '.join(cells)} |"
+def _rows(table: Table, escape: Callable[[str], str], bold: str) -> Iterator[list[str]]:
+    """`bold` has a %s for the text."""
+    for row in table.rows:
+        texts = map(escape, map(shown, row, table.columns))
+        yield [bold % text if is_best(c) else text for c, text in zip(row, texts, strict=True)]
 
-    def cell_text(cell: Cell, column: Column) -> str:
-        text = _markdown(shown(cell, column))
-        return f"**{text}**" if is_best(cell) else text
+
+def as_markdown(table: Table) -> str:
+    def line(cells: list[str]) -> str:
+        return f"| {' | '.join(cells)} |"
 
     columns = table.columns
     lines = [
         f"### {_markdown(table.title)}\n",
         line([_markdown(f"{c.title}, {c.way}" if c.way else c.title) for c in columns]),
         line(["---", *["--:"] * (len(columns) - 1)]),
-        *(line(map(cell_text, row, columns)) for row in table.rows),
+        *map(line, _rows(table, _markdown, "**%s**")),
         *(f"\n{_markdown(note)}" for note in table.notes),
     ]
     return "\n".join(lines) + "\n"
@@ -61,12 +64,8 @@ def _latex(text: str) -> str:
 
 
 def as_latex(table: Table) -> str:
-    def line(cells: Iterator[str] | list[str]) -> str:
+    def line(cells: list[str]) -> str:
         return " & ".join(cells) + r" \\"
-
-    def cell_text(cell: Cell, column: Column) -> str:
-        text = _latex(shown(cell, column))
-        return rf"\textbf{{{text}}}" if is_best(cell) else text
 
     columns = table.columns
     lines = [
@@ -82,7 +81,7 @@ def as_latex(table: Table) -> str:
         ),
         *([line([c.way for c in columns])] if any(c.way for c in columns) else []),
         r"\midrule",
-        *(line(map(cell_text, row, columns)) for row in table.rows),
+        *map(line, _rows(table, _latex, r"\textbf{%s}")),
         r"\bottomrule",
         r"\end{tabular}}",
         r"\end{table*}",

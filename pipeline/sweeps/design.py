@@ -68,6 +68,13 @@ class Design:
                 )
         return space
 
+    @cached_property
+    def rungs(self) -> tuple[int, ...]:
+        """The validations, counted from 1, after which ASHA may stop a trial."""
+        s, times = self.settings, self.base.validate.times
+        rungs = (s.grace * s.reduction**n for n in range(times.bit_length()))
+        return tuple(rung for rung in rungs if rung < times) if s.asha and not s.variants else ()
+
     def listed(self) -> list[Trial]:
         """All trials of an ablation or a grid. Seeds come last, so that a table is whole early."""
         if variants := self.settings.variants:

@@ -19,7 +19,7 @@ class TrialWork:
     recipe: Recipe
     checkpoints: Path
     folder: Path
-    rungs: tuple[int, ...]  # the validations, counted from 1, after which it may be stopped
+    rungs: tuple[int, ...]  # see `Design.rungs`
     trains: bool  # False if its model is there already
     scoring: Scoring | None  # None in a search, which must not see the test split
 

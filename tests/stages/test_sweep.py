@@ -196,7 +196,7 @@ def test_a_trial_with_two_workers_equals_the_experiment_with_one(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("signal", "status"), [("INT", 130), ("KILL", 137)])
+@pytest.mark.parametrize(("signal", "status"), [("INT", 130), ("TERM", 130), ("KILL", 137)])
 def test_an_interrupted_sweep_resumes(signal, status, tmp_path):
     variants = {"short": {"train": {"steps": 2}}, "long": {}, "same": {}}
     changes = {"logging.checkpoint_seconds": 0, "logging.losses_every": 20}
@@ -212,7 +212,7 @@ def test_an_interrupted_sweep_resumes(signal, status, tmp_path):
         status,
     )
     assert "Traceback" not in stopped.output
-    if signal == "INT":
+    if signal != "KILL":
         stopped.assert_quiet()
         assert runs(project)["long, seed 0"] == ("KILLED", ABLATION)
         assert runs(project)[ABLATION] == ("KILLED", None)

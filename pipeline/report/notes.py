@@ -1,0 +1,46 @@
+"""The notes under a comparison: what its scores rest on, and which trials failed."""
+
+from pipeline.evaluation import catalog
+from pipeline.evaluation.scores import MOST_FOR_SSIM, RESIZES, Evaluation
+from pipeline.report.gather import Group
+
+
+def notes_for(group: Group, table: str, alike: bool) -> list[str]:
+    scored = [entry for entry in group.entries if entry.evaluations]
+    notes = [group.sweep.note] if group.sweep and group.sweep.note else []
+    bases: dict[str, list[str]] = {}
+    for entry in scored:
+        bases.setdefault(_basis(entry.evaluations[0], table), []).append(entry.name)
+    notes += [
+        (f"{', '.join(names)}: " if len(bases) > 1 else "") + text for text, names in bases.items()
+    ]
+    if any(len(entry.evaluations) > 1 for entry in scored):
+        notes.append("± is the standard deviation over seeds.")
+    if not alike:
+        notes.append(
+            "The rows were scored under different settings, so none is marked as the best."
+        )
+    return notes + [failure for entry in group.entries for failure in entry.failures]
+
+
+def _basis(evaluation: Evaluation, table: str) -> str:
+    """What a table's scores rest on."""
+    about, s = evaluation.about, evaluation.settings
+    facts = [f"Test split at {about['size']} pixels"]
+    if table == catalog.QUALITY:
+        if "fid_results" in about:
+            network = f"{s['fid']}, resized {RESIZES[s['fid']]}"
+            facts.append(f"FID and KID ({network}) on {evaluation.fid_basis}")
+        facts.append(f"up to {s['styles']} styles a photo")
+    elif table == catalog.TARGET:
+        facts.append(
+            f"{about['translated_photos']} photos, and up to {MOST_FOR_SSIM} a target for SSIM"
+        )
+    else:
+        facts.append(f"{about['dial_photos']} photos along the dial")
+    if table != catalog.QUALITY and "judge_split" in about:
+        facts.append(
+            f"judges trained on {about['judge_photos']} photos of the {about['judge_split']} split"
+            + ", which flatters the results" * about["judge_saw_training_photos"]
+        )
+    return "; ".join(facts) + "."
