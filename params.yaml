@@ -167,8 +167,6 @@ sweeps:
       DosGAN_f: {model: {feature_term: alpha}}
       DosGAN_p: {model: {pretrained: false}}
   dosgan-lambdas:
-    # By KID alone, the winner would be the one that forgets its source.
-    changes: {validate: {best_by: [accuracy_by_label, source_ssim_by_label]}}
     search: optuna
     trials: 20
     space:

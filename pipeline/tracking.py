@@ -1,13 +1,15 @@
 """The only importer of MLflow. It runs in the driver alone, so workers need no access to it."""
 
+import json
 import logging
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from PIL import Image
 
@@ -136,6 +138,13 @@ class Store:
         query = f"tags.`{tag}` = '{value}'" + (f" and status = '{status}'" if status else "")
         found = self._client.search_runs([self._experiment], query, max_results=50_000)
         return [Run(self._client, run.info.run_id) for run in found]
+
+    def comparison(self, run_ids: Iterable[str]) -> str:
+        """The UI's page that compares these runs."""
+        lists = {"runs": list(run_ids), "experiments": [self._experiment]}
+        return "#/compare-runs?" + urlencode(
+            {k: json.dumps(v, separators=(",", ":")) for k, v in lists.items()}
+        )
 
     def find(self, fingerprint: str, status: str | None = None) -> Run | None:
         return next(iter(self.tagged(FINGERPRINT, fingerprint, status)), None)

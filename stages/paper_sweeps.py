@@ -11,7 +11,7 @@ def sweeps_for(method: str, preset: Preset) -> dict[str, Any]:
     def model(name: str) -> dict[str, Any]:
         return asdict(METHODS[name]()) | preset.model.get(name, {})
 
-    ours, search = model(method), {}
+    ours = model(method)
     if method == "lscgan":
         baseline = {name: value for name, value in model("stargan2").items() if value != ours[name]}
         variants = {
@@ -23,7 +23,7 @@ def sweeps_for(method: str, preset: Preset) -> dict[str, Any]:
         }
         lambdas = ["lambda_cdc", "lambda_tam", "lambda_ccc"]
     elif method in ("dosgan", "dosgan-c"):
-        title, way = ("DosGAN", "by_label") if method == "dosgan" else ("DosGAN-c", "by_reference")
+        title = "DosGAN" if method == "dosgan" else "DosGAN-c"
         variants = {
             title: {},
             "w/o image loss": {"model": {"lambda_im": 0.0}},
@@ -32,13 +32,10 @@ def sweeps_for(method: str, preset: Preset) -> dict[str, Any]:
             f"{title}_p": {"model": {"pretrained": False}},
         }
         lambdas = ["lambda_f", "lambda_im"]
-        # By KID alone, the winner would be the one that forgets its source.
-        goal = [f"accuracy_{way}", f"source_ssim_{way}"]
-        search = {"changes": {"validate": {"best_by": goal}}}
     else:
         return {}
     space = {n: {"low": ours[n] / 10, "high": ours[n] * 10, "log": True} for n in lambdas}
     return {
         f"{method}-ablations": {"changes": preset.trial, "seeds": [0, 1, 2], "variants": variants},
-        f"{method}-lambdas": search | {"search": "optuna", "trials": 20, "space": {"model": space}},
+        f"{method}-lambdas": {"search": "optuna", "trials": 20, "space": {"model": space}},
     }

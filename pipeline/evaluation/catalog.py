@@ -21,8 +21,8 @@ class Kind:
 
 KINDS = [
     Kind("fid_(.+)", "FID ({})", -1, QUALITY, 1),
-    Kind("kid_(.+)_spread", "Its spread in a domain", 0, QUALITY, 1, 1000),
-    Kind("kid_(.+)", "KID ×1000 ({})", -1, QUALITY, 1, 1000),
+    Kind("kid_(.+)(?<!_spread)", "KID ×1000 ({})", -1, QUALITY, 1, 1000),
+    Kind("kid_(.+)_spread", "KID's spread in a domain", 0, QUALITY, 1, 1000),
     Kind("diversity_lpips_(.+)", "LPIPS diversity ({})", 1, QUALITY, 3),
     Kind("psnr_to_(left|right)_(true|random)_reference", "PSNR to {}, {} reference", 1, QUALITY, 2),
     Kind("ssim_to_(left|right)_(true|random)_reference", "SSIM to {}, {} reference", 1, QUALITY, 3),

@@ -72,6 +72,12 @@ def _about(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:
         about["judge_split"] = protocol.judge_split
         about["judge_saw_training_photos"] = protocol.judge_split == "train"
         about["judge_photos"] = sum(manifest.counts(protocol.judge_split))
+    if protocol.has_dial:
+        about["label_unit"] = manifest.dial.unit or (
+            "its own unit" if manifest.dial.values else "domains"
+        )
+    if protocol.has_kept:
+        about["second_label"] = manifest.kept
     if protocol.subjects:
         about["identity_people"] = len(protocol.subjects)
     if fids := [s for s in scores if s.key.startswith("fid_") and s.domain is not None]:

@@ -41,5 +41,5 @@ def log(run: "Run", folder: Path, step: int) -> None:
     run.log_metrics(stale | {f"test/{k}": v for k, v in overall(evaluation.scores).items()}, step)
     # Tags, because they may change for one training, and MLflow's parameters may not.
     run.set_tags({"evaluate": evaluation.settings | evaluation.about})
-    for file in FILES:
-        run.log_files(folder / file, "evaluation")
+    for file in FILES:  # in no folder, or the UI's comparison of runs would not show them
+        run.log_files(folder / file)

@@ -42,12 +42,13 @@ def goal_for(
     if wanted == "auto":
         conditional = isinstance(model, DosGanSettings) and model.conditional
         way = BY_REFERENCE if conditional else BY_LABEL
+        # KID comes last, since a model that changes nothing can have the best.
         preferred = (
-            (f"kid_{settings.fid.replace('-', '_')}_{way}",),
             tuple(f"ssim_to_{half}_true_reference" for half in HALVES),
             # Accuracy alone would favour a model that forgets its source.
             (f"accuracy_{way}", f"source_ssim_{way}"),
             ("alpha_nearer_to_reference",),
+            (f"kid_{settings.fid.replace('-', '_')}_{way}",),
         )
         wanted = next((keys for keys in preferred if set(keys) <= set(known)), known[0])
     if isinstance(wanted, str):

@@ -8,6 +8,7 @@ from pathlib import Path
 from pylatexenc.latexencode import unicode_to_latex
 
 from pipeline.files import write_csv
+from pipeline.markdown import escape_markdown
 from pipeline.report.tables import Cell, Column, Number, Table
 
 
@@ -27,13 +28,6 @@ def headings(table: Table) -> list[tuple[str, int]]:
     return [(title, len(list(group))) for title, group in groupby(c.title for c in table.columns)]
 
 
-def _markdown(text: str) -> str:
-    text = re.sub(
-        r"[\\`*_\[\]<>|&~$#!@]|(?<=\w):(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split())
-    )
-    return re.sub(r"^(\d*)([-+=.)])(?=\s|-|=|$)", r"\1\\\2", text)  # a note could begin a list
-
-
 def _rows(table: Table, escape: Callable[[str], str], bold: str) -> Iterator[list[str]]:
     """`bold` has a %s for the text."""
     for row in table.rows:
@@ -47,11 +41,11 @@ def as_markdown(table: Table) -> str:
 
     columns = table.columns
     lines = [
-        f"### {_markdown(table.title)}\n",
-        line([_markdown(f"{c.title}, {c.way}" if c.way else c.title) for c in columns]),
+        f"### {escape_markdown(table.title)}\n",
+        line([escape_markdown(f"{c.title}, {c.way}" if c.way else c.title) for c in columns]),
         line(["---", *["--:"] * (len(columns) - 1)]),
-        *map(line, _rows(table, _markdown, "**%s**")),
-        *(f"\n{_markdown(note)}" for note in table.notes),
+        *map(line, _rows(table, escape_markdown, "**%s**")),
+        *(f"\n{escape_markdown(note)}" for note in table.notes),
     ]
     return "\n".join(lines) + "\n"
 

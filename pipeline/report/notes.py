@@ -43,4 +43,8 @@ def _basis(evaluation: Evaluation, table: str) -> str:
             f"judges trained on {about['judge_photos']} photos of the {about['judge_split']} split"
             + ", which flatters the results" * about["judge_saw_training_photos"]
         )
+    if table == catalog.TARGET and "second_label" in about:
+        facts.append(f"the second label is the {about['second_label']}")
+    if table == catalog.CONTINUITY and "label_unit" in about:
+        facts.append(f"errors are in {about['label_unit']}")
     return "; ".join(facts) + "."

@@ -92,5 +92,5 @@ def _details(entry: Entry) -> Details:
 def _embedded(path: Path) -> str:
     data = io.BytesIO()
     with Image.open(path) as picture:
-        picture.convert("RGB").save(data, "JPEG", quality=90, subsampling=0)
+        picture.convert("RGB").save(data, "JPEG", quality=85, optimize=True)
     return f"data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from pipeline import tracking
 from pipeline.evaluation import outputs
 from pipeline.files import fingerprint
+from pipeline.markdown import escape_markdown
 from pipeline.project import Project
 from pipeline.sweeps.design import Design, Trial
 from pipeline.sweeps.records import Record
@@ -15,6 +16,7 @@ from pipeline.tracked import Training
 from pipeline.training.job import Event
 
 OWNER, SUPERSEDED = "styledial.sweep", " (superseded)"
+MOST_COMPARED = 80  # so that the link fits in a tag
 
 
 class Logbook:
@@ -23,7 +25,7 @@ class Logbook:
     ) -> None:
         self.project, self.store, self.parent, self.name = project, store, parent, name
         self.open: dict[str, tracking.Run] = {}
-        self.current = {parent.id}
+        self.current: dict[str, str] = {}  # each trial's run
 
     def start(self, trial: Trial, training: Training | None, *, fresh: bool) -> None:
         """`training` is None for a trial whose settings are refused."""
@@ -59,14 +61,18 @@ class Logbook:
         self.follow(record.trial, Event(record.steps, scores))
         self.end(record, folder)
 
-    def mark_superseded(self) -> None:
-        """Runs that the sweep had once would otherwise pass for today's."""
+    def conclude(self, note: str, trials: list[str]) -> None:
+        """Links to a comparison of `trials`, and marks the runs that the sweep no longer has."""
+        page = self.store.comparison(self.current[id] for id in trials[:MOST_COMPARED])
+        text = f"[Compare the trials]({page})\n\n{escape_markdown(note)}"
+        self.parent.set_tags({tracking.NOTE: text})
+        current = {self.parent.id, *self.current.values()}
         for run in self.store.tagged(OWNER, _owner(self.project, self.name)):
-            if run.id not in self.current and not run.name.endswith(SUPERSEDED):
+            if run.id not in current and not run.name.endswith(SUPERSEDED):
                 run.rename(run.name + SUPERSEDED)
 
     def _adopt(self, run: tracking.Run, trial: Trial) -> None:
-        self.current.add(run.id)
+        self.current[trial.id] = run.id
         run.set_tags({tracking.PARENT: self.parent.id, OWNER: _owner(self.project, self.name)})
         if run.name != trial.name:
             run.rename(trial.name)
@@ -91,7 +97,7 @@ def logbook(project: Project, design: Design, dataset: str, key: str) -> Iterato
     with store.running(design.name, key) as parent:
         # Tags, because variants and trials may be added, and MLflow's parameters may not change.
         shown = {name: str(value) for name, value in asdict(s).items() if value not in ({}, None)}
-        parent.set_tags({OWNER: owner, tracking.NOTE: s.note, "sweep": shown, "outcome": ""})
+        parent.set_tags({OWNER: owner, "sweep": shown, "outcome": ""})
         parent.rename(design.name)
         book = Logbook(project, store, parent, design.name)
         try:

@@ -58,8 +58,8 @@ class Sweep:
                 if todo:
                     self._tune(trials, todo)
                 ledger.remove_others()
-                self.book.mark_superseded()
                 records = [ledger.records[id] for id in trials]
+                self.book.conclude(self.settings.note, [r.trial.id for r in records if not r.error])
                 return results.conclude(
                     project, self.design, self.base.goal, records, self.book.parent
                 )

@@ -143,8 +143,8 @@ def test_the_goal_suits_the_method_and_the_data(heads):
     def goal(manifest, model=tiny.LSCGAN, **settings):
         return goal_for(manifest, ValidateSettings(**settings), model, "it")
 
-    assert goal(many).merit({"kid_inception_by_label": 2}) == -2
-    plain = goal(many, tiny.DOSGAN_C, fid="none")
+    assert goal(many, best_by="kid_inception_by_label").merit({"kid_inception_by_label": 2}) == -2
+    plain = goal(many, tiny.DOSGAN_C)
     assert str(plain) == "accuracy_by_reference × source_ssim_by_reference"
     both = goal(many, best_by=("dial_error", "dial_rank"))
     assert both.merit({"dial_rank": 0.5, "dial_error": 4}) == 1 / 8

@@ -125,7 +125,7 @@ def test_mlflow_has_the_whole_run(project):
     assert len(list(artifacts.glob("images/samples*.png"))) == 3
     for file in (project / "runs/lscgan/model").iterdir():
         assert (artifacts / "model" / file.name).read_bytes() == file.read_bytes()
-    assert (artifacts / "evaluation/sheet.png").is_file()
+    assert (artifacts / "sheet.png").is_file()
 
 
 def test_only_the_documented_files_appear(project):

@@ -11,6 +11,7 @@ from pipeline import config
 from pipeline.sweeps.records import Outcome
 from tests import sandbox
 from tests.stages.projects import edit, init, query
+from tests.stages.test_ui import browse
 
 ABLATION, SEARCH = "lscgan-ablations", "lscgan-lambdas"
 ODD = "=w/o <b>Trip</b> & 100% '$x_1$' | é"
@@ -107,6 +108,11 @@ def test_the_best_settings_can_be_pasted(swept):
     experiment = config.parse(config.read_yaml(text, "")).experiments[f"{ABLATION}-best"]
     winner = Outcome.load(swept / "runs" / ABLATION).best
     assert experiment.method == {"plain": "lscgan", ODD: "stargan2"}[winner]
+
+
+@pytest.mark.full
+def test_a_browser_compares_the_trials_and_shows_the_report(swept, tmp_path):
+    browse(swept, tmp_path, "sweep", ABLATION, "4", ODD)
 
 
 def test_a_new_variant_alone_is_trained_and_an_old_one_is_set_aside(swept):

@@ -1,3 +1,4 @@
+import shlex
 import shutil
 from pathlib import Path
 
@@ -26,8 +27,14 @@ exit(1)'"""
     outcome.assert_quiet()
 
 
+def browse(project, home, *arguments):
+    assert shutil.which("chromium"), "this test needs chromium on PATH"
+    command = shlex.join(
+        ["env", f"HOME={home}", "python", str(Path(__file__).with_name("browse.py")), *arguments]
+    )
+    assert sandbox.run(WITH_UI.format(command), project).proxied == []
+
+
 @pytest.mark.full
 def test_a_browser_shows_the_curves_and_the_sheets(project, tmp_path):
-    assert shutil.which("chromium"), "this test needs chromium on PATH"
-    browse = f"HOME={tmp_path} python {Path(__file__).with_name('browse.py')} lscgan 10 {tmp_path}"
-    assert sandbox.run(WITH_UI.format(browse), project).proxied == []
+    browse(project, tmp_path, "run", "lscgan", "10")
