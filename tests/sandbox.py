@@ -31,7 +31,7 @@ class Outcome:
     output: str
     proxied: list  # requests that reached the mock proxy
     unroutable: int  # failed searches for a route, and name look-ups
-    listeners: list  # every address that anything listened on
+    listeners: list  # every address that the command listened on
     litter: list  # files left in HOME and TMPDIR, other than caches
     survivors: list  # processes still running
 
@@ -120,7 +120,7 @@ def _inside(command):
     child = subprocess.Popen(["bash", "-c", command], stdin=subprocess.DEVNULL, stdout=sys.stderr)
     while child.poll() is None:
         for connection in psutil.net_connections("tcp"):
-            if connection.status == psutil.CONN_LISTEN:
+            if connection.status == psutil.CONN_LISTEN and connection.pid != os.getpid():
                 address = ip_address(connection.laddr.ip)
                 listeners.add(str(getattr(address, "ipv4_mapped", None) or address))
         time.sleep(0.25)

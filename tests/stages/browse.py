@@ -33,7 +33,7 @@ def look_at_sweep(page, name, trials, variant):
     )
     page.get_by_text(f"Comparing {trials} Runs").wait_for()
     page.locator(".parcoords .axis-title").first.wait_for(state="attached")
-    page.get_by_text("sheet.png", exact=True).click()
+    page.get_by_text("sheet.png", exact=True).dispatch_event("click")  # its list slides out of view
     page.wait_for_function(f"{SHEETS} >= {trials}")
 
     page.goto(f"{ADDRESS}/{RUNS.replace('/1/', '/2/')}")

@@ -86,14 +86,15 @@ def test_a_score_that_is_turned_off_does_not_linger_and_an_old_one_is_not_report
 
 def test_two_ray_workers_give_the_same_scores(project, tmp_path):
     copy = shutil.copytree(project, tmp_path / "copy")
-    edit(copy, "resources.workers", 2)
-    outcome = sandbox.run("styledial evaluate", copy)
-    outcome.assert_quiet()
-    assert outcome.listeners  # so Ray ran
-    alone, spread = (
-        json.loads((p / "runs/lscgan/metrics.json").read_text()) for p in (project, copy)
-    )
-    assert spread == pytest.approx(alone, rel=1e-3, abs=1e-5)
+    edit(copy, "resources.cpus_per_worker", 1)  # rounding depends on the threads
+    scores = []
+    for workers in (1, 2):
+        edit(copy, "resources.workers", workers)
+        outcome = sandbox.run("styledial evaluate", copy, OMP_NUM_THREADS="1")
+        outcome.assert_quiet()
+        assert bool(outcome.listeners) == (workers > 1)  # whether Ray ran
+        scores.append(json.loads((copy / "runs/lscgan/scores.json").read_text()))
+    assert scores[0] == scores[1]
 
 
 def test_mlflow_has_the_whole_run(project):

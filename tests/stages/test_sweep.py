@@ -5,6 +5,7 @@ import json
 import shutil
 
 import pytest
+import torch
 from safetensors.torch import load_file
 
 from pipeline import config
@@ -198,7 +199,9 @@ def test_a_trial_with_two_workers_equals_the_experiment_with_one(tmp_path):
     sandbox.run("dvc repro", project).assert_quiet()
     folders = project / "runs/lscgan", project / f"runs/{ABLATION}/trials/plain-seed0"
     alone, trial = (json.loads((folder / "metrics.json").read_text()) for folder in folders)
-    assert trial == pytest.approx(alone, rel=1e-3, abs=1e-5)
+    assert trial.keys() == alone.keys()
+    assert trial["dial_error"] == pytest.approx(alone["dial_error"], rel=1e-4)
+    torch.testing.assert_close(*(load_file(f / WEIGHTS) for f in folders), rtol=0, atol=1e-6)
 
 
 @pytest.mark.full

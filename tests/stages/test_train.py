@@ -45,23 +45,28 @@ def assert_equals_one_worker(project, name, tolerance):
         pytest.param("dosgan", {"model.pretrained": False}, marks=pytest.mark.full),
     ],
 )
-def test_two_workers_equal_one(method, changes, tmp_path):
+def test_two_workers_equal_one(method, changes, tmp_path, request):
     # The papers' rate. At the preset's, Adam's weight decay multiplies the rounding in a bias that
     # a norm cancels by eight a step; no result depends on such a bias.
     changes |= {"model.rate": 1e-4}
     changes |= {"train.precision": "float64", "train.crop": 0.5, "resources.workers": 2}
     changes |= {"logging.losses_every": 10, "validate.times": 1, "dataset.val": 0.1}
+    changes |= {"resources.cpus_per_worker": 1}
     project = init(tmp_path / "p", f"--method={method}", **changes)
     sandbox.run("styledial shard && styledial train", project).assert_quiet()
     trainer = assert_equals_one_worker(project, method, 1e-8)
     logged = dict(query(project, "select key, value from metrics"))
     losses = trainer.take_losses()
     assert {key: logged[key] for key in losses} == pytest.approx(losses, abs=1e-8)
+
+    # With the workers' own weights and threads, since rounding reorders a nearly flat dial.
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)
+    (stored,) = project.glob(".styledial/checkpoints/*/*/checkpoint_*/average.safetensors")
+    trainer.average.load_state_dict(load_file(stored))
     scores = recipe_of(project, method).training.job.validation.scorer(CPU, ALONE)(trainer.average)
     assert "accuracy_by_reference" in scores
-    assert {key: logged[f"val/{key}"] for key in scores} == pytest.approx(
-        scores, rel=1e-3, abs=1e-5
-    )
+    assert {key: logged[f"val/{key}"] for key in scores} == scores
 
 
 def recipe_of(folder, name):
