@@ -14,7 +14,6 @@ from typing import Any, Protocol
 import ray
 import torch
 from ray import tune
-from ray.exceptions import RayActorError
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
@@ -118,6 +117,9 @@ def _trial(config: dict[str, Any], crew: Crew, messages: Queue) -> None:
         pickle.loads(config["work"])(crew, Channel(config["id"], messages))
     except UserError as failure:  # Ray would bury it in tracebacks
         error = str(failure)
+    except Exception as failure:
+        tune.report({ERROR: f"{type(failure).__name__}: {failure}"})
+        raise  # so that Tune gives no other trial this process, whose GPU may be in a bad state
     tune.report({ERROR: error})
 
 
@@ -167,9 +169,5 @@ class _Relay(_Unsaved, tune.Callback):
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
         self.on_step_end(iteration, trials)
-        error = trial.get_error()
-        cause = getattr(error, "cause", None) or error
-        text = f"{type(cause).__name__}: {cause}"
-        if isinstance(error, RayActorError):
-            text = "Its process died, perhaps for want of memory."
+        text = trial.last_result.get(ERROR) or "Its process died, perhaps for want of memory."
         self.listener.ended(trial.config["id"], text, stopped=False)
