@@ -22,5 +22,9 @@ lint: install
 test: lint
 	.venv/bin/pytest -m 'not full'
 
-test-full: lint
+# The cluster's tests need an S3 server. A `weed` on the path serves as well.
+.venv/seaweedfs: | install
+	command -v weed || micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs
+
+test-full: lint .venv/seaweedfs
 	.venv/bin/pytest

@@ -1,11 +1,12 @@
 """The seam between the papers and the machinery: a method describes updates; the loop acts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from torch import Tensor, nn
 from torch.optim import Optimizer
+from torch.utils.checkpoint import checkpoint
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,17 @@ class Batch:
     references: tuple[Tensor, ...]  # each [B, 3, H, W]: distinct pictures of the target domain
     noises: tuple[Tensor, ...]  # each [B, noise_dim]
 
+    def split(self, parts: int) -> Iterator["Batch"]:
+        size = len(self.source) // parts
+        for rows in (slice(part * size, (part + 1) * size) for part in range(parts)):
+            yield Batch(
+                self.source[rows],
+                self.source_domain[rows],
+                self.target_domain[rows],
+                tuple(reference[rows] for reference in self.references),
+                tuple(noise[rows] for noise in self.noises),
+            )
+
 
 @dataclass(frozen=True)
 class Phase:
@@ -36,13 +48,16 @@ class Phase:
     trains: tuple[str, ...]  # keys of `Method.optimizers`
     loss: Tensor
     terms: dict[str, Tensor]  # unweighted, for the curves
-    pooled: tuple[Tensor, ...] = ()  # the loop replaces each by its mean over the workers
+    # Means over this share of the batch. `absorb` is called once, with those over the whole.
+    pooled: tuple[Tensor, ...] = ()
+    absorb: Callable[..., None] = lambda: None
 
 
 class Method(nn.Module, ABC):
     """Anything that the loop can train."""
 
     needs = Needs()
+    recomputes = False  # set by the loop while it accumulates gradients
 
     @property
     @abstractmethod
@@ -59,7 +74,17 @@ class Method(nn.Module, ABC):
 
         The loop applies each update before it resumes the generator, so phases share work
         through local variables. Never yield inside `torch.no_grad()`: it would stay in force.
+        Change no state here, since it may run side by side on several parts of a batch.
         """
+
+    def shared(self, network: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        """Calls a network whose graph is kept until a later phase.
+
+        Under accumulation all parts' graphs would wait at once, so they are rebuilt when needed.
+        """
+        if self.recomputes:
+            return checkpoint(network, *inputs, use_reentrant=False, preserve_rng_state=False)
+        return network(*inputs)
 
     def rate_factor(self, step: int, steps: int) -> float:
         """The schedule over a run of `steps`, as a factor on every optimizer's starting rate."""

@@ -1,11 +1,22 @@
-"""The one exception that is the user's to fix."""
+"""The exceptions that are the user's to fix."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 
 class UserError(Exception):
     """Names the file or setting, the cause and the remedy. Shown without a traceback."""
+
+
+class NewerFormatError(UserError):
+    """The file may be whole, so it must not be treated as a damaged one."""
+
+
+def describe(error: OSError) -> str:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    remedy = " Make room, and run the command again." if full else ""
+    return f"{error.filename or 'stopped'}: {error.strerror}.{remedy}"
 
 
 def choices(wrong: str, known: Iterable[str]) -> str:

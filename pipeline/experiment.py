@@ -19,17 +19,17 @@ from pipeline.evaluation.protocol import Protocol
 from pipeline.evaluation.reviews import SampleSheets
 from pipeline.evaluation.scorer import Scorer, Scoring, scoring_for
 from pipeline.evaluation.settings import EvaluateSettings
-from pipeline.files import file_digest
 from pipeline.inference.model import Model
 from pipeline.project import Project
 from pipeline.recipes import Experiment
 from pipeline.shards.manifest import Manifest, data_digest
 from pipeline.shards.reader import Split
-from pipeline.tracked import Training, trained
+from pipeline.storage.cache import Cache
+from pipeline.storage.parcel import Parcel
+from pipeline.tracked import Training, job_for, trained
 from pipeline.training import checkpoints, pretrained
 from pipeline.training.classifiers import Classifiers, local_device
-from pipeline.training.history import BEST, History, Validation
-from pipeline.training.job import Job
+from pipeline.training.history import History, Validation
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,21 @@ class Assembly:
     """Makes a whole model of a translator. It travels to the workers."""
 
     experiment: Experiment
-    shards: Path
-    cache: Path
+    shards: Parcel
+    cache: Cache
+
+    @property
+    def manifest(self) -> Manifest:
+        return Manifest.load(self.shards.here())
 
     def picker(self, device: torch.device) -> Classifier:
-        manifest, train = Manifest.load(self.shards), self.experiment.train
+        manifest, train = self.manifest, self.experiment.train
         build = partial(Classification, manifest.task.domains)
         classifiers = Classifiers(train.picker_steps, train.seed, self.cache, device)
-        return classifiers.get("picker", build, Split(self.shards, manifest, "train"))
+        return classifiers.get("picker", build, Split(self.shards.here(), manifest, "train"))
 
     def __call__(self, translator: Translator) -> Model:
-        manifest, e = Manifest.load(self.shards), self.experiment
+        manifest, e = self.manifest, self.experiment
         picker = (
             self.picker(next(translator.parameters()).device) if translator.needs_domain else None
         )
@@ -67,11 +71,9 @@ class Recipe:
     def export(self, checkpoint: Path, folder: Path) -> None:
         history, last = History.load(checkpoint), self.experiment.train.steps
         step = self.kept_step(history, last)
-        translator = self.experiment.model.build(
-            Manifest.load(self.assembly.shards).task
-        ).translator
+        translator = self.experiment.model.build(self.assembly.manifest.task).translator
         checkpoints.load_weights(
-            translator, checkpoint / (checkpoints.AVERAGE if step == last else BEST)
+            translator, checkpoint / (checkpoints.AVERAGE if step == last else checkpoints.BEST)
         )
         origin = self.training.origin | {"step": step, "best_step": history.best_step}
         replace(self.assembly(translator), origin=origin).save(folder)
@@ -82,17 +84,14 @@ class Ingredients:
 
     def __init__(self, project: Project, dataset: str, alpha: str | None = None) -> None:
         self.project, self.dataset, self.alpha_name = project, dataset, alpha
-        self.shards, self.device = (
-            project.prepared(dataset),
-            local_device(project.config.resources.device),
-        )
-        self.manifest = Manifest.load(self.shards)
-        self.photos = Split(self.shards, self.manifest, "train")
-        self.photos.verify()
+        self.shards = project.shards(dataset)
+        self.device = local_device(project.config.resources.device)
+        self.manifest = Manifest.load(self.shards.folder)
+        self.photos = Split(self.shards.folder, self.manifest, "train")
         self._said: set[str] = set()
 
     def scoring(self, split: str, settings: EvaluateSettings) -> Scoring:
-        return scoring_for(self.project, self.dataset, split, settings)
+        return scoring_for(self.project, self.shards, split, settings)
 
     def recipe(self, name: str, experiment: Experiment, where: str) -> Recipe:
         """It refuses what would otherwise come to light only after the training."""
@@ -106,8 +105,8 @@ class Ingredients:
         start = {}
         if isinstance(model, DosGanSettings) and model.pretrained:
             self._check_alpha(model)
-            build = partial(pretrained.start_from, self._alpha.folder, self._centroids, model, task)
-            start = {"alpha": self._alpha_digest}
+            build = partial(pretrained.start_from, self._alpha_parcel, self._centroids, model, task)
+            start = {"alpha": self._alpha_parcel.files[pretrained.WEIGHTS][:16]}
 
         assembly, validation = Assembly(experiment, self.shards, self.project.cache), None
         if goal := goal_for(self.manifest, experiment.validate, model, where):
@@ -117,9 +116,7 @@ class Ingredients:
         review = partial(
             SampleSheets, by_reference=isinstance(model, DosGanSettings) and model.conditional
         )
-        job = Job(
-            self.shards, build, review, experiment.train, self.project.config.logging, validation
-        )
+        job = job_for(self.project, self.shards, build, review, experiment.train, validation)
         validate = {k: v for k, v in asdict(experiment.validate).items() if k != "keep"}
         settings = {"method": experiment.method, "model": asdict(model), "validate": validate}
         return Recipe(
@@ -150,24 +147,27 @@ class Ingredients:
     @cached_property
     def _alpha(self) -> pretrained.Pretrained:
         assert self.alpha_name
-        return pretrained.Pretrained.load(self.project.prepared(self.alpha_name))
+        return pretrained.Pretrained.load(
+            self.project.receive(self.project.prepared(self.alpha_name))
+        )
 
     @cached_property
-    def _alpha_digest(self) -> str:
-        return file_digest(self._alpha.folder / pretrained.WEIGHTS)[:16]
+    def _alpha_parcel(self) -> Parcel:
+        return Parcel.of(self._alpha.folder, self.project.storage, [pretrained.WEIGHTS])
 
     @cached_property
     def _centroids(self) -> Tensor:
-        return self._alpha.centroids(self.photos, data_digest(self.shards), self.device)
+        return self._alpha.centroids(self.photos, data_digest(self.shards.folder), self.device)
 
     def _check_alpha(self, model: DosGanSettings) -> None:
         name, alpha, config = self.alpha_name, self._alpha, self.project.config
         assert name
+        (learnt_on,) = config.plan.pretrain[name]
         if (alpha.settings, alpha.origin["train"], alpha.origin["data"], alpha.shape) != (
             model.alpha,
             asdict(config.alphas[name].train),
             # On older shards it may have learnt from what are now the test photos.
-            data_digest(self.project.prepared(config.plan.pretrain[name][0])),
+            data_digest(self.project.receive(self.project.prepared(learnt_on))),
             (self.manifest.width, self.manifest.height),
         ):
             raise UserError(
@@ -183,14 +183,15 @@ class Ingredients:
             )
 
 
-def train(project: Project, name: str) -> None:
+def train(project: Project, name: str, *, any_code: bool) -> None:
     experiment = project.config.experiments[name]
     ingredients = Ingredients(project, *project.config.plan.train[name])
     recipe = ingredients.recipe(name, experiment, f"experiments.{name}")
-    ingredients.prepare(recipe, judge_final=True)
-    with trained(project, recipe.training) as (run, checkpoint):
+    prepare = partial(ingredients.prepare, recipe, judge_final=True)
+    with trained(project, recipe.training, prepare, any_code=any_code) as (run, checkpoint):
         recipe.export(checkpoint, project.model(name))
-        run.log_files(project.model(name), "model")
+        project.publish(project.run(name))
+        run.log_files(project.model(name), under="model")
         best = History.load(checkpoint).best_step
         run.set_tags({"validate": {"keep": experiment.validate.keep, "best_step": best}})
     if best:

@@ -95,10 +95,13 @@ def _require(name: str, among: Collection[str], named_in: str, place: str) -> No
 
 
 def _check_batch(config: "Config", where: str, batch_size: int, setting: str = "workers") -> None:
-    if batch_size % ((workers := getattr(config.resources, setting)) or 1):
+    workers, parts = getattr(config.resources, setting) or 1, config.resources.micro_batches
+    if batch_size % (workers * parts):
+        among = [f"resources.{setting}, {workers}"] * (workers > 1)
+        among += [f"resources.micro_batches, {parts}"] * (parts > 1)
         raise UserError(
-            f"{where}.train.batch_size, {batch_size}, does not divide among resources.{setting}, "
-            f"{workers}. Change either."
+            f"{where}.train.batch_size, {batch_size}, does not divide among "
+            f"{', times '.join(among)}. Change either."
         )
 
 

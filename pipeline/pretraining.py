@@ -8,28 +8,25 @@ from pipeline.files import write_json
 from pipeline.project import METRICS, Project
 from pipeline.shards.manifest import Manifest
 from pipeline.shards.reader import Split
-from pipeline.tracked import Training, trained
+from pipeline.tracked import Training, job_for, trained
 from pipeline.training import checkpoints
 from pipeline.training.classifiers import local_device
-from pipeline.training.job import Job
 from pipeline.training.pretrained import Pretrained, centroids_of
 
 
-def pretrain(project: Project, name: str) -> str:
+def pretrain(project: Project, name: str, *, any_code: bool) -> str:
     """Returns a summary for the terminal."""
     config = project.config
     (dataset,), settings = config.plan.pretrain[name], config.alphas[name]
-    shards = project.prepared(dataset)
-    manifest = Manifest.load(shards)
-    training, validation = (Split(shards, manifest, split) for split in ("train", "val"))
-    training.verify()
-    validation.verify()
+    shards = project.shards(dataset)
+    manifest = Manifest.load(shards.folder)
+    training, validation = (Split(shards.folder, manifest, split) for split in ("train", "val"))
 
     build = partial(settings.model.build, manifest.task)
-    job = Job(shards, build, ValidationAccuracy, settings.train, config.logging)
+    job = job_for(project, shards, build, ValidationAccuracy, settings.train)
     about = {"method": "alpha", "model": asdict(settings.model)}
     pretraining = Training(name, dataset, job, about)
-    with trained(project, pretraining) as (run, checkpoint):
+    with trained(project, pretraining, any_code=any_code) as (run, checkpoint):
         classifier = build().classifier
         checkpoints.load_weights(classifier, checkpoint / checkpoints.AVERAGE)
         classifier.to(local_device(config.resources.device))
@@ -39,9 +36,10 @@ def pretrain(project: Project, name: str) -> str:
         )
         review = ValidationAccuracy(validation, training)
         scores = {key.replace("/", "_"): value for key, value in review(classifier)[0].items()}
-        project.run(name).mkdir(parents=True, exist_ok=True)
         write_json(project.run(name) / METRICS, scores | {"val_photos": len(review.photos)})
-        run.log_files(project.prepared(name), "alpha")
+        for folder in project.outputs(name):
+            project.publish(folder)
+        run.log_files(project.prepared(name), under="alpha")
     if not scores:
         return f"{name}: {dataset} has no validation photos, so it has no scores."
     return (

@@ -2,9 +2,18 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from tqdm import tqdm
+
+from pipeline.redaction import redact
+
+
+def say(text: str) -> None:
+    """A line above any progress bar, from any thread."""
+    with suppress(OSError):  # a closed terminal must not keep a training from saving
+        tqdm.write(redact(text), sys.stderr)
 
 
 def progress(

@@ -1,10 +1,17 @@
-"""A project's folder: its settings, and where each output lies."""
+"""A project's folder: its settings, where each output lies, and their copies in the storage."""
 
-from dataclasses import dataclass
+import json
+import os
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from pipeline import config
 from pipeline.errors import UserError, choices
+from pipeline.files import read_versioned
+from pipeline.shards.manifest import FORMAT, SETTINGS, Manifest
+from pipeline.storage.cache import Cache
+from pipeline.storage.parcel import Parcel
+from pipeline.storage.place import Place
 
 PARAMS, METRICS = "params.yaml", "metrics.json"
 
@@ -17,7 +24,30 @@ class Project:
     @classmethod
     def here(cls) -> "Project":
         root = Path.cwd()
-        return cls(root, config.load(root / PARAMS))
+        project = cls(root, config.load(root / PARAMS))
+        if project.uploaded and not project.storage:
+            raise UserError(
+                "This job runs in a folder that Ray uploaded and will delete, with all results. "
+                f"Set resources.storage in {PARAMS}, or have the job change to a shared checkout."
+            )
+        return project
+
+    @property
+    def uploaded(self) -> bool:
+        """Whether it is a copy that `ray job submit --working-dir` made."""
+        return (
+            "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and "working_dir_files" in self.root.parts
+        )
+
+    @property
+    def storage(self) -> Place | None:
+        url = self.config.resources.storage
+        return Place(url.rstrip("/")) if url else None
+
+    def required_storage(self) -> Place:
+        if not self.storage:
+            raise UserError(f"Set resources.storage in {PARAMS} first.")
+        return self.storage
 
     def source(self, dataset: str) -> Path:
         """The folder with a dataset's pictures. The built-in data needs none."""
@@ -26,6 +56,19 @@ class Project:
     def prepared(self, name: str) -> Path:
         """A dataset's shards or an α. They share a folder so that dvc.yaml can name either."""
         return self.root / "prepared" / name
+
+    def shards(self, dataset: str) -> Parcel:
+        """Checked against the manifest and against the dataset's settings."""
+        folder = self.receive(self.prepared(dataset))
+        Manifest.load(folder).verify(folder)
+        remedy = f"Run `styledial shard {dataset}`."
+        now = json.loads(json.dumps(asdict(self.config.datasets[dataset])))
+        for key, before in read_versioned(folder / SETTINGS, FORMAT, remedy).items():
+            if now.get(key, before) != before:
+                raise UserError(
+                    f"datasets.{dataset}.{key} has changed since its shards were written. {remedy}"
+                )
+        return Parcel.of(folder, self.storage)
 
     def dataset_of(self, experiment: str) -> str:
         return self.config.plan.train[experiment][0]
@@ -41,13 +84,50 @@ class Project:
         return self.root / "reports"
 
     @property
-    def cache(self) -> Path:
-        """Judges, pickers and real photos' features, each under a fingerprint of its inputs."""
-        return self.root / ".styledial" / "cache"
+    def cache(self) -> Cache:
+        return Cache(self.root / ".styledial" / "cache", self.storage)
 
-    def checkpoints(self, experiment: str) -> Path:
+    def checkpoints(self, experiment: str) -> Place:
         """Outside DVC's outputs, which it deletes before a rerun."""
-        return self.root / ".styledial" / "checkpoints" / experiment
+        return (self.storage or Place(str(self.root / ".styledial"))) / "checkpoints" / experiment
+
+    def outputs(self, name: str | None) -> list[Path]:
+        """The folders that the stages write for one name of the plan, or for all."""
+        plan = self.config.plan
+        prepared, runs = (
+            [*plan.datasets, *plan.pretrain],
+            [*plan.pretrain, *plan.train, *plan.sweep],
+        )
+        names = select(name, [*prepared, *runs, self.reports.name])
+        return [
+            *(self.prepared(n) for n in prepared if n in names),
+            *(self.run(n) for n in runs if n in names),
+            *[self.reports] * (self.reports.name in names),
+        ]
+
+    def publish(self, folder: Path) -> None:
+        """Copies an output to the storage, if there is one."""
+        if self.storage:
+            Parcel.of(folder, self.storage).list_in(self._index(folder))
+
+    def published(self, folder: Path) -> Parcel | None:
+        return Parcel.listed_in(self._index(folder), folder, self.required_storage())
+
+    def receive(self, folder: Path) -> Path:
+        """An uploaded project lacks the earlier stages' outputs, or has an earlier job's."""
+        if self.uploaded:
+            if parcel := self.published(folder):
+                parcel.unpack(folder)
+            elif not folder.exists() and folder.parent.name == "prepared":
+                raise UserError(
+                    f"{self.storage} has no {folder.name}. Run its stage, or "
+                    f"`styledial push {folder.name}` in the project that has it."
+                )
+        return folder
+
+    def _index(self, folder: Path) -> Place:
+        name = folder.relative_to(self.root).as_posix()
+        return self.required_storage() / "outputs" / f"{name}.json"
 
 
 def select(name: str | None, planned: list[str]) -> list[str]:

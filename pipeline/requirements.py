@@ -1,14 +1,15 @@
-"""Gets the metrics' weights before any training, so that none ends in a failed evaluation."""
+"""What a stage needs of this machine and of the cluster, so that no training fails at its end."""
 
 from collections import defaultdict
 from collections.abc import Collection
 
+from pipeline.cluster import EMBEDDED
 from pipeline.errors import UserError
 from pipeline.metrics.weights import fetch
 from pipeline.project import Project
 
 
-def require_weights(project: Project, names: Collection[str], *, trains: bool = True) -> None:
+def require(project: Project, names: Collection[str], *, trains: bool = True) -> None:
     """For the experiments and sweeps of these names, and for those that use an α among them."""
     settings_of = defaultdict(list)
     for use in project.config.uses():
@@ -24,3 +25,7 @@ def require_weights(project: Project, names: Collection[str], *, trains: bool = 
         fetch(
             network, f"Or turn the metric off: set {' and '.join(dict.fromkeys(places))} to none."
         )
+    if not EMBEDDED:
+        from pipeline.cluster.checks import check_cluster  # imports Ray
+
+        check_cluster(project, names, list(settings_of))

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Thread
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -25,3 +26,17 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int) -> I
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def in_background(task: Callable[[], R]) -> Future[R]:
+    """Unlike an executor's thread, this one does not keep the process from ending."""
+    result: Future[R] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(task())
+        except BaseException as error:
+            result.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return result

@@ -1,22 +1,41 @@
 """Any training as the driver sees it: its fingerprint, Ray, a progress bar and an MLflow run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from models.method import Method
 from pipeline import cluster, versions
 from pipeline.files import fingerprint
-from pipeline.progress import progress
+from pipeline.progress import progress, say
 from pipeline.project import Project
-from pipeline.shards.manifest import data_digest
-from pipeline.training import state
-from pipeline.training.job import Event, Job
+from pipeline.shards.manifest import MANIFEST
+from pipeline.shards.reader import Split
+from pipeline.storage.exclusive import exclusive
+from pipeline.storage.parcel import Parcel
+from pipeline.training.history import History, Validation
+from pipeline.training.job import Event, Job, Review
+from pipeline.training.lineage import Lineage
+from pipeline.training.settings import LoopSettings
+from pipeline.training.state import State
 
 if TYPE_CHECKING:
-    from pipeline.tracking import Run
+    from pipeline.tracking.runs import Run
+
+
+def job_for(
+    project: Project,
+    shards: Parcel,
+    build: Callable[[], Method],
+    review: Callable[[Split, Split], Review],
+    train: LoopSettings,
+    validation: Validation | None = None,
+) -> Job:
+    logging, micro_batches = project.config.logging, project.config.resources.micro_batches
+    return Job(shards, build, review, train, logging, micro_batches, validation)
 
 
 @dataclass(frozen=True)
@@ -27,29 +46,36 @@ class Training:
     settings: dict[str, Any]  # of the method, and of its validation
     start: dict[str, str] = field(default_factory=dict)  # any weights that it begins with
 
-    @cached_property
-    def origin(self) -> dict[str, Any]:
-        inputs = {
+    @property
+    def _sources(self) -> dict[str, Any]:
+        return {
             "experiment": self.name,
             "dataset": self.dataset,
             "train": asdict(self.job.train),
-            "data": data_digest(self.job.shards),
-            "code": versions.code_digest(),
+            "data": self.job.shards.files[MANIFEST][:16],
+            "code": self.job.code,
             **self.start,
         }
-        key = fingerprint([inputs, self.settings])
-        return {**inputs, "fingerprint": key, "versions": versions.package_versions()}
 
     @property
+    def inputs(self) -> dict[str, Any]:
+        """All that shapes the checkpoints."""
+        return self.settings | self._sources
+
+    @cached_property
     def key(self) -> str:
-        """It changes with all that shapes the checkpoints."""
-        return str(self.origin["fingerprint"])
+        return fingerprint(self.inputs)
+
+    @cached_property
+    def origin(self) -> dict[str, Any]:
+        return self._sources | {"fingerprint": self.key, "versions": versions.package_versions()}
 
     def describe(self, run: "Run", project: Project) -> None:
         origin, config = self.origin, project.config
         dataset = {"name": self.dataset, **asdict(config.datasets[self.dataset])}
         run.log_settings(self.settings | {"train": origin["train"], "dataset": dataset})
-        run.log_dataset(self.dataset, origin["data"], self.job.shards)
+        source = config.resources.storage or str(self.job.shards.folder)
+        run.log_dataset(self.dataset, origin["data"], source)
         digests = {part: origin[part] for part in ("data", "code", *self.start)}
         run.set_tags(
             {
@@ -61,30 +87,49 @@ class Training:
 
 
 @contextmanager
-def trained(project: Project, training: Training) -> Iterator[tuple["Run", Path]]:
-    """Trains or resumes, and yields the run and its last checkpoint.
+def trained(
+    project: Project,
+    training: Training,
+    prepare: Callable[[], None] = lambda: None,
+    *,
+    any_code: bool,
+) -> Iterator[tuple["Run", Path]]:
+    """Trains or resumes, and yields the run and its last checkpoint's results.
 
-    The run counts as finished once the block has written its outputs.
+    `prepare` is called once nothing has been refused. The run counts as finished once the block
+    has written its outputs.
     """
-    from pipeline.tracking import Store  # here, as a sweep's workers import this file too
+    from pipeline.tracking.runs import Run, tracked  # here, as a sweep's workers import this file
 
-    with state.claim(project.checkpoints(training.name), training.key) as folder:
-        fresh = not state.last_checkpoint(folder)
-        for other in state.unfinished_others(folder) if fresh else ():
-            print(f"Not resuming {other.relative_to(project.root)}: it had other inputs.")
-        store = Store(project.root, training.dataset)
-        with store.running(training.name, training.key, fresh=fresh) as run:
+    folder, job = project.checkpoints(training.name), training.job
+    lineage, owner = Lineage(folder, training.inputs), fingerprint(folder.url)
+    with tracked(project) as journal, exclusive(folder):
+        for line in lineage.begin(job.build, may_extend=True, any_code=any_code):
+            print(line, flush=True)
+        if (done := lineage.state.done()) < job.train.steps:
+            _require_room(project, job)
+        else:
+            print(f"{training.name} has been trained already.")
+        prepare()
+        run = Run(journal, training.dataset, training.name, training.key)
+        run.close_abandoned(owner)
+        with run.running(fresh=not done):
+            run.own(owner)
             training.describe(run, project)
-            if done := state.steps_done(folder):
-                print(f"Resuming {training.name} at step {done}.")
-            if done < training.job.train.steps:
-                _follow(project, training, folder, run)
-            checkpoint = state.last_checkpoint(folder)
-            assert checkpoint
-            yield run, checkpoint
+            follow = partial(_follow, project, training, lineage.state, run)
+            with lineage.state.reached(job.train.steps, follow) as checkpoint:
+                run.log_curves(History.load(checkpoint).curves)  # if this store lacks any
+                yield run, checkpoint
+        lineage.finish()
 
 
-def _follow(project: Project, training: Training, folder: Path, run: "Run") -> None:
+def _require_room(project: Project, job: Job) -> None:
+    from pipeline.cluster.session import nodes
+
+    project.config.resources.workers_on(nodes(), job.train.batch_size)
+
+
+def _follow(project: Project, training: Training, state: State, run: "Run") -> None:
     """Train on Ray, with a progress bar and live curves."""
     from pipeline.cluster.train import train
 
@@ -93,9 +138,12 @@ def _follow(project: Project, training: Training, folder: Path, run: "Run") -> N
 
         def on_event(event: Event) -> None:
             nonlocal bar
-            if bar is None:  # only now, so that Ray's start does not count in the time left
+            run.log_curves(event.curves, event.sheet)
+            if event.notice:
+                say(f"{training.name}: {event.notice}")
+            elif bar is None:  # only now, so that Ray's start does not count in the time left
                 bar = stack.enter_context(progress(training.name, steps, "steps", None, event.step))
-            bar.update(event.step - bar.n)
-            run.log_event(event.step, event.metrics, event.sheet)
+            else:
+                bar.update(event.step - bar.n)
 
-        train(training.job, project.config.resources, folder, on_event)
+        train(training.job, project.config.resources, state, on_event)

@@ -3,6 +3,7 @@
 import platform
 import subprocess
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -18,6 +19,7 @@ SHAPES_A_MODEL = (
 SHAPES_A_SCORE = ("pipeline/evaluation/*.py", "pipeline/metrics/*.py")
 
 
+@cache  # the code that a process has imported does not change when its files do
 def code_digest(patterns: tuple[str, ...] = SHAPES_A_MODEL) -> str:
     """A hash of source files, committed or not: by default, those that weights depend on."""
     paths = sorted(path for pattern in patterns for path in CODE_ROOT.glob(pattern))

@@ -2,14 +2,17 @@
 
 import argparse
 import sys
+import traceback
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 
 from models.catalog import METHODS
+from pipeline import interrupts
 from pipeline.datasets.layouts import LAYOUTS
-from pipeline.errors import UserError
+from pipeline.errors import UserError, describe
 from pipeline.metrics.weights import FID_NETWORKS, LPIPS_NETWORKS
+from pipeline.progress import say
 from stages.presets import PRESETS
 
 
@@ -78,7 +81,19 @@ def parser() -> argparse.ArgumentParser:
         ("report", "write reports/index.html and its tables", "an experiment or a sweep"),
     ):
         about_name = f"{subject} of params.yaml's plan; default: all"
-        command(name, about).add_argument("name", nargs="?", metavar="NAME", help=about_name)
+        stage = command(name, about)
+        stage.add_argument("name", nargs="?", metavar="NAME", help=about_name)
+        if name in ("pretrain", "train", "sweep"):
+            about = "resume from a checkpoint even if other training code wrote it"
+            stage.add_argument("--any-code", action="store_true", help=about)
+
+    push = command("push", "copy the stages' outputs to resources.storage")
+    pull = command("pull", "get the stages' outputs from resources.storage")
+    for copying in (push, pull):
+        about = "a name of params.yaml's plan, or `reports`; default: all"
+        copying.add_argument("name", nargs="?", metavar="NAME", help=about)
+    pull.add_argument("--force", action="store_true", help="replace files that were never pushed")
+    command("resend", "send MLflow the records that it missed")
 
     translate = command("translate", "translate photos with a trained model")
     translate.add_argument("folder", type=Path, metavar="MODEL", help="runs/<experiment>/model")
@@ -134,16 +149,20 @@ def main(arguments: list[str] | None = None) -> int:
             words[at : at + 2] = [f"--to={following}"]  # or argparse takes -50..-20 for an option
     options = vars(parser().parse_args(words))
     try:
-        import_module(f"stages.{options.pop('command')}").run(**options)
-    except UserError as error:
-        print(f"styledial: {error}", file=sys.stderr)
-        return 1
-    except OSError as error:
-        if error.errno is None:
-            raise
-        print(f"styledial: {error.filename or 'stopped'}: {error.strerror}.", file=sys.stderr)
-        return 1
+        with interrupts.handled():
+            import_module(f"stages.{options.pop('command')}").run(**options)
     except KeyboardInterrupt:
-        print("styledial: interrupted.", file=sys.stderr)
+        say("styledial: interrupted.")
         return 130
+    except Exception as error:
+        say(_explained(error))
+        return 1
     return 0
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, UserError):
+        return f"styledial: {error}"
+    if isinstance(error, OSError) and error.errno is not None:
+        return f"styledial: {describe(error)}"
+    return traceback.format_exc()  # printed by us, so that no credentials are

@@ -1,13 +1,13 @@
 """The stage `evaluate`: a model to its scores and sheets in runs/<experiment>."""
 
 from pipeline.project import Project, select
-from pipeline.requirements import require_weights
+from pipeline.requirements import require
 
 
 def run(name: str | None) -> None:
     project = Project.here()
     names = select(name, list(project.config.plan.train))
-    require_weights(project, names, trains=False)
+    require(project, names, trains=False)
     for experiment in names:
         _evaluate(project, experiment)
 
@@ -20,18 +20,17 @@ def _evaluate(project: Project, name: str) -> None:
     from pipeline.evaluation.summary import summary
     from pipeline.inference.model import origin_of
     from pipeline.shards.manifest import Manifest
-    from pipeline.tracking import Store
+    from pipeline.tracking.runs import Run, tracked
 
-    dataset, folder, origin = (
-        project.dataset_of(name),
-        project.run(name),
-        origin_of(project.model(name)),
-    )
-    scoring = scoring_for(project, dataset, "test", project.config.experiments[name].evaluate)
-    with scoring_crew(project.config.resources) as crew:
-        evaluation = evaluate(scoring, folder, crew.device, crew.spread)
-    with Store(project.root, dataset).running(name, origin["fingerprint"]) as run:
-        outputs.log(run, folder, origin["train"]["steps"])
-    print(summary(evaluation, Manifest.load(scoring.shards)))
+    dataset, folder = project.dataset_of(name), project.receive(project.run(name))
+    origin, shards = origin_of(project.model(name)), project.shards(dataset)
+    scoring = scoring_for(project, shards, "test", project.config.experiments[name].evaluate)
+    with tracked(project) as journal:
+        with scoring_crew(project.config.resources) as crew:
+            evaluation = evaluate(scoring, folder, crew.device, crew.spread)
+        project.publish(folder)
+        with Run(journal, dataset, name, origin["fingerprint"]).running() as run:
+            outputs.log(run, folder, origin["train"]["steps"])
+    print(summary(evaluation, Manifest.load(shards.folder)))
     shown = folder.relative_to(project.root)
     print(f"Look at {shown / outputs.SHEET} and {shown / outputs.REFERENCES}.")

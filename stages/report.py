@@ -11,9 +11,15 @@ def run(name: str | None) -> None:
     names = select(name, [*project.config.plan.train, *project.config.plan.sweep])
 
     from pipeline.report.page import write_report  # slow to import, so not before the checks
-    from pipeline.tracking import Store
+    from pipeline.tracking.runs import Run, tracked
 
+    for planned in names:
+        project.receive(project.run(planned))
     page = write_report(project, names)
-    with Store(project.root, EXPERIMENT).running("report", file_digest(page)[:16]) as run:
+    project.publish(page.parent)
+    with (
+        tracked(project) as journal,
+        Run(journal, EXPERIMENT, "report", file_digest(page)[:16]).running() as run,
+    ):
         run.log_files(page.parent)
     print(f"Wrote {page.relative_to(project.root)}, and its tables as Markdown, CSV and LaTeX.")

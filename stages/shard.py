@@ -29,6 +29,7 @@ def _shard(project: Project, name: str) -> None:
     from pipeline.shards.writer import write_shards  # imports torch, so not before the checks
 
     manifest = write_shards(found, folder)
+    project.publish(folder)
     counts = ", ".join(f"{sum(manifest.counts(split))} {split}" for split in SPLITS)
     print(f"{name}: {len(manifest.names)} domains; {counts} pictures.")
     if left_out := Counter(item.fault for item in manifest.skipped):

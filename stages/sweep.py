@@ -4,11 +4,11 @@ from collections import Counter
 
 from pipeline.errors import UserError
 from pipeline.project import PARAMS, Project, select
-from pipeline.requirements import require_weights
+from pipeline.requirements import require
 from pipeline.sweeps.records import BEST
 
 
-def run(name: str | None) -> None:
+def run(name: str | None, any_code: bool) -> None:
     project = Project.here()
     planned = list(project.config.plan.sweep)
     if name in project.config.sweeps and name not in planned:
@@ -17,12 +17,12 @@ def run(name: str | None) -> None:
             "dataset]` under plan.sweep, with the α last if the method takes one."
         )
     names = select(name, planned)
-    require_weights(project, names)
+    require(project, names)
 
     from pipeline.sweeps.runner import Sweep  # slow to import, so not before the checks
 
     for sweep in names:
-        outcome = Sweep(project, sweep).run()
+        outcome = Sweep(project, sweep, any_code=any_code).run()
         counts = Counter(record.status for record in outcome.records)
         counted = ", ".join(f"{count} {status}" for status, count in counts.items())
         print(f"{sweep}: {counted}. {outcome.note}".strip())

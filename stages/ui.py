@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pipeline import tracking
 from pipeline.errors import UserError
+from pipeline.tracking import backend
 
 
 def run(port: int) -> None:
@@ -22,7 +23,7 @@ def run(port: int) -> None:
     except (OSError, OverflowError):
         raise UserError(f"Port {port} is not free. Choose another with --port.") from None
     print(f"MLflow's UI is starting at http://127.0.0.1:{port}. Ctrl-C stops it.")
-    for dataset, page in tracking.run_tables(root).items():
+    for dataset, page in backend.run_tables(root).items():
         print(f"  {dataset}: http://127.0.0.1:{port}/{page}")
     sys.stdout.flush()
-    os.execv(sys.executable, tracking.ui_command(root, port))
+    os.execv(sys.executable, backend.ui_command(root, port))

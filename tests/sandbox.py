@@ -23,6 +23,7 @@ import psutil
 from huggingface_hub.constants import HF_HUB_CACHE
 
 SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 1
+PROXY_PORT = 3128
 
 
 @dataclass
@@ -45,31 +46,42 @@ class Outcome:
 
 def run(command, cwd, status=0, timeout=600, **variables):
     """Runs the shell `command`, and asserts its exit status."""
-    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
-    # A process namespace as well, so that whatever is left ends with the sandbox.
-    unshare = ["unshare", *as_root, "--net", "--pid", "--mount-proc", "--fork", "--kill-child"]
     with tempfile.TemporaryDirectory(dir="/tmp", prefix="") as home:
-        environment = {
-            "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
-            "LANG": "C.UTF-8",
-            "HF_HUB_CACHE": HF_HUB_CACHE,  # the metrics' weights, as on a user's second run
-            **dict.fromkeys(["HOME", "TMPDIR", "RAY_TMPDIR"], home),
-            **variables,
-        }
         done = subprocess.run(
-            [*unshare, sys.executable, "-P", __file__, command],
+            around(command),
             cwd=cwd,
-            env=environment,
+            env=environment(home) | variables,
             capture_output=True,
             text=True,
             timeout=timeout,
         )
         assert done.returncode == 0, f"the sandbox needs Linux namespaces: {done.stderr}"
-        left = [path.relative_to(home) for path in Path(home).rglob("*") if path.is_file()]
-    litter = [str(path) for path in left if path.parts[0] != ".cache"]
-    outcome = Outcome(**json.loads(done.stdout), output=done.stderr, litter=litter)
+        outcome = Outcome(**json.loads(done.stdout), output=done.stderr, litter=litter_in(home))
     assert outcome.status == status, outcome.output
     return outcome
+
+
+def around(command):
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    # A process namespace as well, so that whatever is left ends with the sandbox.
+    unshare = ["unshare", *as_root, "--net", "--pid", "--mount-proc", "--fork", "--kill-child"]
+    return [*unshare, sys.executable, "-P", __file__, command]
+
+
+def environment(home):
+    proxies = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+    return {
+        "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+        "LANG": "C.UTF-8",
+        "HF_HUB_CACHE": HF_HUB_CACHE,  # the metrics' weights, as on a user's second run
+        **dict.fromkeys(["HOME", "TMPDIR", "RAY_TMPDIR"], str(home)),
+        **dict.fromkeys(proxies, f"http://127.0.0.1:{PROXY_PORT}"),
+    }
+
+
+def litter_in(home):
+    left = [path.relative_to(home) for path in Path(home).rglob("*") if path.is_file()]
+    return [str(path) for path in left if path.parts[0] != ".cache"]
 
 
 def _set_loopback(request, value):
@@ -112,10 +124,8 @@ def _inside(command):
             proxied.append(self.rfile.readline().decode().strip())
             self.wfile.write(b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n")
 
-    proxy = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Proxy)
+    proxy = socketserver.ThreadingTCPServer(("127.0.0.1", PROXY_PORT), Proxy)
     threading.Thread(target=proxy.serve_forever, daemon=True).start()
-    for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
-        os.environ[name] = f"http://127.0.0.1:{proxy.server_address[1]}"
 
     child = subprocess.Popen(["bash", "-c", command], stdin=subprocess.DEVNULL, stdout=sys.stderr)
     while child.poll() is None:

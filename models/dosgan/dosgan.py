@@ -72,25 +72,26 @@ class DosGan(Wasserstein):
     def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
         s, t, due = self.settings, self.translator, self._generator_is_due(step)
         with torch.set_grad_enabled(due):  # d's update changes none of it, so one fake serves both
-            own, *others = t.alpha(torch.cat([batch.source, *batch.references])).chunk(
-                1 + len(batch.references)
-            )
+            pictures = [batch.source, *batch.references]
+            own, *others = self.shared(t.alpha, torch.cat(pictures)).chunk(len(pictures))
             style = others[0] if s.conditional else t.centroids[batch.target_domain]
             # The style layer can hold a gigabyte, so it is read once for all the styles.
             maps = t.style_layer(torch.cat([style, own]) if due and s.lambda_im > 0 else style)
             to_target, back = maps[: len(style)], maps[len(style) :]
-            content = t.encoder(batch.source)
-            fake = t.decoder(content + to_target)
+            content = self.shared(t.encoder, batch.source)
+            fake = self.shared(t.decoder, content + to_target)
 
         critic = self._critic(batch, fake, own.detach())
         if s.pretrained:
             yield critic
         else:
             tally = self.running.tally(own, batch.source_domain)
-            yield replace(critic, pooled=(tally,))
-            t.centroids.copy_(self.running.add(tally))
+            yield replace(critic, pooled=(tally,), absorb=self._move_centroids)
         if due:
             yield self._generator(batch, fake, style, own, content, back)
+
+    def _move_centroids(self, tally: Tensor) -> None:
+        self.translator.centroids.copy_(self.running.add(tally))
 
     def _critic(self, batch: Batch, fake: Tensor, own: Tensor) -> Phase:
         loss, terms, real_maps = self._critique(batch, fake)

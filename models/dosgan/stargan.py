@@ -64,7 +64,7 @@ class StarGan(Wasserstein):
     def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
         s, t, critic = self.settings, self.translator, self.critic
         with torch.set_grad_enabled(due := self._generator_is_due(step)):
-            fake = t.decode(batch.source, t.codes[batch.target_domain])
+            fake = self.shared(t.decode, batch.source, t.codes[batch.target_domain])
 
         loss, terms, real_maps = self._critique(batch, fake)
         cls = functional.cross_entropy(critic.head(real_maps), batch.source_domain)

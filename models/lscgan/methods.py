@@ -61,9 +61,9 @@ class StarGan2(TranslationMethod):
         generator, styles = self.translator.generator, self.translator.styles
         anchors = styles.anchors()
         target = anchors[batch.target_domain]
-        content = generator.encode(batch.source)
+        content = self.shared(generator.encode, batch.source)
         style = styles.from_noise(batch.noises[0], target)
-        fake = generator.decode(content, style)
+        fake = self.shared(generator.decode, content, style)
         with torch.no_grad():
             partner = generator.decode(content, styles.from_noise(batch.noises[1], target))
             by_reference = generator.decode(

@@ -10,7 +10,7 @@ os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 
 EMBEDDED = os.environ.get("RAY_ADDRESS", "local") in ("", "local")
 
-if EMBEDDED:
+if EMBEDDED and "RAY_RAYLET_PID" not in os.environ:  # a worker has its own cluster's settings
     # Despite its name this holds on Linux: listen on 127.0.0.1, and look up no outward address.
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     # On few cores, a worker's threads would all wait whenever one gave way to Ray's housekeeping.

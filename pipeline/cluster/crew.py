@@ -14,12 +14,12 @@ from ray.util import ActorPool
 from pipeline.cluster import EMBEDDED
 from pipeline.cluster.session import nodes, session
 from pipeline.cluster.settings import Resources, Workers
-from pipeline.cluster.train import fit
+from pipeline.cluster.train import Fit
 from pipeline.errors import UserError
-from pipeline.threads import cores
 from pipeline.training.classifiers import local_device
-from pipeline.training.job import Event, Job, work
+from pipeline.training.job import Job, Tell, work
 from pipeline.training.loop import ALONE
+from pipeline.training.state import State
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,19 +28,20 @@ R = TypeVar("R")
 @dataclass(frozen=True)
 class Crew:
     workers: Workers
+    resources: Resources
     here: bool  # this process holds the one worker's resources, and does its work
     scratch: Path | None = None  # the embedded Ray's folder
 
     @property
     def device(self) -> torch.device:
         """This process's."""
-        return local_device("gpu" if self.workers.use_gpu else "cpu")
+        return _device(self.workers)
 
-    def train(self, job: Job, state: Path, on_event: Callable[[Event], None]) -> None:
+    def train(self, job: Job, state: State, tell: Tell, stop_wanted: Callable[[], bool]) -> None:
         if self.here:
-            work(job, self.device, ALONE, state, on_event)
+            work(job, self.device, ALONE, state, tell)
         else:
-            fit(job, self.workers, self.scratch, state, on_event)
+            Fit(job, self.workers, self.resources, self.scratch, state, tell, stop_wanted).run()
 
     @property
     def spread(self) -> Callable[..., Iterator[Any]] | None:
@@ -56,6 +57,7 @@ class Crew:
             "num_cpus": w.cpus_each,
             "num_gpus": int(w.use_gpu),
             "scheduling_strategy": "DEFAULT",
+            **dict.fromkeys(["max_restarts", "max_task_retries"], self.resources.retries),
         }
         remote: Any = ray.remote(_Actor)
         actors = [remote.options(**options).remote(make, w) for _ in tasks[: w.count]]
@@ -72,12 +74,16 @@ class Crew:
                 ray.kill(actor)
 
 
+def _device(workers: Workers) -> torch.device:
+    return local_device("gpu" if workers.use_gpu else "cpu")
+
+
 class _Actor:
     def __init__(
         self, make: Callable[[torch.device], Callable[..., Any]], workers: Workers
     ) -> None:
         torch.set_num_threads(workers.cpus_each)
-        self.make, self.device = make, Crew(workers, here=True).device
+        self.make, self.device = make, _device(workers)
         self.made: Callable[..., Any] | None = None
 
     def do(self, task: Any) -> Any:
@@ -88,10 +94,9 @@ class _Actor:
 @contextmanager
 def scoring_crew(resources: Resources) -> Iterator[Crew]:
     """Ray is started only if there is more than one worker to spread over."""
-    if EMBEDDED:
-        workers = resources.workers_on([(cores(), torch.cuda.device_count())])
-        if workers.count == 1:
-            yield Crew(workers, here=True)
-            return
+    workers = resources.workers_on(nodes())
+    if EMBEDDED and workers.count == 1:
+        yield Crew(workers, resources, here=True)
+        return
     with session() as scratch:
-        yield Crew(resources.workers_on(nodes()), False, scratch)
+        yield Crew(workers, resources, False, scratch)

@@ -1,59 +1,85 @@
 """Attaches to the cluster in RAY_ADDRESS, or starts a quiet Ray that lives as long as the stage."""
 
+import json
 import logging
 import os
 import signal
+import socket
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 from unittest import mock
+from urllib.parse import urlsplit
 
 import ray
+import torch
 
+from pipeline import interrupts
 from pipeline.cluster import EMBEDDED
+from pipeline.cluster.settings import Nodes
 from pipeline.errors import UserError
 from pipeline.threads import cores
 from pipeline.versions import CODE_ROOT
 
 OBJECT_STORE_BYTES = 128 * 2**20  # only settings and sample sheets pass through it
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+ANSWER_SECONDS = 10
 
 
 @contextmanager
 def session() -> Iterator[Path | None]:
     """Yields the embedded Ray's private folder, or None on a cluster."""
-    with ExitStack() as stack:
-        scratch = None
-        if EMBEDDED:
-            # Not TMPDIR: Ray's sockets lie below it, and a socket's path must stay under 108 bytes.
-            parent = os.environ.get("RAY_TMPDIR", "/tmp")
-            scratch = Path(
-                stack.enter_context(tempfile.TemporaryDirectory("", "ray", parent, True))
-            )
-        stack.callback(ray.shutdown)
-        if scratch:
-            _start_embedded(scratch)
-        else:
-            _attach()
-        yield scratch
+    if not EMBEDDED:
+        attach()
+        yield None
+        return
+    # Not TMPDIR: Ray's sockets lie below it, and a socket's path must stay under 108 bytes.
+    scratch = Path(tempfile.mkdtemp("", "ray", os.environ.get("RAY_TMPDIR", "/tmp")))
+    with _unsignalled():
+        reaper = subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("reaper.py"), scratch],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+    with reaper:  # which closes its input, and waits for it
+        assert reaper.stdout
+        reaper.stdout.readline()
+        try:
+            with _unsignalled():
+                _start_embedded(scratch)
+            yield scratch
+        finally:
+            ray.shutdown()
 
 
-def nodes() -> list[tuple[int, int]]:
-    """Each live node's (CPUs, GPUs)."""
+def nodes() -> Nodes:
+    """Each live node's (CPUs, GPUs). It does not start the embedded Ray."""
+    if EMBEDDED:
+        return [(cores(), torch.cuda.device_count())]
+    attach()
     alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     return [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in alive]
 
 
+@contextmanager
+def _unsignalled() -> Iterator[None]:
+    """Processes started in here inherit this. A scheduler sends SIGTERM to all of them at once,
+    and they must live until the checkpoint is written."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, interrupts.SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _init(**options: Any) -> None:
-    # Ray puts the working folder first on its workers' path, where a user's own `models.py`
-    # would hide ours.
-    with chdir(CODE_ROOT):
-        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
-    # As Ctrl-C, which closes the MLflow runs. Ray's own handler aborts the process.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+    interrupts.install()  # Ray has put its own handler in place, which aborts the process
 
 
 def _start_embedded(scratch: Path) -> None:
@@ -62,7 +88,9 @@ def _start_embedded(scratch: Path) -> None:
     # Even with `include_dashboard=False` and usage stats off, Ray starts a dashboard process,
     # whose one task is then to ask the cloud's metadata address where it runs. No switch
     # prevents that, so the process is not started. If Ray renames the method, this raises.
-    with mock.patch("ray._private.node.Node.start_api_server"):
+    # Ray puts the working folder first on its workers' path, where a user's own `models.py`
+    # would hide ours.
+    with mock.patch("ray._private.node.Node.start_api_server"), chdir(CODE_ROOT):
         _init(
             address="local",
             num_cpus=cores(),
@@ -72,10 +100,27 @@ def _start_embedded(scratch: Path) -> None:
         )
 
 
-def _attach() -> None:
-    try:
-        _init()
-    except ConnectionError as error:
+def attach() -> None:
+    """For the rest of the process. The workers get a copy of this process's own code."""
+    if ray.is_initialized():
+        return
+    address = os.environ["RAY_ADDRESS"]
+    if "://" in address:
         raise UserError(
-            f"No Ray cluster answers at RAY_ADDRESS ({error}). Unset it to train on this machine."
+            f"RAY_ADDRESS is {address}, which suits `ray job submit`. Submit this command as a "
+            "job, or run it on one of the cluster's nodes with RAY_ADDRESS=<head>:6379."
+        )
+    job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env", {})
+    code = {"py_modules": [str(CODE_ROOT / package) for package in ("models", "pipeline")]}
+    try:
+        if address != "auto":  # Ray itself would keep trying for many minutes
+            parts = urlsplit(f"//{address}")
+            socket.create_connection((parts.hostname, parts.port or 0), ANSWER_SECONDS).close()
+        # In a folder with no modules, which would come before the copy on the workers' path.
+        with tempfile.TemporaryDirectory() as empty, chdir(empty):
+            _init(runtime_env=None if job.get("py_modules") else code)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise UserError(
+            f"The Ray cluster at RAY_ADDRESS={address} cannot be joined ({error}). Run this on one "
+            "of its nodes, or unset RAY_ADDRESS to train on this machine."
         ) from None

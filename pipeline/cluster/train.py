@@ -1,83 +1,162 @@
-"""Runs a job on Ray Train, and relays its first worker's events to the caller."""
+"""Runs a job on Ray Train, relays its first worker's events, and restarts workers that die."""
 
-import pickle
-import secrets
+import tempfile
+import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import wait
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from threading import Thread
 
 import ray.train
 import torch
-from ray.train import Result, RunConfig, ScalingConfig
+from ray.exceptions import RayError
+from ray.train import RunConfig, ScalingConfig, TrainingFailedError
 from ray.train.torch import TorchTrainer, get_device
-from ray.util.queue import Queue
+from ray.util import get_current_placement_group, remove_placement_group
+from ray.util.placement_group import PlacementGroup
 
+from pipeline import interrupts
 from pipeline.cluster.embedded import EmbeddedTrainer, FileRendezvous
+from pipeline.cluster.mailbox import Mailbox
 from pipeline.cluster.session import nodes, session
 from pipeline.cluster.settings import Resources, Workers
 from pipeline.errors import UserError
-from pipeline.training.job import Event, Job, work
+from pipeline.redaction import redact
+from pipeline.threads import in_background
+from pipeline.training.job import Event, Job, Stopped, work
+from pipeline.training.state import State
 from pipeline.training.team import Team
 
-
-def train(job: Job, resources: Resources, state: Path, on_event: Callable[[Event], None]) -> None:
-    """Trains, or carries on from the checkpoints in `state`."""
-    with session() as scratch:
-        fit(job, resources.workers_on(nodes(), job.train.batch_size), scratch, state, on_event)
+POLL_SECONDS = 0.1
+CENSUS_SECONDS = 5.0
+SLOW_START_SECONDS = 120.0
 
 
-def fit(
-    job: Job, workers: Workers, scratch: Path | None, state: Path, on_event: Callable[[Event], None]
+def train(
+    job: Job, resources: Resources, state: State, on_event: Callable[[Event], object]
 ) -> None:
-    """The same on a Ray that is running. `scratch` is its folder, if it is the embedded one."""
-    # Events go round `ray.train.report`, which makes all workers wait, once in two seconds.
-    events = Queue(actor_options={"num_cpus": 0})
-    backend, name = "nccl" if workers.use_gpu else "gloo", f"rendezvous-{secrets.token_hex(8)}"
-    trainer = (EmbeddedTrainer if scratch else TorchTrainer)(
-        partial(_worker, job, workers.cpus_each, events, state),
-        torch_config=FileRendezvous(backend, (scratch / name).as_uri()) if scratch else None,
-        scaling_config=ScalingConfig(
-            num_workers=workers.count,
-            use_gpu=workers.use_gpu,
-            resources_per_worker={"CPU": workers.cpus_each, "GPU": int(workers.use_gpu)},
-        ),
-        run_config=RunConfig(name=state.name, storage_path=str(state.parent)),
-    )
-    result: Future[Result] = Future()
+    """Trains, or carries on from the checkpoints in `state`. Ctrl-C waits for a checkpoint."""
+    workers = resources.workers_on(nodes(), job.train.batch_size)
+    with session() as scratch, interrupts.deferred() as stop_wanted, suppress(Stopped):
+        Fit(job, workers, resources, scratch, state, on_event, stop_wanted).run()
 
-    def run() -> None:
-        try:
-            result.set_result(trainer.fit())
-        except Exception as error:
-            result.set_exception(error)
-        if ray.is_initialized():
-            events.put(None)
 
-    # Off the main thread, where Ray would turn Ctrl-C into a successful exit.
-    Thread(target=run, daemon=True).start()
-    refusal = None
-    while (message := events.get()) is not None:
-        if isinstance(event := pickle.loads(message), UserError):
-            refusal = event  # raised once the workers are gone, as another trial may need them
+@dataclass
+class Fit:
+    """A training on a Ray that is running."""
+
+    job: Job
+    workers: Workers
+    resources: Resources
+    scratch: Path | None  # that Ray's folder, if it is the embedded one
+    state: State
+    on_event: Callable[[Event], object]
+    stop_wanted: Callable[[], bool]
+    step: int = field(init=False, default=0)  # the last that was told
+
+    def run(self) -> None:
+        """Ray's own retries would also repeat a refusal, and count failures days apart."""
+        failures, saved = 0, 0
+        while True:
+            try:
+                return self._attempt()
+            except (TrainingFailedError, RayError) as error:
+                cause = redact(str(error)).strip()
+            if self.stop_wanted():
+                raise Stopped
+            done = self.state.done()
+            failures, saved = 1 if done > saved else failures + 1, done
+            if failures > self.resources.retries:
+                raise UserError(
+                    f"{cause}\nA worker failed, as told above, and resources.retries is used up. "
+                    f"Run the command again to resume at step {done}."
+                )
+            self._say(f"A worker or its node failed. Restarting. ({cause.splitlines()[-1][:200]})")
+
+    def _say(self, notice: str) -> None:
+        self.on_event(Event(self.step, notice=notice))
+
+    def _attempt(self) -> None:
+        group, watch = None, _Watch(self.workers, self.resources, self._say)
+        folder = tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True)
+        with closing(Mailbox()) as mailbox, folder as own:
+            # Off the main thread, where Ray would turn Ctrl-C into a successful exit.
+            fitting, training, over = in_background(self._trainer(mailbox, own).fit), False, False
+            try:
+                while not over:
+                    over = bool(wait([fitting], POLL_SECONDS).done)
+                    stop = self.stop_wanted()
+                    for message in mailbox.take(stop=stop):
+                        if isinstance(message, PlacementGroup):
+                            group = message
+                        elif isinstance(message, Event):
+                            self.step, training = message.step, True
+                            self.on_event(message)
+                        else:
+                            raise message
+                    if stop and not training:
+                        raise Stopped
+                    watch.look(starting=not training)
+            finally:
+                if group:  # its workers may wait for one that has gone, and others need their room
+                    remove_placement_group(group)
+        fitting.result()
+
+    def _trainer(self, mailbox: Mailbox, folder: str) -> TorchTrainer:
+        """`folder` is for Ray Train's own files. It gets no checkpoints, so no worker uses it."""
+        workers, rendezvous = self.workers, None
+        if self.scratch:
+            backend = "nccl" if workers.use_gpu else "gloo"
+            rendezvous = FileRendezvous(backend, Path(folder, "rendezvous").as_uri())
+        return (EmbeddedTrainer if self.scratch else TorchTrainer)(
+            partial(_worker, self.job, workers.cpus_each, mailbox, self.state),
+            torch_config=rendezvous,
+            scaling_config=ScalingConfig(
+                num_workers=workers.count,
+                use_gpu=workers.use_gpu,
+                resources_per_worker={"CPU": workers.cpus_each, "GPU": int(workers.use_gpu)},
+            ),
+            run_config=RunConfig(name=self.state.place.parent.name, storage_path=folder),
+        )
+
+
+class _Watch:
+    """Ray would wait for missing nodes forever, and say nothing."""
+
+    def __init__(self, workers: Workers, resources: Resources, say: Callable[[str], None]) -> None:
+        self.workers, self.patience, self.say = workers, resources.patience_seconds, say
+        self.began = self.looked = self.roomy = time.monotonic()
+        self.told = False
+
+    def look(self, *, starting: bool) -> None:
+        if (now := time.monotonic()) - self.looked < CENSUS_SECONDS:
+            return
+        self.looked, count, news = now, self.workers.count, ""
+        if self.workers.fit_on(nodes()):
+            self.roomy = now
+            if starting and now - self.began > SLOW_START_SECONDS:
+                news = "The workers are still waiting for room on the cluster, or getting the data."
+        elif now - self.roomy <= self.patience:
+            news = f"The cluster has lost a node. Waiting up to {self.patience:g} s for another."
         else:
-            on_event(event)
-    if refusal:
-        raise refusal
-    result.result()
+            raise UserError(
+                f"The cluster has lost a node, and has no room for {count} workers. Run the "
+                "command again to resume, once it has, or with fewer resources.workers."
+            )
+        if news and not self.told:
+            self.told = True
+            self.say(news)
 
 
-def _worker(job: Job, threads: int, events: Queue, state: Path) -> None:
+def _worker(job: Job, threads: int, mailbox: Mailbox, state: State) -> None:
     torch.set_num_threads(threads)
     context = ray.train.get_context()
     team = Team(context.get_world_rank(), context.get_world_size())
-
-    def tell(event: Event | UserError) -> None:
-        events.put(pickle.dumps(event))  # as bytes, or the queue's process would import torch
-
+    mailbox.post(get_current_placement_group())
     try:
-        work(job, get_device(), team, state, tell)
-    except UserError as error:
-        tell(error)  # Ray would bury it in tracebacks
+        work(job, get_device(), team, state, mailbox.post)
+    except (UserError, Stopped) as error:
+        mailbox.post(error)  # Ray would bury it in tracebacks
         raise

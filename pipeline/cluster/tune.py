@@ -4,7 +4,10 @@ import logging
 import os
 import pickle
 import tempfile
+import time
+import traceback
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,15 +20,19 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
-from ray.util.queue import Queue
 
+from pipeline import interrupts
 from pipeline.cluster.crew import Crew
+from pipeline.cluster.mailbox import Mailbox
 from pipeline.cluster.session import nodes, session
 from pipeline.cluster.settings import Resources
 from pipeline.errors import UserError
+from pipeline.redaction import redact
+from pipeline.training.job import Stopped
 
 RUNG, MERIT, ERROR = "rung", "merit", "error"
 BYTES_A_WORKER = 2 * 2**30  # about the least, with the metrics' networks
+SAVING_SECONDS = 600  # the longest that an interrupted sweep waits for its trials' checkpoints
 
 
 @dataclass(frozen=True)
@@ -33,10 +40,24 @@ class Channel:
     """A trial's line to the driver."""
 
     id: str
-    messages: Queue
+    mailbox: Mailbox
 
-    def tell(self, message: Any) -> None:
-        self.messages.put((self.id, pickle.dumps(message)))  # or the queue would import torch
+    def tell(self, message: Any) -> bool:
+        """Answers whether to save and stop."""
+        return self.mailbox.post((self.id, message))
+
+    def stop_wanted(self) -> bool:
+        return self.mailbox.post()
+
+    @contextmanager
+    def training(self) -> Iterator[None]:
+        """An interrupted sweep waits for the end of this block."""
+        try:
+            if self.tell(True):
+                raise Stopped
+            yield
+        finally:
+            self.tell(False)
 
     def compete(self, rung: int, merit: float) -> None:
         """Never returns if ASHA stops the trial."""
@@ -75,9 +96,8 @@ def run_trials(
     listener: Listener,
     resources: Resources,
     halving: Halving | None,
-    folder: Path,
 ) -> None:
-    """`works` gives at most `count` trials, each with its id. `folder` is for Tune's own files."""
+    """`works` gives at most `count` trials, each with its id."""
     os.environ.update(
         RAY_AIR_NEW_OUTPUT="0",  # it prints a banner at any verbosity
         TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
@@ -85,17 +105,23 @@ def run_trials(
         TUNE_DISABLE_STRICT_METRIC_CHECKING="1",  # a trial's last report has no merit
     )
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # the listener names failures
-    with session() as scratch, tempfile.TemporaryDirectory("", ".tune", folder, True) as storage:
+    with (
+        session() as scratch,
+        # For Tune's own files. It gets no checkpoints, so no trial uses this.
+        tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as storage,
+        interrupts.deferred() as stop_wanted,
+        suppress(Stopped),
+    ):
         room = int(ray.cluster_resources().get("memory", 0)) // BYTES_A_WORKER
         at_once, workers = resources.trials_on(nodes(), count, room)
-        crew = Crew(workers, workers.count == 1, scratch)
+        crew = Crew(workers, resources, workers.count == 1, scratch)
         # A trial with workers of its own must hold no CPU, or they might wait for it forever.
         held: dict[str, float] = (
             {"CPU": workers.cpus_each, "GPU": int(workers.use_gpu)} if crew.here else {"memory": 1}
         )
-        messages = Queue(actor_options={"num_cpus": 0})
+        mailbox = Mailbox()
         tune.Tuner(
-            tune.with_resources(partial(_trial, crew=crew, messages=messages), held),
+            tune.with_resources(partial(_trial, crew=crew, mailbox=mailbox), held),
             tune_config=tune.TuneConfig(
                 search_alg=_Trials(works),
                 scheduler=halving.scheduler() if halving else None,
@@ -105,22 +131,33 @@ def run_trials(
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
-                "sweep", storage, verbose=0, callbacks=[_Relay(listener, messages)]
+                "sweep",
+                storage,
+                failure_config=tune.FailureConfig(resources.retries),
+                verbose=0,
+                callbacks=[_Relay(listener, mailbox, stop_wanted)],
             ),
         ).fit()
 
 
-def _trial(config: dict[str, Any], crew: Crew, messages: Queue) -> None:
+def _trial(config: dict[str, Any], crew: Crew, mailbox: Mailbox) -> None:
     torch.set_num_threads(crew.workers.cpus_each)
     error = ""
     try:
-        pickle.loads(config["work"])(crew, Channel(config["id"], messages))
+        pickle.loads(config["work"])(crew, Channel(config["id"], mailbox))
+    except Stopped:
+        return  # the driver is about to end, and reads no more reports
     except UserError as failure:  # Ray would bury it in tracebacks
-        error = str(failure)
+        error = redact(str(failure))
     except Exception as failure:
-        tune.report({ERROR: f"{type(failure).__name__}: {failure}"})
+        tune.report({ERROR: redact(_described(failure))})
         raise  # so that Tune gives no other trial this process, whose GPU may be in a bad state
     tune.report({ERROR: error})
+
+
+def _described(failure: Exception) -> str:
+    where = traceback.extract_tb(failure.__traceback__)[-1]
+    return f"{type(failure).__name__}: {failure} (in {Path(where.filename).name}:{where.lineno})"
 
 
 class _Unsaved:
@@ -150,24 +187,44 @@ class _Trials(_Unsaved, Searcher):
 class _Relay(_Unsaved, tune.Callback):
     """Tune calls these on the main thread, so the listener needs no lock."""
 
-    def __init__(self, listener: Listener, messages: Queue) -> None:
-        self.listener, self.messages = listener, messages
+    def __init__(self, listener: Listener, mailbox: Mailbox, stop: Callable[[], bool]) -> None:
+        self.listener, self.mailbox, self.stop_wanted = listener, mailbox, stop
+        self.training: dict[str, bool] = {}  # of each trial that has started
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        self.listener.started(trial.config["id"])
+        if (id := trial.config["id"]) not in self.training:  # or it is being tried again
+            self.listener.started(id)
+        self.training[id] = False
 
     def on_step_end(self, iteration: int, trials: list[Trial], **_: Any) -> None:
-        for id, message in self.messages.get_nowait_batch(self.messages.qsize()):
-            self.listener.told(id, pickle.loads(message))
+        stop = self.stop_wanted()
+        self._relay(stop=stop)
+        if stop:
+            deadline = time.monotonic() + SAVING_SECONDS
+            while any(self.training.values()) and time.monotonic() < deadline:
+                time.sleep(0.1)
+                self._relay(stop=True)
+            raise Stopped
 
     def on_trial_complete(
         self, iteration: int, trials: list[Trial], trial: Trial, **_: Any
     ) -> None:
-        self.on_step_end(iteration, trials)
+        self._relay()
         last = trial.last_result
         self.listener.ended(trial.config["id"], last.get(ERROR, ""), stopped=ERROR not in last)
 
+    def on_trial_recover(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
+        self._relay()
+        self.training[trial.config["id"]] = False
+
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        self.on_step_end(iteration, trials)
+        self.on_trial_recover(iteration, trials, trial)
         text = trial.last_result.get(ERROR) or "Its process died, perhaps for want of memory."
         self.listener.ended(trial.config["id"], text, stopped=False)
+
+    def _relay(self, *, stop: bool = False) -> None:
+        for id, message in self.mailbox.take(stop=stop):
+            if isinstance(message, bool):
+                self.training[id] = message
+            else:
+                self.listener.told(id, message)

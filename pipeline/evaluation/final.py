@@ -18,6 +18,7 @@ from pipeline.evaluation.tasks import Task, perform, tasks_for
 from pipeline.inference.model import Model
 from pipeline.progress import progress
 from pipeline.shards.manifest import data_digest
+from pipeline.storage.parcel import Parcel
 from pipeline.training.allocator import keep_freed_memory
 
 STYLES_SHOWN = 5
@@ -33,9 +34,10 @@ def evaluate(
     """Of the model in `folder`/model, into `folder`. Without `spread`, this process does it all."""
     keep_freed_memory()
     scorer, model = Scorer(scoring, device), Model.load(folder / "model", device)
-    if model.origin["data"] != data_digest(scoring.shards):
+    if model.origin["data"] != data_digest(scorer.split.folder):
+        dataset = scorer.split.folder.name
         raise UserError(
-            f"{folder.name} was trained on other shards than those of {scoring.shards.name} now, "
+            f"{folder.name} was trained on other shards than those of {dataset} now, "
             f"so it may have seen the test photos. Run `styledial train {folder.name}`."
         )
     scorer.protocol.check()
@@ -43,7 +45,8 @@ def evaluate(
     tasks = tasks_for(scorer, model)
     done: Iterable[list[Score]] = map(partial(perform, scorer, model), tasks)
     if spread:
-        done = spread(partial(_worker, scoring, folder), tasks)
+        parcel = Parcel.of(folder / "model", scoring.shards.storage)
+        done = spread(partial(_worker, scoring, parcel), tasks)
     found = [score for scores in progress("score", len(tasks), "tasks", done) for score in scores]
     scores = combine(found, model.task.domains)
     names, settings = scorer.split.manifest.names, asdict(scoring.settings)
@@ -53,9 +56,9 @@ def evaluate(
     return evaluation
 
 
-def _worker(scoring: Scoring, folder: Path, device: torch.device) -> Worker:
+def _worker(scoring: Scoring, model: Parcel, device: torch.device) -> Worker:
     keep_freed_memory()
-    return partial(perform, Scorer(scoring, device), Model.load(folder / "model", device))
+    return partial(perform, Scorer(scoring, device), Model.load(model.here(), device))
 
 
 def _about(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from pipeline.evaluation.scores import JUDGE, Tally
 from pipeline.files import file_digest
 from pipeline.pixels import chunks
 from pipeline.shards.reader import Split
+from pipeline.storage.parcel import Parcel
 from pipeline.training.classifiers import Classifiers
 
 UNSCORED = -1
@@ -39,7 +40,7 @@ class Identity:
 
 
 def identity_judge(
-    protocol: Protocol, split: Split, classifiers: Classifiers, root: Path
+    protocol: Protocol, split: Split, classifiers: Classifiers, recogniser: Parcel | None
 ) -> Identity:
     numbers = {subject: number for number, subject in enumerate(protocol.subjects)}
     people = np.array([numbers.get(sample.subject or "", UNSCORED) for sample in split.samples])
@@ -48,10 +49,10 @@ def identity_judge(
     gallery = np.concatenate([ordered[people[ordered] == n][::2] for n in numbers.values()])
     known = split.relabelled(gallery, people[gallery], flip=split.manifest.flip)
     people[gallery] = UNSCORED
-    if protocol.settings.identity == JUDGE:
+    if recogniser is None:
         judge = classifiers.get("identity judge", partial(Classification, len(numbers)), known)
         return Identity("identity", JUDGE, judge, people)
-    file = root / protocol.settings.identity
+    file = recogniser.here() / Path(protocol.settings.identity).name
     likeness = _recogniser(file, known, classifiers.device)
     return Identity(
         "identity_recogniser", f"{file.name} {file_digest(file)[:16]}", likeness, people

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,6 +12,7 @@ from pipeline.evaluation.identity import Identity, identity_judge
 from pipeline.evaluation.protocol import Protocol
 from pipeline.evaluation.scores import JUDGE, Tally
 from pipeline.shards.reader import Split
+from pipeline.storage.parcel import Parcel
 from pipeline.training.classifiers import Classifiers
 
 RANGES = 64  # a regression judge learns each label as the mean of one of so many ranges
@@ -53,7 +53,9 @@ class Judges:
             self.identity.rate(tally, pictures, sources)
 
 
-def judges_for(protocol: Protocol, split: Split, classifiers: Classifiers, root: Path) -> Judges:
+def judges_for(
+    protocol: Protocol, split: Split, classifiers: Classifiers, recogniser: Parcel | None
+) -> Judges:
     manifest = split.manifest
     photos = Split(split.folder, manifest, protocol.judge_split)
     domain = label = kept = None
@@ -64,7 +66,9 @@ def judges_for(protocol: Protocol, split: Split, classifiers: Classifiers, root:
         label = _regressor("label judge", photos, labels, classifiers, flip=manifest.flip)
     if protocol.has_kept:
         kept = _regressor("second judge", photos, photos.kept, classifiers, flip=False)
-    identity = identity_judge(protocol, split, classifiers, root) if protocol.subjects else None
+    identity = (
+        identity_judge(protocol, split, classifiers, recogniser) if protocol.subjects else None
+    )
     return Judges(protocol, split, domain, label, kept, identity)
 
 

@@ -1,6 +1,5 @@
 """The files of an evaluation, beside its model and in MLflow."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +8,7 @@ from pipeline.files import write_csv, write_json
 from pipeline.project import METRICS
 
 if TYPE_CHECKING:
-    from pipeline.tracking import Run
+    from pipeline.tracking.runs import Run
 
 DOMAINS, DIAL = "domains.csv", "dial.csv"
 SHEET, REFERENCES, STRIP = "sheet.png", "references.png", "strip.png"
@@ -36,10 +35,8 @@ def write_tables(evaluation: Evaluation, folder: Path) -> None:
 
 def log(run: "Run", folder: Path, step: int) -> None:
     evaluation = Evaluation.load(folder)
-    # MLflow cannot delete a score, and one from other settings must not stand under the new tags.
-    stale = {key: math.nan for key in run.metrics if key.startswith("test/")}
-    run.log_metrics(stale | {f"test/{k}": v for k, v in overall(evaluation.scores).items()}, step)
+    run.log_metrics(overall(evaluation.scores), step, under="test")
     # Tags, because they may change for one training, and MLflow's parameters may not.
     run.set_tags({"evaluate": evaluation.settings | evaluation.about})
-    for file in FILES:  # in no folder, or the UI's comparison of runs would not show them
-        run.log_files(folder / file)
+    # In no folder, or the UI's comparison of runs would not show them.
+    run.log_files(*(folder / file for file in FILES))

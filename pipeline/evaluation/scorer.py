@@ -11,7 +11,7 @@ from pipeline.datasets.layouts import BUILT_IN, LAYOUTS
 from pipeline.evaluation.judges import Judges, judges_for
 from pipeline.evaluation.protocol import Protocol
 from pipeline.evaluation.settings import OFF, EvaluateSettings
-from pipeline.files import fingerprint, made_once
+from pipeline.files import fingerprint
 from pipeline.metrics.distances import Features
 from pipeline.metrics.networks import Inception, Perceptual
 from pipeline.metrics.weights import fetch
@@ -19,6 +19,8 @@ from pipeline.pixels import chunks
 from pipeline.project import Project
 from pipeline.shards.manifest import Manifest, data_digest
 from pipeline.shards.reader import Split
+from pipeline.storage.cache import Cache
+from pipeline.storage.parcel import Parcel
 from pipeline.training.checkpoints import load_tensors, save_tensors
 from pipeline.training.classifiers import Classifiers
 from pipeline.versions import code_digest
@@ -31,26 +33,32 @@ SHAPES_FEATURES = ("pipeline/metrics/*.py", "pipeline/pixels.py")
 class Scoring:
     """What to score with. It is small, and travels to the workers."""
 
-    shards: Path
+    shards: Parcel
     split: str
     settings: EvaluateSettings
-    cache: Path
-    root: Path  # of the project, where a recogniser's path begins
+    cache: Cache
+    recogniser: Parcel | None = None  # of the one file that the settings name
     drawn: str | None = None  # for the built-in data: the label that makes its domains
 
 
-def scoring_for(project: Project, dataset: str, split: str, settings: EvaluateSettings) -> Scoring:
-    about = project.config.datasets[dataset]
+def scoring_for(
+    project: Project, shards: Parcel, split: str, settings: EvaluateSettings
+) -> Scoring:
+    about, recogniser = project.config.datasets[shards.folder.name], None
+    if settings.recogniser:
+        file = project.root / settings.recogniser
+        recogniser = Parcel.of(file.parent, project.storage, [file.name])
     drawn = (
         about.label or next(iter(LAYOUTS[BUILT_IN].labels)) if about.layout == BUILT_IN else None
     )
-    return Scoring(project.prepared(dataset), split, settings, project.cache, project.root, drawn)
+    return Scoring(shards, split, settings, project.cache, recogniser, drawn)
 
 
 class Scorer:
     def __init__(self, scoring: Scoring, device: torch.device) -> None:
         self.scoring, self.settings, self.device = scoring, scoring.settings, device
-        self.split = Split(scoring.shards, Manifest.load(scoring.shards), scoring.split)
+        folder = scoring.shards.here()
+        self.split = Split(folder, Manifest.load(folder), scoring.split)
         self.protocol = Protocol(self.split.manifest, scoring.split, self.settings)
         # One order for every method, so that all are scored on the same photos.
         self.order = np.random.default_rng(self.settings.seed).permutation(len(self.split))
@@ -60,7 +68,7 @@ class Scorer:
         s = self.settings
         with torch.inference_mode(False):  # they may have to be trained
             classifiers = Classifiers(s.judge_steps, s.seed, self.scoring.cache, self.device)
-            return judges_for(self.protocol, self.split, classifiers, self.scoring.root)
+            return judges_for(self.protocol, self.split, classifiers, self.scoring.recogniser)
 
     @cached_property
     def inception(self) -> Inception | None:
@@ -73,8 +81,7 @@ class Scorer:
         return None if name == OFF else Perceptual(name, fetch(name), self.device)
 
     def prepare(self) -> None:
-        """Checks the shards and trains the judges, so that the workers find them ready."""
-        self.split.verify()
+        """Trains the judges, so that the workers find them ready."""
         _ = self.judges
 
     def members(self, domain: int) -> np.ndarray:
@@ -93,5 +100,5 @@ class Scorer:
 
         inputs = [data_digest(self.split.folder), self.split.name, photos.tolist()]
         key = fingerprint([*inputs, self.settings.fid, code_digest(SHAPES_FEATURES)])
-        folder = made_once(self.scoring.cache / key, measure)
+        folder = self.scoring.cache.entry(key, measure)
         return Features.from_tensors(load_tensors(folder / FEATURES))

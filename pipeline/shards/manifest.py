@@ -9,9 +9,10 @@ from pipeline.datasets.domains import Dial
 from pipeline.datasets.records import Skipped
 from pipeline.errors import UserError
 from pipeline.files import file_digest, read_versioned, write_json
+from pipeline.threads import cores, map_ahead
 
 FORMAT = 1
-MANIFEST = "manifest.json"
+MANIFEST, SETTINGS = "manifest.json", "settings.json"
 
 
 def data_digest(folder: Path) -> str:
@@ -19,6 +20,13 @@ def data_digest(folder: Path) -> str:
     if not (folder / MANIFEST).is_file():
         raise UserError(f"{folder / MANIFEST} does not exist. Run `styledial shard {folder.name}`.")
     return file_digest(folder / MANIFEST)[:16]
+
+
+def damaged(shard: Path) -> UserError:
+    return UserError(
+        f"{shard} is missing, truncated or altered. Restore it with `dvc checkout`, "
+        f"or run `styledial shard {shard.parent.name}`."
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +41,7 @@ class Sample:
     shard: str
     offset: int  # of the PNG's bytes in the tar
     length: int
+    crc32: int  # of those bytes, so that a shard that changes during a run is noticed
 
 
 @dataclass(frozen=True)
@@ -62,13 +71,26 @@ class Manifest:
         found = Counter(sample.domain for sample in self.samples if sample.split == split)
         return [found[domain] for domain in range(len(self.names))]
 
+    def verify(self, folder: Path) -> None:
+        """Refuse shards that differ from what was written."""
+
+        def check(name: str) -> None:
+            if not (path := folder / name).is_file() or file_digest(path) != self.shards[name]:
+                raise damaged(path)
+
+        list(map_ahead(check, self.shards, cores()))
+
     def save(self, folder: Path) -> None:
         write_json(folder / MANIFEST, {"format": FORMAT, **asdict(self)}, indent=None)
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
-        stored = read_versioned(folder / MANIFEST, FORMAT, f"Run `styledial shard {folder.name}`.")
-        stored["dial"] = Dial.from_json(stored["dial"])
-        stored["skipped"] = [Skipped(**item) for item in stored["skipped"]]
-        stored["samples"] = [Sample(**item) for item in stored["samples"]]
-        return cls(**stored)
+        remedy = f"Run `styledial shard {folder.name}`."
+        stored = read_versioned(folder / MANIFEST, FORMAT, remedy)
+        try:
+            stored["dial"] = Dial.from_json(stored["dial"])
+            stored["skipped"] = [Skipped(**item) for item in stored["skipped"]]
+            stored["samples"] = [Sample(**item) for item in stored["samples"]]
+            return cls(**stored)
+        except (KeyError, TypeError):
+            raise UserError(f"{folder / MANIFEST} is damaged. {remedy}") from None

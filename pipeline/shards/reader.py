@@ -1,7 +1,10 @@
 """Reads any picture of a split by its offset, which balanced sampling needs."""
 
 import io
+import os
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -12,10 +15,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from pipeline.errors import UserError
-from pipeline.files import file_digest
 from pipeline.pixels import to_signal
-from pipeline.shards.manifest import Manifest
+from pipeline.shards.manifest import Manifest, damaged
 
 CACHE_BYTES = 128 * 2**20
 
@@ -58,16 +59,6 @@ class Split:
         samples = [replace(self.samples[index], domain=domain) for index, domain in pairs]
         return Split(self.folder, replace(self.manifest, flip=flip, samples=samples), self.name)
 
-    def verify(self) -> None:
-        """Refuse shards that differ from what was written."""
-        for name in sorted({sample.shard for sample in self.samples}):
-            path = self.folder / name
-            if not path.is_file() or file_digest(path) != self.manifest.shards[name]:
-                raise UserError(
-                    f"{path} is missing, truncated or altered. Restore it with `dvc checkout`, "
-                    f"or run `styledial shard {self.folder.name}`."
-                )
-
     def pictures(self, indices: Sequence[int] | NDArray[np.int64]) -> Tensor:
         """uint8 [len(indices), H, W, 3]."""
         return torch.from_numpy(np.stack([self._pixels(int(index)) for index in indices]))
@@ -83,6 +74,9 @@ class Split:
 
     def _read(self, index: int) -> NDArray[np.uint8]:
         sample = self.samples[index]
-        with (self.folder / sample.shard).open("rb", buffering=0) as file:
-            file.seek(sample.offset)
-            return np.asarray(Image.open(io.BytesIO(file.read(sample.length)), formats=["PNG"]))
+        shard, png = self.folder / sample.shard, b""
+        with suppress(FileNotFoundError), shard.open("rb", buffering=0) as file:
+            png = os.pread(file.fileno(), sample.length, sample.offset)
+        if zlib.crc32(png) != sample.crc32:
+            raise damaged(shard)
+        return np.asarray(Image.open(io.BytesIO(png), formats=["PNG"]))

@@ -3,8 +3,10 @@
 import io
 import json
 import tarfile
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -17,9 +19,9 @@ from pipeline.datasets.layouts import PAIRED
 from pipeline.datasets.records import SPLITS, Record, Skipped
 from pipeline.datasets.scan import Scan
 from pipeline.errors import UserError
-from pipeline.files import file_digest, replacing
+from pipeline.files import file_digest, replacing, write_json
 from pipeline.progress import progress
-from pipeline.shards.manifest import Manifest, Sample
+from pipeline.shards.manifest import FORMAT, SETTINGS, Manifest, Sample
 from pipeline.threads import cores, map_ahead
 
 SAMPLES_PER_SHARD = 2000
@@ -74,6 +76,8 @@ def write_shards(scan: Scan, folder: Path, threads: int | None = None) -> Manife
             samples=samples,
         )
         manifest.save(scratch)
+        # Apart from the manifest, so that other settings that give the same shards retrain nothing.
+        write_json(scratch / SETTINGS, {"format": FORMAT, **asdict(scan.settings)})
     return manifest
 
 
@@ -93,7 +97,8 @@ def _write_tar(
                 "subject": record.subject,
             }
             writer.write({"__key__": key, "png": png, "json": json.dumps(about).encode()})
-            rows.append({"key": key, "split": record.split, "source": record.source, **about})
+            about |= {"split": record.split, "source": record.source, "crc32": zlib.crc32(png)}
+            rows.append({"key": key, **about})
     with tarfile.open(path) as tar:
         pictures = [member for member in tar if member.name.endswith(".png")]
     return [

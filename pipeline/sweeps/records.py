@@ -35,7 +35,6 @@ class Record:
         return cls.from_json(read_versioned(folder / RECORD, FORMAT, REMEDY))
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         write_json(folder / RECORD, {"format": FORMAT, **asdict(self)})
 
 

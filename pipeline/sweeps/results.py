@@ -5,7 +5,6 @@ from dataclasses import asdict
 from statistics import fmean
 from textwrap import indent
 
-from pipeline import tracking
 from pipeline.config import to_yaml
 from pipeline.errors import UserError
 from pipeline.evaluation.catalog import Goal
@@ -13,6 +12,7 @@ from pipeline.files import write_json
 from pipeline.project import METRICS, Project
 from pipeline.sweeps.design import Design
 from pipeline.sweeps.records import BEST, SWEEP, Outcome, Record
+from pipeline.tracking.runs import Run
 
 
 def line(record: Record, goal: Goal | None) -> str:
@@ -37,7 +37,7 @@ def best_of(records: list[Record], goal: Goal | None) -> list[Record]:
 
 
 def conclude(
-    project: Project, design: Design, goal: Goal | None, records: list[Record], run: tracking.Run
+    project: Project, design: Design, goal: Goal | None, records: list[Record], run: Run
 ) -> Outcome:
     name, settings, folder = design.name, design.settings, project.run(design.name)
     counts = Counter(record.status for record in records)
@@ -66,8 +66,8 @@ def conclude(
         ) + indent(to_yaml({f"{name}-best": experiment}), "  ")
     (folder / BEST).write_text(text, encoding="utf-8")
     write_json(folder / METRICS, metrics)
-    run.log_metrics({f"sweep/{key}": value for key, value in metrics.items()}, 0)
+    run.log_metrics(metrics, 0, under="sweep")
     run.set_tags({"best": outcome.best or ""})
-    for file in (BEST, SWEEP):
-        run.log_files(folder / file, "sweep")
+    run.log_files(folder / BEST, folder / SWEEP, under="sweep")
+    project.publish(folder)
     return outcome

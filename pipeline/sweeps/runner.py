@@ -5,12 +5,15 @@ from typing import Any
 
 from tqdm import tqdm
 
+from pipeline.cluster.session import nodes
 from pipeline.cluster.tune import Halving, run_trials
 from pipeline.errors import UserError
 from pipeline.experiment import Ingredients
 from pipeline.files import fingerprint
-from pipeline.progress import progress
+from pipeline.progress import progress, say
 from pipeline.project import Project
+from pipeline.storage.exclusive import LOCK, exclusive
+from pipeline.storage.parcel import Parcel
 from pipeline.sweeps import results
 from pipeline.sweeps.design import Trial, sampled
 from pipeline.sweeps.ledger import Ledger
@@ -18,8 +21,9 @@ from pipeline.sweeps.logbook import Logbook, logbook
 from pipeline.sweeps.records import Outcome, Record
 from pipeline.sweeps.suggest import suggest
 from pipeline.sweeps.trial import TrialWork
-from pipeline.training import state
+from pipeline.tracking.runs import Run, tracked
 from pipeline.training.job import Event
+from pipeline.training.state import State
 
 Trials = dict[str, Trial | None]  # by id; None is one that is yet to be suggested
 
@@ -28,7 +32,8 @@ class Sweep:
     book: Logbook
     bar: tqdm
 
-    def __init__(self, project: Project, name: str) -> None:
+    def __init__(self, project: Project, name: str, *, any_code: bool = False) -> None:
+        self.any_code = any_code
         self.project, self.name, self.design = project, name, project.config.design(name)
         self.settings, self.checkpoints = self.design.settings, project.checkpoints(name)
         self.ingredients = Ingredients(project, *project.config.plan.sweep[name][1:])
@@ -43,26 +48,37 @@ class Sweep:
 
     def run(self) -> Outcome:
         project, ledger = self.project, self.ledger
-        with state.exclusive(self.checkpoints):
+        with tracked(project) as journal, exclusive(self.checkpoints):
+            project.receive(project.run(self.name))
             trials = self._trials()
             todo = {id: t for id, t in trials.items() if not (t and ledger.take_if_done(t))}
+            if todo:
+                project.config.resources.trials_on(nodes(), 1, 1)  # refused before any work
             if self.settings.variants:
                 for id in todo:
                     self.ingredients.prepare(ledger.recipes[id], judge_final=True)
             elif todo:
                 self.ingredients.prepare(self.base, judge_final=False)
             key = fingerprint([self.base.training.key, self.settings.sampled and min(trials)])
-            with logbook(project, self.design, self.ingredients.dataset, key) as self.book:
+            parent = Run(journal, self.ingredients.dataset, self.name, key)
+            with logbook(project, self.design, parent) as self.book:
                 for id, record in ledger.records.items():
                     self.book.recall(record, ledger.recipes[id].training, ledger.folder / id)
                 if todo:
                     self._tune(trials, todo)
                 ledger.remove_others()
+                self._prune(trials)
                 records = [ledger.records[id] for id in trials]
                 self.book.conclude(self.settings.note, [r.trial.id for r in records if not r.error])
                 return results.conclude(
                     project, self.design, self.base.goal, records, self.book.parent
                 )
+
+    def _prune(self, trials: Trials) -> None:
+        """A changed search draws other trials, so its old checkpoints would only pile up."""
+        for place in self.checkpoints.children() if self.settings.sampled else ():
+            if place.name not in (LOCK, *trials):
+                place.remove()
 
     def _trials(self) -> Trials:
         if not self.settings.sampled:
@@ -86,7 +102,7 @@ class Sweep:
             print(f"{self.name}: {len(done)} of {len(trials)} trials are done.")
         works, resources = self._works(trials, todo), self.project.config.resources
         with progress(self.name, len(todo) * self.design.base.train.steps, "steps") as self.bar:
-            run_trials(works, len(todo), self, resources, halving, self.checkpoints)
+            run_trials(works, len(todo), self, resources, halving)
 
     def _works(self, trials: Trials, todo: Trials) -> Iterator[tuple[str, TrialWork]]:
         """Lazily, so that each suggestion knows the results so far."""
@@ -106,17 +122,9 @@ class Sweep:
                 if trial.variant
                 else None
             )
-            yield (
-                id,
-                TrialWork(
-                    recipe,
-                    self.checkpoints / id,
-                    folder,
-                    self.design.rungs,
-                    not record.model,
-                    final,
-                ),
-            )
+            model = Parcel.of(folder / "model", self.project.storage) if record.model else None
+            checkpoints, rungs = self.checkpoints / id, self.design.rungs
+            yield id, TrialWork(recipe, checkpoints, folder, rungs, model, final, self.any_code)
 
     def _suggested(self, id: str, number: int) -> Trial:
         goal = self.base.goal
@@ -127,13 +135,18 @@ class Sweep:
 
     def started(self, id: str) -> None:
         record, recipe = self.ledger.records[id], self.ledger.recipes.get(id)
-        resumes = record.model or state.last_checkpoint(self.checkpoints / id / record.training)
+        resumes = record.model or (recipe and State(self.checkpoints / id / record.training).done())
         self.book.start(record.trial, recipe.training if recipe else None, fresh=not resumes)
 
-    def told(self, id: str, message: Event | dict[str, Any]) -> None:
+    def told(self, id: str, message: Event | Parcel | dict[str, Any]) -> None:
+        trial = self.ledger.records[id].trial
         if isinstance(message, Event):
-            self.book.follow(self.ledger.records[id].trial, message)
+            self.book.follow(trial, message)
+            if message.notice:
+                say(f"{trial.name}: {message.notice}")
             self._advance(id, message.step / self.ledger.recipes[id].experiment.train.steps)
+        elif isinstance(message, Parcel):
+            message.unpack(self.ledger.folder / id)
         else:
             self.ledger.update(id, **message)
 
@@ -145,6 +158,7 @@ class Sweep:
         else:
             record = self.ledger.finish(id)
         self.book.end(record, self.ledger.folder / id)
+        self.project.publish(self.project.run(self.name))
         self.bar.write(results.line(record, self.base.goal))
         self._advance(id, 1)
 

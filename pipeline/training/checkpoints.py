@@ -1,23 +1,47 @@
 """A trainer's whole state as safetensors and JSON. Loading one runs no code from it."""
 
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from pipeline.errors import UserError
-from pipeline.files import read_versioned, write_json
+from pipeline.errors import NewerFormatError, UserError
+from pipeline.files import file_digest, read_versioned, write_json
 from pipeline.training.loop import Trainer
 
 FORMAT = 1
 ABOUT, METHOD = "checkpoint.json", "method.safetensors"
 AVERAGE, OPTIMIZERS = "average.safetensors", "optimizers.safetensors"
+HISTORY, BEST = "history.json", "best.safetensors"
+RESULTS = (AVERAGE, HISTORY, BEST)  # all that a finished training is asked for
+FILES = (METHOD, OPTIMIZERS, *RESULTS)
+
+Snapshot = dict[str, dict[str, Any]]  # by file: tensors, or JSON
+
+
+class DamagedError(UserError):
+    """Says which file of a checkpoint is not as it was written."""
 
 
 def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
-    save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path)
+    try:
+        save_file({name: t.detach().cpu().contiguous() for name, t in tensors.items()}, path)
+    except SafetensorError as error:
+        raise UserError(
+            f"{path} could not be written ({error}). Make room, and run the command again."
+        ) from None
+
+
+def copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """In this machine's memory, where training does not change them."""
+    return {
+        name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, tensor in tensors.items()
+    }
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:
@@ -49,27 +73,74 @@ def _slots(trainer: Trainer) -> dict[str, tuple[torch.optim.Optimizer, Tensor]]:
     }
 
 
-def save(trainer: Trainer, folder: Path) -> None:
-    moments = {
+def _moments(trainer: Trainer) -> dict[str, Tensor]:
+    return {
         f"{name}:{key}": value
         for name, (optimizer, weight) in _slots(trainer).items()
         for key, value in optimizer.state.get(weight, {}).items()
     }
-    save_tensors(trainer.method.state_dict(), folder / METHOD)
-    save_tensors(trainer.average.state_dict(), folder / AVERAGE)
-    save_tensors(moments, folder / OPTIMIZERS)
-    write_json(folder / ABOUT, {"format": FORMAT, "step": trainer.step})
 
 
-def restore(trainer: Trainer, folder: Path) -> None:
-    remedy = f"Delete {folder.parent} to train from the start."
-    trainer.step = read_versioned(folder / ABOUT, FORMAT, remedy)["step"]
-    load_weights(trainer.method, folder / METHOD)
-    load_weights(trainer.average, folder / AVERAGE)
+def _set_moments(trainer: Trainer, moments: dict[str, Tensor]) -> None:
     slots = _slots(trainer)
-    for stored, value in load_tensors(folder / OPTIMIZERS).items():
+    for stored, value in moments.items():
         name, key = stored.split(":")
         optimizer, weight = slots[name]
         # Fused Adam walks memory, so a moment must lie in its weight's channels-last order.
         moment = torch.empty_like(weight).copy_(value) if value.ndim else value.to(weight.device)
         optimizer.state[weight][key] = moment
+
+
+def snapshot(trainer: Trainer) -> Snapshot:
+    return {
+        METHOD: copied(trainer.method.state_dict()),
+        AVERAGE: copied(trainer.average.state_dict()),
+        OPTIMIZERS: copied(_moments(trainer)),
+    }
+
+
+def write(files: Snapshot, step: int, folder: Path) -> None:
+    for name, contents in files.items():
+        if name.endswith(".json"):
+            write_json(folder / name, contents, indent=None)
+        else:
+            save_tensors(contents, folder / name)
+    digests = {name: file_digest(folder / name) for name in files}
+    write_json(folder / ABOUT, {"format": FORMAT, "step": step, "files": digests})
+
+
+def verify(folder: Path, step: int, names: Collection[str] = FILES) -> None:
+    try:
+        about = read_versioned(folder / ABOUT, FORMAT, "")
+    except NewerFormatError:
+        raise
+    except UserError:
+        about = {}
+    if about.get("step") != step or not isinstance(digests := about.get("files"), dict):
+        raise DamagedError(f"{ABOUT} is missing or unreadable")
+    for name in names:
+        if not (folder / name).is_file() or file_digest(folder / name) != digests.get(name):
+            raise DamagedError(f"{name} is missing, truncated or altered")
+
+
+def restore(trainer: Trainer, folder: Path) -> None:
+    """From a folder that has passed `verify`."""
+    trainer.step = read_versioned(folder / ABOUT, FORMAT, "")["step"]
+    load_weights(trainer.method, folder / METHOD)
+    load_weights(trainer.average, folder / AVERAGE)
+    _set_moments(trainer, load_tensors(folder / OPTIMIZERS))
+
+
+def follow_first(trainer: Trainer) -> None:
+    """Gives all workers the state that the first has restored, so that only one reads it."""
+    team = trainer.team
+    kinds = {name: (moment.ndim, moment.dtype) for name, moment in _moments(trainer).items()}
+    trainer.step, kinds = team.gather([(trainer.step, kinds)])[0]
+    if not trainer.step:
+        return
+    if team.rank > 0:
+        _set_moments(trainer, {n: torch.zeros([1] * d, dtype=t) for n, (d, t) in kinds.items()})
+    moments = _moments(trainer)
+    weights = (*trainer.method.state_dict().values(), *trainer.average.state_dict().values())
+    for tensor in (*weights, *(moments[name] for name in kinds)):
+        team.follow_first([tensor])  # singly, so that it takes little memory

@@ -8,10 +8,11 @@ import torch
 
 from models.classifier import Classification, Classifier
 from models.layers import frozen
-from pipeline.files import fingerprint, made_once
+from pipeline.files import fingerprint
 from pipeline.progress import progress
 from pipeline.shards.manifest import data_digest
 from pipeline.shards.reader import Split
+from pipeline.storage.cache import Cache
 from pipeline.training.checkpoints import load_weights, save_tensors
 from pipeline.training.loop import Trainer
 from pipeline.training.settings import LoopSettings
@@ -32,7 +33,7 @@ class Classifiers:
 
     steps: int
     seed: int
-    cache: Path
+    cache: Cache
     device: torch.device
 
     def get(self, title: str, build: Callable[[], Classification], photos: Split) -> Classifier:
@@ -41,11 +42,10 @@ class Classifiers:
         inputs = [data_digest(photos.folder), code_digest(), title, samples, self.steps, self.seed]
 
         def train(folder: Path) -> None:
-            photos.verify()
             save_tensors(self._train(title, build, photos).average.state_dict(), folder / WEIGHTS)
 
         network = build().product
-        load_weights(network, made_once(self.cache / fingerprint(inputs), train) / WEIGHTS)
+        load_weights(network, self.cache.entry(fingerprint(inputs), train) / WEIGHTS)
         return frozen(network, self.device)
 
     def _train(self, title: str, build: Callable[[], Classification], photos: Split) -> Trainer:

@@ -1,4 +1,4 @@
-"""A training's validation scores so far, and the weights that scored best."""
+"""A training's curves and validation scores so far, and the weights that scored best."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,11 +7,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from pipeline.files import read_versioned, write_json
-from pipeline.training.checkpoints import FORMAT, load_tensors, save_tensors
+from pipeline.files import read_versioned
+from pipeline.training.checkpoints import BEST, FORMAT, HISTORY, Snapshot, copied, load_tensors
 from pipeline.training.team import Team
-
-SCORES, BEST = "validation.json", "best.safetensors"
 
 Scores = dict[str, float]
 
@@ -31,23 +29,26 @@ class History:
     scores: dict[int, Scores] = field(default_factory=dict)  # by step
     best_step: int | None = None
     best: dict[str, Tensor] = field(default_factory=dict)
+    # All that was logged, by step. A driver that died may not have passed the last of it on.
+    curves: dict[int, Scores] = field(default_factory=dict)
 
     def add(self, step: int, scores: Scores, product: nn.Module, validation: Validation) -> None:
         self.scores[step] = scores
         if step == max(self.scores, key=lambda at: validation.merit(self.scores[at])):
             self.best_step = step
-            self.best = {name: t.to("cpu", copy=True) for name, t in product.state_dict().items()}
+            self.best = copied(product.state_dict())
 
-    def save(self, folder: Path) -> None:
-        about = {"format": FORMAT, "best_step": self.best_step, "scores": self.scores}
-        write_json(folder / SCORES, about)
-        if self.best:
-            save_tensors(self.best, folder / BEST)
+    def snapshot(self) -> Snapshot:
+        about = {"best_step": self.best_step, "scores": {**self.scores}, "curves": {**self.curves}}
+        return {HISTORY: {"format": FORMAT, **about}, BEST: self.best}
 
     @classmethod
     def load(cls, folder: Path, *, weights: bool = False) -> "History":
-        remedy = f"Delete {folder.parent} to train from the start."
-        about = read_versioned(folder / SCORES, FORMAT, remedy)
-        scores = {int(step): found for step, found in about["scores"].items()}
-        best = load_tensors(folder / BEST) if weights and scores else {}
-        return cls(scores, about["best_step"], best)
+        """From a checkpoint that has been verified."""
+        about = read_versioned(folder / HISTORY, FORMAT, "")
+        scores, curves = (
+            {int(step): found for step, found in about[part].items()}
+            for part in ("scores", "curves")
+        )
+        best = load_tensors(folder / BEST) if weights else {}
+        return cls(scores, about["best_step"], best, curves)

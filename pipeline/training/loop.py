@@ -3,7 +3,9 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from statistics import fmean
 
 import torch
 from torch import Tensor
@@ -20,6 +22,13 @@ from pipeline.training.team import Team
 ALONE = Team()
 
 
+def diverged(how: str) -> UserError:
+    return UserError(
+        f"Training diverged: {how}. Earlier checkpoints are kept. "
+        "Try a lower rate or smaller λ weights."
+    )
+
+
 class Trainer:
     """A method with its optimizers, its moving average and the number of steps done."""
 
@@ -29,8 +38,10 @@ class Trainer:
         settings: LoopSettings,
         device: torch.device,
         team: Team = ALONE,
+        micro_batches: int = 1,
     ) -> None:
         self.settings, self.device, self.team, self.step = settings, device, team, 0
+        self.micro_batches = micro_batches
         self.dtype = torch.float64 if settings.precision == "float64" else torch.float32
         self.bfloat16 = settings.precision == "bfloat16" or (
             settings.precision == "auto"
@@ -44,6 +55,7 @@ class Trainer:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             self.method = build()
+        self.method.recomputes = micro_batches > 1
         self.method.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         # The same seed is not enough: other processors may round the initial weights otherwise.
         team.follow_first(list(self.method.state_dict().values()))
@@ -62,7 +74,7 @@ class Trainer:
             for name, optimizer in self.optimizers.items()
             if any(w in self._followed for group in optimizer.param_groups for w in group["params"])
         }
-        self._terms: defaultdict[str, list[Tensor]] = defaultdict(list)
+        self._terms: list[tuple[int, str, Tensor]] = []  # step, name and value, in order
 
     def run(
         self,
@@ -98,35 +110,50 @@ class Trainer:
         factor = self.method.rate_factor(self.step, self.settings.steps)
         for group, rate in self._rates:
             group["lr"] = rate * factor
-        phases, moved = self.method.phases(batch, self.step), False
-        while True:
-            # No cache: it would keep weights cast under no_grad, and cut their gradients.
-            with torch.autocast(
-                self.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False
-            ):
-                phase = next(phases, None)
-            if phase is None:
-                break
-            self._update(phase)
-            moved |= not self._moves_product.isdisjoint(phase.trains)
+        parts = [self.method.phases(part, self.step) for part in batch.split(self.micro_batches)]
+        moved = False
+        while (first := self._differentiate(parts[0])) is not None:
+            others = (self._differentiate(part) for part in parts[1:])
+            self._update([first, *filter(None, others)])
+            moved |= not self._moves_product.isdisjoint(first.trains)
         if moved and self.settings.ema > 0:
             self._update_average()
         self.step += 1
 
-    def _update(self, phase: Phase) -> None:
-        optimizers = [self.optimizers[name] for name in phase.trains]
-        weights = [w for o in optimizers for group in o.param_groups for w in group["params"]]
+    def _weights(self, phase: Phase) -> list[Tensor]:
+        groups = (group for name in phase.trains for group in self.optimizers[name].param_groups)
+        return [weight for group in groups for weight in group["params"]]
+
+    def _differentiate(self, phases: Iterator[Phase]) -> Phase | None:
+        """Adds the gradients of one part's next phase, and returns that without its graph."""
+        # No cache: it would keep weights cast under no_grad, and cut their gradients.
+        with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
+            phase = next(phases, None)
+        if phase is None:
+            return None
         # With `inputs`, autograd skips the gradients of all weights that the phase does not train.
-        phase.loss.backward(inputs=weights)
+        (phase.loss / self.micro_batches).backward(inputs=self._weights(phase))
+        terms = {name: term.detach().to(self.dtype) for name, term in phase.terms.items()}
+        return replace(phase, loss=phase.loss.detach(), terms=terms)
+
+    def _update(self, parts: list[Phase]) -> None:
+        phase, weights = parts[0], self._weights(parts[0])
         for weight in weights:
             if weight.grad is None:  # another worker's share of the batch may have used it
                 weight.grad = torch.zeros_like(weight)
-        self.team.average([*(weight.grad for weight in weights), *phase.pooled])
-        for optimizer in optimizers:
-            optimizer.step()
-            optimizer.zero_grad()
-        for name, term in phase.terms.items():
-            self._terms[f"{phase.name}/{name}"].append(term.detach().to(self.dtype))
+        pooled = [
+            torch.stack(each).mean(0) for each in zip(*(p.pooled for p in parts), strict=True)
+        ]
+        self.team.average([*(weight.grad for weight in weights), *pooled])  # type: ignore[list-item]
+        for name in phase.trains:
+            self.optimizers[name].step()
+            self.optimizers[name].zero_grad()
+        phase.absorb(*pooled)
+        self._terms += [
+            (self.step + 1, f"{phase.name}/{name}", term)
+            for part in parts
+            for name, term in part.terms.items()
+        ]
 
     @torch.no_grad()
     def _update_average(self) -> None:
@@ -139,14 +166,11 @@ class Trainer:
 
     def take_losses(self) -> dict[str, float]:
         """Each term's mean since the last call, over all workers. All of them must call it."""
-        means = torch.stack([torch.stack(values).mean() for values in self._terms.values()])
-        self.team.average([means])
-        losses = dict(zip(self._terms, means.tolist(), strict=True))
-        self._terms.clear()
-        for name, value in losses.items():
-            if not math.isfinite(value):
-                raise UserError(
-                    f"Training diverged: {name} became {value} by step {self.step}. Earlier "
-                    "checkpoints are kept. Try a lower rate or smaller λ weights."
-                )
-        return losses
+        terms, self._terms = self._terms, []
+        values, found = torch.stack([term for *_, term in terms]), defaultdict(list)
+        self.team.average([values])
+        for (step, name, _), value in zip(terms, values.tolist(), strict=True):
+            if not math.isfinite(value):  # the first such term is the cause of the later ones
+                raise diverged(f"{name} became {value} at step {step}")
+            found[name].append(value)
+        return {name: fmean(each) for name, each in found.items()}

@@ -16,6 +16,7 @@ from pipeline.errors import UserError
 from pipeline.files import read_versioned, replacing, write_json
 from pipeline.pixels import chunks
 from pipeline.shards.reader import Split
+from pipeline.storage.parcel import Parcel
 from pipeline.training.checkpoints import load_tensors, load_weights, save_tensors
 
 FORMAT = 1
@@ -76,9 +77,9 @@ class Pretrained:
         return centroids_of(alpha.to(device), training)
 
 
-def start_from(folder: Path, centroids: Tensor, settings: DosGanSettings, task: Task) -> DosGan:
-    """A fresh DosGAN around the α in `folder`."""
+def start_from(alpha: Parcel, centroids: Tensor, settings: DosGanSettings, task: Task) -> DosGan:
+    """A fresh DosGAN around a pretrained α."""
     method = DosGan(settings, task)
-    load_weights(method.translator.alpha, folder / WEIGHTS)
+    load_weights(method.translator.alpha, alpha.here() / WEIGHTS)
     method.translator.centroids.copy_(centroids)
     return method

@@ -1,73 +1,109 @@
-"""Where an experiment's checkpoints lie: in a folder named by all that shapes the weights."""
+"""One training's checkpoints, on a disk or in a bucket. One counts once its JSON is there."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from pipeline.errors import UserError
 from pipeline.files import replacing
+from pipeline.storage.node import node_scratch
+from pipeline.storage.place import Place
+from pipeline.training import checkpoints
+from pipeline.training.checkpoints import ABOUT, FILES, RESULTS, DamagedError, Snapshot
 
-FINISHED, CHECKPOINT = "finished", "checkpoint_"
 CHECKPOINTS_KEPT = 2
+CHECKPOINT = re.compile(r"checkpoint_(\d{9})")
 
 
-@contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Refuses a second process that wants the same folder."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / "lock").acquire(blocking=False)
-    except Timeout:
-        raise UserError(f"{folder.name} is already training. Wait for it, or stop it.") from None
-    with lock:
-        yield
+@dataclass(frozen=True)
+class State:
+    place: Place
 
+    def at(self, step: int) -> Place:
+        return self.place / f"checkpoint_{step:09d}"
 
-@contextmanager
-def claim(folder: Path, fingerprint: str) -> Iterator[Path]:
-    """The folder of this training's state, for one process at a time.
+    def steps(self) -> list[int]:
+        """Those of its checkpoints, the newest first. They may yet prove damaged."""
+        return [step for step in self._begun() if (self.at(step) / ABOUT).size() is not None]
 
-    Success removes older finished states. Unfinished ones stay, as they may be worth days.
-    """
-    state = folder / fingerprint
-    with exclusive(folder):
-        yield state
-        (state / FINISHED).touch()
-        for marker in folder.glob(f"*/{FINISHED}"):
-            if marker.parent != state:
-                shutil.rmtree(marker.parent)
+    def done(self) -> int:
+        return max(self.steps(), default=0)
 
+    def store(self, files: Snapshot, step: int) -> None:
+        """Older checkpoints go only once this one is whole."""
+        target = self.at(step)
+        if target.local:
+            with replacing(target.local) as scratch:
+                checkpoints.write(files, step, scratch)
+        else:
+            with node_scratch("write", self.place.url) as scratch:
+                checkpoints.write(files, step, scratch)
+                for name in (*files, ABOUT):
+                    (target / name).upload(scratch / name)
+        self._keep(self.steps()[:CHECKPOINTS_KEPT])
 
-def _checkpoints(state: Path) -> list[Path]:
-    return sorted(state.glob(f"{CHECKPOINT}*/"))
+    def copy_from(self, other: "State") -> None:
+        for step in reversed(other.steps()):
+            for name in (*FILES, ABOUT):
+                if (file := other.at(step) / name).size() is not None:
+                    file.copy_to(self.at(step) / name)
 
+    def resume(self, restore: Callable[[Path], None]) -> list[str]:
+        """Gives `restore` the newest whole checkpoint, if any. Returns what to tell the user."""
+        faults, whole = [], None
+        for step in self._begun():
+            try:
+                with self.opened(step) as folder:
+                    restore(folder)
+            except DamagedError as error:
+                faults.append(f"{self.at(step)} is damaged or incomplete: {error}.")
+            else:
+                whole = step
+                break
+        if whole is None and self.steps():
+            raise UserError(
+                f"{' '.join(faults)} No checkpoint is left to resume from. Restore one, or delete "
+                f"{self.place.parent} to train from the start."
+            )
+        self._keep([step for step in self._begun() if step <= (whole or 0)])
+        instead = "Using the one before." if whole else "Training from the start."
+        return [f"{fault} {instead}" for fault in faults]
 
-def last_checkpoint(state: Path) -> Path | None:
-    return max(_checkpoints(state), default=None)
+    @contextmanager
+    def opened(self, step: int, names: Collection[str] = FILES) -> Iterator[Path]:
+        """A folder on this machine with these files of a checkpoint, verified."""
+        with ExitStack() as stack:
+            if not (folder := self.at(step).local):
+                folder = stack.enter_context(node_scratch("read", self.place.url))
+                for name in (ABOUT, *names):
+                    (self.at(step) / name).download(folder / name)
+            checkpoints.verify(folder, step, names)
+            yield folder
 
+    @contextmanager
+    def reached(self, step: int, train: Callable[[], None]) -> Iterator[Path]:
+        """The results at `step` or later. `train` is called if they are not there, and whole."""
+        with ExitStack() as stack:
+            folder = None
+            if (done := self.done()) >= step:
+                with suppress(DamagedError):  # the training says so, and uses the one before
+                    folder = stack.enter_context(self.opened(done, RESULTS))
+            if folder is None:
+                train()
+                folder = stack.enter_context(self.opened(self.done(), RESULTS))
+            yield folder
 
-def steps_done(state: Path) -> int:
-    last = last_checkpoint(state)
-    return int(last.name.removeprefix(CHECKPOINT)) if last else 0
+    def _begun(self) -> list[int]:
+        found = (CHECKPOINT.fullmatch(child.name) for child in self.place.children())
+        return sorted((int(match[1]) for match in found if match), reverse=True)
 
-
-@contextmanager
-def new_checkpoint(state: Path, step: int) -> Iterator[Path]:
-    """A folder to fill. It becomes a checkpoint only once it is whole, and then old ones go."""
-    for partial in state.glob(f".{CHECKPOINT}*"):  # left by a killed run
-        shutil.rmtree(partial)
-    with replacing(state / f"{CHECKPOINT}{step:09d}") as scratch:
-        yield scratch
-    for old in _checkpoints(state)[:-CHECKPOINTS_KEPT]:
-        shutil.rmtree(old)
-
-
-def unfinished_others(state: Path) -> list[Path]:
-    return [
-        other
-        for other in sorted(state.parent.glob("*/"))
-        if other != state and last_checkpoint(other) and not (other / FINISHED).exists()
-    ]
+    def _keep(self, steps: list[int]) -> None:
+        """Removes the other checkpoints, and what a killed writer left."""
+        kept = [self.at(step) for step in steps]
+        for child in self.place.children():
+            if CHECKPOINT.search(child.name) and child not in kept:
+                if CHECKPOINT.fullmatch(child.name):
+                    (child / ABOUT).remove()  # first, so that a half-removed one does not count
+                child.remove()

@@ -4,13 +4,15 @@ There is no DDP wrapper: with several forward passes, R1 and phases that skip so
 gives wrong gradients without an error. One all-reduce a phase is right in every case.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+
+from pipeline.errors import UserError
 
 T = TypeVar("T")
 
@@ -41,6 +43,17 @@ class Team:
         lists: list[list[T]] = [[] for _ in range(self.size)]
         dist.all_gather_object(lists, mine)
         return [item for items in lists for item in items]
+
+    def together(self, task: Callable[[], T]) -> T:
+        """If it is refused on any worker, all raise that error, so that none waits for another."""
+        results, refusals = [], []
+        try:
+            results.append(task())
+        except UserError as error:
+            refusals.append(error)
+        for refusal in self.gather(refusals):
+            raise refusal
+        return results[0]
 
 
 def _flatten(tensors: Sequence[Tensor]) -> Tensor:

@@ -13,6 +13,8 @@ from pipeline.evaluation.tasks import perform, tasks_for
 from pipeline.evaluation.truth import true_pictures
 from pipeline.inference.model import Model
 from pipeline.pixels import to_pixels, to_signal
+from pipeline.storage.cache import Cache
+from pipeline.storage.parcel import Parcel
 
 CPU = torch.device("cpu")
 PLAIN = {"fid": "none", "lpips": "none", "styles": 1, "judge_steps": 150, "dial_photos": 8}
@@ -74,8 +76,10 @@ class Oracle(Idle):
 
 
 def scorer_of(split, cache, drawn=None, root=Path(), **settings):
+    settings = EvaluateSettings(**PLAIN | settings)
+    recogniser = settings.recogniser and Parcel.of(root, names=[settings.recogniser])
     scoring = Scoring(
-        split.folder, split.name, EvaluateSettings(**PLAIN | settings), cache, root, drawn
+        Parcel.of(split.folder), split.name, settings, Cache(cache), recogniser, drawn
     )
     return Scorer(scoring, CPU)
 

@@ -94,10 +94,13 @@ def test_the_seed_alone_decides_the_initial_weights():
 
 
 def test_a_loss_that_is_not_finite_names_its_step_and_term(heads):
-    trainer = trainer_of(steps=2)
-    trainer.method.critic.heads.bias.data.fill_(torch.nan)
-    trainer.run(heads)
-    with pytest.raises(UserError, match="d_noise/real became nan by step 2"):
+    def spoil(trainer):
+        if trainer.step == 2:
+            next(trainer.method.translator.editors.parameters()).data.fill_(torch.nan)
+
+    trainer = trainer_of(steps=6)
+    trainer.run(heads, spoil)
+    with pytest.raises(UserError, match="g_noise/cdc became nan at step 3"):
         trainer.take_losses()
 
 

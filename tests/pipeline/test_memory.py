@@ -1,16 +1,51 @@
+import weakref
 from dataclasses import replace
 
 import psutil
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from models.dosgan.settings import AlphaSettings
+from models.settings import Task
 from pipeline.datasets.domains import Dial
 from pipeline.shards.reader import Split
 from pipeline.training.loop import Trainer
 from pipeline.training.pretrained import centroids_of
 from pipeline.training.settings import LoopSettings
 from tests import tiny
+
+
+class PeakBytes(TorchDispatchMode):
+    """The most that the tensors made within it take at one time."""
+
+    def __init__(self):
+        super().__init__()
+        self.alive, self.peak = {}, 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        for storage in (t.untyped_storage() for t in tree_leaves(result) if torch.is_tensor(t)):
+            if id(storage) not in self.alive:
+                self.alive[id(storage)] = storage.nbytes()
+                weakref.finalize(storage, self.alive.pop, id(storage))
+        self.peak = max(self.peak, sum(self.alive.values()))
+        return result
+
+
+@pytest.mark.parametrize("name", ["lscgan", "dosgan", "dosgan-c-p", "stargan", "alpha"])
+def test_accumulation_lowers_peak_memory_almost_in_proportion(name):
+    task, peaks = Task(32, 32, 4), []
+    for parts in (1, 4):
+        build = lambda: tiny.VARIANTS[name].build(task)  # noqa: E731
+        trainer = Trainer(build, LoopSettings(), torch.device("cpu"), micro_batches=parts)
+        trainer.step = 1  # where every method has all of its phases due
+        batch = tiny.random_batch(trainer.method.needs, task, 16, dtype=torch.float32)
+        with PeakBytes() as counted:
+            trainer.iterate(batch)
+        peaks.append(counted.peak)
+    assert peaks[1] < 0.45 * peaks[0]
 
 
 @pytest.mark.full

@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from webdataset import WebDataset
 
@@ -89,11 +91,21 @@ def test_a_domain_too_small_to_train_on_is_named(photos, tmp_path):
 
 def test_an_altered_shard_is_named(heads, tmp_path):
     folder = shutil.copytree(heads.folder, tmp_path / "heads")
-    split = Split(folder, heads.manifest, "train")
-    split.verify()
+    heads.manifest.verify(folder)
     os.truncate(folder / "train-00000.tar", 10240)
     with pytest.raises(UserError, match=r"train-00000\.tar"):
-        split.verify()
+        heads.manifest.verify(folder)
+
+
+@given(st.data())
+def test_any_byte_of_a_picture_that_changes_during_a_run_is_noticed(heads, tmp_path_factory, data):
+    index = data.draw(st.integers(0, len(heads) - 1))
+    sample, folder = heads.samples[index], tmp_path_factory.mktemp("altered")
+    tar = bytearray((heads.folder / sample.shard).read_bytes())
+    tar[sample.offset + data.draw(st.integers(0, sample.length - 1))] ^= 1
+    (folder / sample.shard).write_bytes(tar)
+    with pytest.raises(UserError, match=sample.shard):
+        Split(folder, heads.manifest, "train").pictures([index])
 
 
 @pytest.mark.parametrize(("text", "message"), [('{"format": 2}', "Upgrade"), ('{"form', "damaged")])

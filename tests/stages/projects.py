@@ -5,8 +5,17 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import torch
 from ruamel.yaml import YAML
+from safetensors.torch import load_file
 
+from pipeline import config
+from pipeline.experiment import Ingredients
+from pipeline.inference.model import origin_of
+from pipeline.project import Project
+from pipeline.shards.manifest import Manifest
+from pipeline.shards.reader import Split
+from pipeline.training.loop import Trainer
 from stages.cli import main
 from tests import tiny
 
@@ -64,3 +73,30 @@ def query(project, sql):
     """MLflow's store, read without starting MLflow outside the sandbox."""
     with closing(sqlite3.connect(project / "mlflow.db")) as database:
         return database.execute(sql).fetchall()
+
+
+def recipe_of(folder, name):
+    project = Project(folder, config.load(folder / "params.yaml"))
+    ingredients = Ingredients(project, *project.config.plan.train[name])
+    return ingredients.recipe(name, project.config.experiments[name], "")
+
+
+def unbroken(project, name):
+    """The experiment, trained by the bare loop in this process, on one thread."""
+    job, before = recipe_of(project, name).training.job, torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        trainer = Trainer(job.build, job.train, torch.device("cpu"))
+        trainer.run(Split(job.shards.folder, Manifest.load(job.shards.folder), "train"))
+    finally:
+        torch.set_num_threads(before)
+    return trainer
+
+
+def assert_equals_one_worker(project, name, tolerance):
+    trainer, key = unbroken(project, name), origin_of(project / f"runs/{name}/model")["fingerprint"]
+    last = max(project.glob(f".styledial/checkpoints/{name}/{key}/checkpoint_*/"))
+    for file, network in (("method", trainer.method), ("average", trainer.average)):
+        stored = load_file(last / f"{file}.safetensors")
+        torch.testing.assert_close(stored, dict(network.state_dict()), rtol=0, atol=tolerance)
+    return trainer

@@ -208,21 +208,22 @@ def test_a_trial_with_two_workers_equals_the_experiment_with_one(tmp_path):
 @pytest.mark.parametrize(("signal", "status"), [("INT", 130), ("TERM", 130), ("KILL", 137)])
 def test_an_interrupted_sweep_resumes(signal, status, tmp_path):
     variants = {"short": {"train": {"steps": 2}}, "long": {}, "same": {}}
-    changes = {"logging.checkpoint_seconds": 0, "logging.losses_every": 20}
+    changes = {"logging.checkpoint_seconds": 2, "logging.losses_every": 20}
     project = ablation(
         tmp_path / "p", variants, steps=160, **changes, **{"resources.trials_at_once": 1}
     )
     stopped = sandbox.run(
         f"""set -m; styledial shard; styledial sweep &
-        until ls -d .styledial/checkpoints/*/long*/*/checkpoint_*40/ 2>/dev/null
+        until ls -d .styledial/checkpoints/*/long*/*/checkpoint_*/ 2>/dev/null
         do kill -0 $! || exit 1; sleep 0.1; done
         kill -{signal} $!; wait $!""",
         project,
         status,
     )
     assert "Traceback" not in stopped.output
+    stopped.assert_quiet()
     if signal != "KILL":
-        stopped.assert_quiet()
+        assert "long, seed 0: Saved a checkpoint at step" in stopped.output
         assert runs(project)["long, seed 0"] == ("KILLED", ABLATION)
         assert runs(project)[ABLATION] == ("KILLED", None)
     assert "1 of 3 trials are done" in sandbox.run("styledial sweep", project).output
@@ -235,27 +236,6 @@ def test_an_interrupted_sweep_resumes(signal, status, tmp_path):
     assert query(project, f"{steps} and name like 'long%' order by 1") == [
         (n,) for n in range(20, 161, 20)
     ]
-
-
-@pytest.mark.full
-def test_a_trial_whose_process_dies_is_marked_and_the_rest_go_on(tmp_path):
-    variants = {"killed": {"train": {"steps": 100_000}}, "next": {}}
-    changes = {"logging.checkpoint_seconds": 0, "resources.trials_at_once": 1}
-    project = ablation(tmp_path / "p", variants, **changes)
-    (project / "kill.py").write_text(
-        "import psutil\n"  # in the sandbox, which has no process but this test's
-        "for p in psutil.process_iter():\n"
-        "    if any(f.path.endswith('killed-seed0/lock') for f in p.open_files()): p.kill()\n"
-    )
-    outcome = sandbox.run(
-        """styledial shard; styledial sweep &
-        until ls -d .styledial/checkpoints/*/killed*/*/checkpoint_*/ 2>/dev/null
-        do kill -0 $! || exit 1; sleep 0.1; done
-        python kill.py; wait $!""",
-        project,
-    )
-    assert "killed, seed 0: failed. Its process died" in outcome.output
-    assert [runs(project)[f"{v}, seed 0"][0] for v in variants] == ["FAILED", "FINISHED"]
 
 
 def test_a_sweep_that_is_not_planned_says_how_to_plan_it(styledial, tmp_path, monkeypatch):

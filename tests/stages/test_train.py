@@ -1,5 +1,6 @@
 """`styledial train` on the real Ray, against the bare loop in this process."""
 
+import re
 import shutil
 from dataclasses import replace
 from functools import partial
@@ -9,32 +10,15 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from pipeline import config
-from pipeline.experiment import Ingredients
 from pipeline.inference.model import origin_of
-from pipeline.project import Project
-from pipeline.shards.manifest import Manifest
-from pipeline.shards.reader import Split
+from pipeline.storage.place import Place
 from pipeline.training.history import Validation
 from pipeline.training.job import work
-from pipeline.training.loop import ALONE, Trainer
-from pipeline.training.state import last_checkpoint
+from pipeline.training.loop import ALONE
+from pipeline.training.state import State
 from tests import sandbox
 from tests.pipeline.known import CPU
-from tests.stages.projects import edit, init, query
-
-
-def assert_equals_one_worker(project, name, tolerance):
-    experiment = config.load(project / "params.yaml").experiments[name]
-    manifest = Manifest.load(project / "prepared/heads")
-    build = partial(experiment.model.build, manifest.task)
-    trainer = Trainer(build, experiment.train, CPU)
-    trainer.run(Split(project / "prepared/heads", manifest, "train"))
-    last = max(project.glob(f".styledial/checkpoints/{name}/*/checkpoint_*/"))
-    for file, network in (("method", trainer.method), ("average", trainer.average)):
-        stored = load_file(last / f"{file}.safetensors")
-        torch.testing.assert_close(stored, dict(network.state_dict()), rtol=0, atol=tolerance)
-    return trainer
+from tests.stages.projects import assert_equals_one_worker, edit, init, query, recipe_of
 
 
 @pytest.mark.parametrize(
@@ -69,12 +53,6 @@ def test_two_workers_equal_one(method, changes, tmp_path, request):
     assert {key: logged[f"val/{key}"] for key in scores} == scores
 
 
-def recipe_of(folder, name):
-    project = Project(folder, config.load(folder / "params.yaml"))
-    ingredients = Ingredients(project, *project.config.plan.train[name])
-    return ingredients.recipe(name, project.config.experiments[name], "")
-
-
 def test_the_best_weights_outlast_a_pause_and_can_become_the_model(project, tmp_path):
     copy = shutil.copytree(project, tmp_path / "copy")
     edit(copy, "experiments.lscgan.validate.keep", "best")
@@ -83,9 +61,10 @@ def test_the_best_weights_outlast_a_pause_and_can_become_the_model(project, tmp_
         (2, 4, 8, 10), lambda *_: lambda _: {"it": next(scores)}, itemgetter("it")
     )
     job, averages = replace(recipe.training.job, validation=scripted), {}
+    state = State(Place(str(tmp_path / "state")))
     for step in (4, 10):
-        work(replace(job, pause_at=step), CPU, ALONE, tmp_path / "state", lambda event: None)
-        checkpoint = last_checkpoint(tmp_path / "state")
+        work(replace(job, pause_at=step), CPU, ALONE, state, lambda event: False)
+        checkpoint = state.at(step).local
         averages[step] = (checkpoint / "average.safetensors").read_bytes()
     recipe.export(checkpoint, tmp_path / "model")
     assert (tmp_path / "model/translator.safetensors").read_bytes() == averages[4] != averages[10]
@@ -103,37 +82,10 @@ def test_the_model_folder_holds_the_moving_average(project):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(
-    ("signal", "status", "state"), [("INT", 130, "KILLED"), ("KILL", 137, "RUNNING")]
-)
-def test_an_interrupted_run_resumes(signal, status, state, tmp_path):
-    changes = {"logging.checkpoint_seconds": 0, "logging.losses_every": 50}
-    project = init(tmp_path / "p", steps=300, **changes)
-    stopped = sandbox.run(
-        f"""set -m; styledial shard; styledial train &
-        until [ $(ls -d .styledial/checkpoints/*/*/checkpoint_*/ 2>/dev/null | wc -l) -ge 2 ]
-        do kill -0 $! || exit 1; sleep 0.2; done
-        kill -{signal} $!; wait $!""",
-        project,
-        status,
-    )
-    assert "Traceback" not in stopped.output
-    assert query(project, "select status from runs") == [(state,)]
-    assert "Resuming lscgan at step" in sandbox.run("styledial train", project).output
-    assert_equals_one_worker(project, "lscgan", 0)
-    assert query(project, "select status from runs") == [("FINISHED",)]
-    steps = query(project, "select step from metrics where key = 'g_noise/adv' order by step")
-    assert steps == [(step,) for step in range(50, 301, 50)]
-    if signal == "KILL" and stopped.survivors:
-        pytest.xfail(f"a known fault: Ray's processes outlive a killed driver: {stopped.survivors}")
-    assert stopped.survivors == []
-
-
-@pytest.mark.full
 def test_a_finished_run_gives_its_model_again_without_training(project, tmp_path):
     copy = shutil.copytree(project, tmp_path / "copy")
     shutil.rmtree(copy / "runs")
-    assert "Resuming lscgan at step 10" in sandbox.run("styledial train", copy).output
+    assert "lscgan has been trained already" in sandbox.run("styledial train", copy).output
     weights = "runs/lscgan/model/translator.safetensors"
     assert (copy / weights).read_bytes() == (project / weights).read_bytes()
 
@@ -142,7 +94,7 @@ def test_a_finished_run_gives_its_model_again_without_training(project, tmp_path
 def test_a_diverged_run_says_so_and_an_impossible_one_does_not_wait(tmp_path):
     project = init(tmp_path / "p", **{"model.rate": 1e30, "resources.workers": 2})
     outcome = sandbox.run("styledial shard && styledial train", project, status=1)
-    assert "Training diverged" in outcome.output
+    assert re.search(r"Training diverged: \w+/\w+ became (nan|inf) at step 1\.", outcome.output)
     assert "Traceback" not in outcome.output
     assert query(project, "select status from runs") == [("FAILED",)]
     outcome.assert_quiet()

@@ -1,0 +1,66 @@
+"""Ctrl-C, SIGTERM and a closed terminal: all end a command alike, and a training saves first."""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import Thread
+
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass
+class _Handler:
+    wanted: bool = False
+    deferring: bool = False
+
+    def __call__(self, number: int, frame: object) -> None:
+        repeated, self.wanted = self.wanted, True
+        # Schedulers and wrappers repeat SIGTERM, so only a second Ctrl-C means "at once".
+        if number == signal.SIGINT if repeated else not self.deferring:
+            raise KeyboardInterrupt
+
+
+_handler = _Handler()
+
+
+def install() -> None:
+    for number in SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _handler)
+
+
+@contextmanager
+def handled() -> Iterator[None]:
+    """For the length of a command."""
+    before = {number: signal.getsignal(number) for number in SIGNALS}
+    _handler.wanted = False
+    install()
+    if "DVC_STAGE" in os.environ:
+        Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _end_with_parent(parent: int) -> None:
+    """DVC does not pass a SIGTERM on: it dies, and would leave its stage running."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+@contextmanager
+def deferred() -> Iterator[Callable[[], bool]]:
+    """Yields a test of whether to stop. The interruption itself comes at the block's end."""
+    _handler.deferring = True
+    try:
+        yield lambda: _handler.wanted
+    finally:
+        _handler.deferring = False
+    if _handler.wanted:
+        raise KeyboardInterrupt

@@ -1,0 +1,107 @@
+"""The states of one experiment, each under a fingerprint of its inputs: which to use, and keep."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from models.method import Method
+from pipeline.errors import UserError
+from pipeline.files import fingerprint, flatten, parse_versioned
+from pipeline.storage.place import Place
+from pipeline.training.state import State
+
+FORMAT = 1
+INPUTS, STEPS, CODE = "inputs.json", "train.steps", "code"
+UNFINISHED_KEPT = 3
+MOST_NAMED = 4
+DIGESTS = {"data": "the dataset's shards", "alpha": "α", CODE: "the training code"}
+
+
+@dataclass(frozen=True)
+class _Other:
+    state: State
+    inputs: dict[str, Any]
+    done: int
+
+    @property
+    def finished(self) -> bool:
+        return self.done == self.inputs.get(STEPS)
+
+
+class Lineage:
+    """Use it only while holding the experiment's lock."""
+
+    def __init__(self, folder: Place, inputs: dict[str, Any]) -> None:
+        self.folder, self.state = folder, State(folder / fingerprint(inputs))
+        self.inputs = json.loads(json.dumps(dict(flatten(inputs))))  # as the stored ones are read
+
+    def begin(self, build: Callable[[], Method], *, may_extend: bool, any_code: bool) -> list[str]:
+        """Takes over a state that this training would pass through. Returns what to tell."""
+        stored = {"format": FORMAT, "inputs": self.inputs}
+        (self.state.place / INPUTS).write(json.dumps(stored, indent=2).encode())
+        done, others, lines = self.state.done(), self._others(), []
+        for other in others:
+            if other.done <= done:
+                break
+            changed = [
+                key
+                for key in self.inputs | other.inputs
+                if self.inputs.get(key) != other.inputs.get(key)
+                # A newer release may have settings that the older one lacked.
+                and not (any_code and (key == CODE or key not in other.inputs))
+            ]
+            if not (reason := self._obstacle(other, changed, build, may_extend)):
+                self.state.copy_from(other.state)
+                lines = [f"Continuing the earlier run of {other.inputs[STEPS]} steps."]
+                break
+            if not done:
+                lines.append(f"Not resuming the earlier run at step {other.done}: {reason}")
+        unfinished = [other for other in others if not other.finished]
+        for rank, other in enumerate(unfinished):  # the furthest stay, as they may be worth days
+            if rank >= UNFINISHED_KEPT or not other.done:
+                other.state.place.remove()
+        return lines
+
+    def finish(self) -> None:
+        """The model has been written, so it replaces those of the finished states."""
+        for other in self._others():
+            if other.finished:
+                other.state.place.remove()
+
+    def _others(self) -> list[_Other]:
+        """The furthest first. What cannot be read is left alone: a newer release may own it."""
+        found = []
+        for place in self.folder.children():
+            if place != self.state.place and len(place.name) == len(self.state.place.name):
+                stored = (place / INPUTS).read() or b""
+                try:
+                    inputs = parse_versioned(stored, place, FORMAT, "")["inputs"]
+                except (UserError, KeyError):
+                    continue
+                found.append(_Other(State(place), inputs, State(place).done()))
+        return sorted(found, key=lambda other: -other.done)
+
+    def _obstacle(
+        self, other: _Other, changed: list[str], build: Callable[[], Method], may_extend: bool
+    ) -> str:
+        """Why its checkpoints are not this training's. Empty if they are."""
+        before, now = other.inputs.get(STEPS, 0), self.inputs[STEPS]
+        if changed == [STEPS] and now > before and may_extend:
+            factor = build().rate_factor
+            if all(factor(step, before) == factor(step, now) for step in range(other.done)):
+                return ""
+            return f"over {now} steps, the rate would have fallen later than it did over {before}."
+        if CODE in changed and set(changed) <= {CODE, STEPS, *(self.inputs.keys() - other.inputs)}:
+            return (
+                "the training code has changed. If that does not matter, stop this command and "
+                "run it with --any-code."
+            )
+        named = [
+            f"{DIGESTS[key]} changed"
+            if key in DIGESTS
+            else f"{key} was {json.dumps(other.inputs.get(key))}, "
+            f"and is {json.dumps(self.inputs.get(key))}"
+            for key in changed
+        ]
+        return "; ".join(named[:MOST_NAMED]) + ("; …" if named[MOST_NAMED:] else "." * bool(named))

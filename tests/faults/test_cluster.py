@@ -1,0 +1,235 @@
+"""Two Ray nodes with no common disk, a real S3 server and a real MLflow server."""
+
+import json
+import shlex
+import shutil
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from tests.faults.lab import opened, until
+from tests.faults.runs import EVERY, LONG, sharded
+from tests.faults.servers import (
+    BUCKET,
+    MLFLOW,
+    S3,
+    Mlflow,
+    assert_no_secret_in,
+    in_bucket,
+    start_s3,
+)
+from tests.stages.projects import CHECKOUT, edit, init, query, unbroken
+from tests.stages.test_sweep import ABLATION, WEIGHTS, ablation
+
+pytestmark = pytest.mark.full
+
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    "RAY_AUTH_MODE": "disabled",
+    "GLOO_SOCKET_IFNAME": "lo",
+}
+ATTACHED = MLFLOW | {"RAY_ADDRESS": "127.0.0.1:6379"}
+TWO = {"resources.workers": 2, "resources.cpus_per_worker": 1}
+EXACT = TWO | {"train.precision": "float64", "model.rate": 1e-4}
+
+
+class Site:
+    def __init__(self, lab, folder):
+        self.lab, self.private, self.shared = lab, folder / "private", folder / "shared"
+        self.private.mkdir()
+        lab.variables |= QUIET | S3
+        self.mlflow = Mlflow(lab, folder / "mlflow").start()
+        self.s3 = start_s3(lab, folder / "s3")
+        hidden = [self.private, *(CHECKOUT / name for name in ("models", "pipeline", "stages"))]
+        program = ["python", "-P", Path(__file__).with_name("two_nodes.py"), *hidden]
+        self.ray = lab.start(shlex.join(map(str, program)))
+        self.ray.until_it_says("added a node")
+        self.mlflow.ready()
+
+    def submit(self, project, command, *options, wait=True, status=0):
+        (environment := self.private / "runtime-env.json").write_text(
+            json.dumps({"env_vars": MLFLOW | {"RAY_JOB_STOP_WAIT_TIME_S": "120"}})
+        )
+        options = ["--address=http://127.0.0.1:8265", f"--runtime-env={environment}", *options]
+        job = self.lab.start(f"ray job submit {' '.join(options)} -- {command}", project)
+        return job.wait(status) if wait else job
+
+    def second_node(self):
+        (raylet,) = (p for p in self.lab.processes("raylet/raylet") if "second" in str(p.cmdline()))
+        return [raylet, *raylet.children(recursive=True)]
+
+    def runs(self):
+        """The id and the status of the newest run of each name."""
+        found = query(
+            self.mlflow.folder, "select name, run_uuid, status from runs order by start_time"
+        )
+        return {name: rest for name, *rest in found}
+
+    def steps(self, name, key):
+        run = self.runs()[name][0]
+        sql = f"select step from metrics where run_uuid = '{run}' and key = '{key}' order by 1"
+        return [step for (step,) in query(self.mlflow.folder, sql)]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    with opened(folder) as lab:
+        yield Site(lab, folder)
+
+
+def assert_equals_one_worker(project, name):
+    edit(project, "resources.storage", None)
+    expected = unbroken(project, name).average.float().state_dict()
+    found = load_file(project / f"runs/{name}/{WEIGHTS}")
+    torch.testing.assert_close(found, dict(expected), rtol=0, atol=1e-6, check_dtype=False)
+
+
+def test_settings_that_cannot_work_are_refused_before_any_work(site):
+    project = sharded(site.private / "refused", **TWO)
+
+    def refusal(**variables):
+        output = site.lab.run("styledial train", project, 1, **ATTACHED | variables)
+        assert "Traceback" not in output
+        assert "judge" not in output
+        assert_no_secret_in(output)
+        return output
+
+    assert "SQLite file, which 2 nodes cannot share" in refusal(MLFLOW_TRACKING_URI=None)
+    assert f"does not see {project}. Set resources.storage" in refusal()
+    assert "cannot be joined" in refusal(RAY_ADDRESS="127.0.0.1:6380")
+    assert "suits `ray job submit`" in refusal(RAY_ADDRESS="http://127.0.0.1:8265")
+    output = site.submit(project, "styledial train", "--working-dir=.", status=1)
+    assert "uploaded and will delete" in output
+    edit(project, "resources.storage", str(site.private / "storage"))
+    assert f"does not see {site.private}/storage" in refusal()
+    edit(project, "resources.storage", "s3://no-such-bucket")
+    assert "Check that the bucket exists" in refusal()
+    edit(project, "resources.storage", f"{BUCKET}/refused")
+    assert "cannot be used" in refusal(AWS_SECRET_ACCESS_KEY="another-secret")
+    assert "cannot be used" in refusal(AWS_ACCESS_KEY_ID=None, AWS_SECRET_ACCESS_KEY=None)
+    edit(project, "resources.device", "gpu")
+    assert "2 GPU workers, and Ray has 0 GPUs" in refusal()
+
+
+def test_dvc_repro_on_a_node_trains_through_s3_and_dvc_shares_the_results(site):
+    changes = EXACT | {"resources.storage": f"{BUCKET}/attached", "dataset.val": 0.1}
+    project, lab = init(site.private / "attached", **changes), site.lab
+    output = lab.run("dvc repro", project, **ATTACHED)
+    assert list((lab.home / "second-node").glob("*/heads/train-00000.tar"))
+    assert site.runs()["lscgan"][1] == "FINISHED"
+    assert site.steps("lscgan", "test/accuracy_by_label") == [10]
+    assert_no_secret_in(output, project, site.mlflow.folder)
+
+    for command in (f"dvc remote add --default store {BUCKET}/dvc", "dvc push", "git add -A"):
+        lab.run(command, project)
+    clone = site.private / "clone"
+    lab.run(f"git checkout-index --all --prefix={clone}/", project)
+    for command in ("git init --quiet", "dvc pull"):
+        lab.run(command, clone)
+    for file in (f"runs/lscgan/{WEIGHTS}", "prepared/heads/train-00000.tar"):
+        assert (clone / file).read_bytes() == (project / file).read_bytes()
+    assert_equals_one_worker(project, "lscgan")
+
+
+def test_a_job_runs_dvc_repro_in_a_shared_checkout(site):
+    project = init(site.shared / "checkout", **EXACT)
+    site.submit(project, shlex.join(["bash", "-c", f"cd {project} && dvc repro"]))
+    assert (project / "reports/index.html").is_file()
+    assert_equals_one_worker(project, "lscgan")
+
+
+def test_jobs_train_both_papers_with_the_uploaded_code(site):
+    changes = EXACT | {"resources.storage": f"{BUCKET}/jobs"}
+    project = init(site.private / "jobs", "--method=lscgan", "--method=dosgan", **changes)
+    for name in ("models", "pipeline", "stages"):
+        shutil.copytree(CHECKOUT / name, project / name, ignore=shutil.ignore_patterns("*.pyc"))
+    losses = project / "models/lscgan/methods.py"
+    losses.write_text(losses.read_text().replace('"cdc": cdc', '"uploaded": cdc'))
+
+    assert "has no heads" in site.submit(project, "styledial train", "--working-dir=.", status=1)
+    site.lab.run("styledial shard", project)
+    for command in ("styledial pretrain", "styledial train", "python -m stages evaluate dosgan"):
+        assert_no_secret_in(site.submit(project, command, "--working-dir=."))
+    assert site.steps("lscgan", "g_noise/uploaded") == [2, 4, 5, 6, 8, 10]
+    assert not (project / "runs").exists()
+    site.lab.run("styledial pull", project)
+    assert "accuracy_by_label" in json.loads((project / "runs/dosgan/metrics.json").read_text())
+    for name in ("lscgan", "dosgan"):
+        assert_equals_one_worker(project, name)
+
+
+def test_a_sweep_runs_as_a_job_and_the_next_job_finds_it_done(site):
+    changes = {"resources.storage": f"{BUCKET}/sweep"}
+    project = ablation(site.private / "sweep", {"a": {}, "b": {}}, **changes)
+    site.lab.run("styledial shard", project)
+    assert "2 finished" in site.submit(project, "styledial sweep", "--working-dir=.")
+    edit(project, "experiments.lscgan.evaluate.photos", 5)  # which also makes it another upload
+    both = shlex.join(["bash", "-c", "styledial sweep && styledial report"])
+    site.submit(project, both, "--working-dir=.")
+    assert site.steps("a, seed 0", "g_noise/adv") == [2, 4, 5, 6, 8, 10]
+    site.lab.run("styledial pull", project)
+    a, b = (project / f"runs/{ABLATION}/trials/{variant}-seed0" for variant in "ab")
+    assert (a / WEIGHTS).read_bytes() == (b / WEIGHTS).read_bytes()
+    assert json.loads((b / "metrics.json").read_text())["translated_photos"] == 5
+    assert (project / "reports/index.html").is_file()
+
+
+def test_a_run_outlives_its_node_its_driver_and_ray_job_stop_bit_for_bit(site):
+    lab, steps = site.lab, 400
+
+    def project_in(name):
+        changes = LONG | TWO | {"resources.storage": f"{BUCKET}/{name}"}
+        project = init(site.private / name, steps=steps, **changes)
+        lab.run("styledial shard", project)
+        return project
+
+    def until_further(command):
+        def logged():
+            return max(site.steps("lscgan", "g_noise/adv"), default=0)
+
+        command.until_it_says("lscgan:  ")
+        command.until(lambda: site.runs()["lscgan"][1] == "RUNNING", "its run")
+        step = logged()
+        command.until(lambda: logged() >= step + 2 * EVERY, "more steps", pause=0.5)
+
+    whole, broken = project_in("whole"), project_in("broken")
+    lab.run("styledial train", whole, **ATTACHED)
+
+    job = site.submit(broken, "styledial train", "--working-dir=.", "--submission-id=j", wait=False)
+    until_further(job)
+    lab.run("ray job stop --address=http://127.0.0.1:8265 j")
+    assert "Saved a checkpoint at step" in job.wait()
+    assert site.runs()["lscgan"][1] == "KILLED"
+
+    training = lab.start("styledial train", broken, **ATTACHED)
+    until_further(training)
+    training.process.kill()
+    assert "Resuming at step" in training.wait(-signal.SIGKILL)
+    until(lambda: not lab.workers(), "the workers' end", seconds=60)
+
+    training = lab.start("styledial train", broken, **ATTACHED)
+    until_further(training)
+    assert "Checking whether its command is still alive" in training.output
+    for process in site.second_node():
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    training.until_it_says("The cluster has lost a node")
+    elsewhere = shutil.copytree(broken, site.private / "elsewhere")
+    assert "already training" in lab.run("styledial train", elsewhere, status=1)
+    site.ray.process.send_signal(signal.SIGUSR1)
+    assert training.wait().count("Resuming at step") == 2
+
+    a, b = (project / f"runs/lscgan/{WEIGHTS}" for project in (broken, whole))
+    assert a.read_bytes() == b.read_bytes()
+    assert site.steps("lscgan", "g_noise/adv") == list(range(EVERY, steps + 1, EVERY))
+    kept = in_bucket(lab, f"print(len(s3.glob('{BUCKET}/broken/checkpoints/*/*/*/method*')))")
+    assert kept == "2\n"
