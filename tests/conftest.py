@@ -7,6 +7,7 @@ from pipeline.datasets.scan import scan
 from pipeline.datasets.settings import DatasetSettings
 from pipeline.shards.reader import Split
 from pipeline.shards.writer import write_shards
+from pipeline.storage.place import Place
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -27,3 +28,9 @@ def heads(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shards") / "heads"
     settings = DatasetSettings("heads", 16, edges=(10, 30, 60), count=240, people=120)
     return Split(folder, write_shards(scan(Path(), settings), folder), "train")
+
+
+@pytest.fixture(params=["disk", "object store"])
+def place(request, tmp_path, monkeypatch):
+    monkeypatch.setenv("STYLEDIAL_CACHE", str(tmp_path / "node"))
+    return Place(f"{tmp_path}/stor[a]ge" if request.param == "disk" else f"memory://{tmp_path}")

@@ -116,7 +116,7 @@ class _Worker:
         for notice in notices:
             self._say(notice)
         if step := self.trainer.step:
-            event = Event(step, self.keeper.history.curves, notice=f"Resuming at step {step}.")
+            event = Event(step, {**self.keeper.history.curves}, notice=f"Resuming at step {step}.")
         else:  # MLflow's UI opens on step 0, and would show no picture there
             scores, sheet = self.review(self.trainer.average)
             event = Event(0, {0: scores}, sheet)

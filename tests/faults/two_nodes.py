@@ -21,7 +21,7 @@ def main(hidden):
 
     cluster = Cluster(shutdown_at_exit=False, enable_token_auth=False)
     head = cluster.add_node(
-        port=6379,
+        gcs_server_port=6379,
         dashboard_host="127.0.0.1",
         dashboard_port=8265,
         include_dashboard=True,

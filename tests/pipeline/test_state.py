@@ -1,0 +1,226 @@
+"""Checkpoints and their lineage, on a disk and in an object store, with the real worker."""
+
+import json
+import pickle
+from dataclasses import asdict, replace
+from functools import partial
+
+import pytest
+import torch
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from pipeline.errors import UserError
+from pipeline.storage.parcel import Parcel
+from pipeline.storage.place import Place, StorageError
+from pipeline.training import checkpoints
+from pipeline.training.checkpoints import ABOUT, FILES, METHOD
+from pipeline.training.job import Job, Stopped, work
+from pipeline.training.keeper import Keeper
+from pipeline.training.lineage import UNFINISHED_KEPT, Lineage
+from pipeline.training.loop import ALONE, Trainer
+from pipeline.training.settings import LoggingSettings, LoopSettings
+from pipeline.training.state import State
+from tests import tiny
+from tests.pipeline.known import CPU
+
+
+def job_of(heads, model=tiny.DOSGAN, steps=6, **changes):
+    build, train = partial(model.build, tiny.TASK), LoopSettings(steps=steps, batch_size=2)
+    logging = LoggingSettings(losses_every=1, checkpoint_seconds=999)
+    job = Job(Parcel.of(heads.folder), build, lambda *_: lambda _: ({}, None), train, logging)
+    return replace(job, **changes)
+
+
+def train(job, state, *pauses):
+    """Returns the notices."""
+    events = []
+    for step in pauses or [None]:
+        work(replace(job, pause_at=step), CPU, ALONE, state, events.append)
+    return "\n".join(event.notice for event in events if event.notice)
+
+
+def weights(state):
+    return (state.at(state.done()) / METHOD).read()
+
+
+@pytest.fixture(scope="module")
+def whole(heads, tmp_path_factory):
+    """Checkpoints at steps 4 and 6."""
+    state = State(Place(str(tmp_path_factory.mktemp("whole"))))
+    train(job_of(heads), state, 2, 4, 6)
+    assert state.steps() == [6, 4]
+    return state
+
+
+@pytest.fixture
+def state(place, whole):
+    copy = State(place / "name" / "state")
+    copy.copy_from(whole)
+    return copy
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@given(st.sampled_from([ABOUT, *FILES]), st.sampled_from(["flip", "cut", "remove"]), st.data())
+def test_any_damage_to_the_newest_checkpoint_leads_to_the_one_before(state, whole, name, how, data):
+    state.copy_from(whole)
+    file = state.at(6) / name
+    stored = bytearray(file.read())
+    start = stored.index(b'"step"') if name == ABOUT else 0  # another format is no damage
+    at = data.draw(st.integers(start, len(stored) - 2))
+    stored[at] ^= 0x41
+    file.remove() if how == "remove" else file.write(bytes(stored[: at if how == "cut" else None]))
+    opened = []
+    (notice,) = state.resume(lambda folder: opened.append((folder / METHOD).read_bytes()))
+    assert opened == [(whole.at(4) / METHOD).read()]
+    assert "checkpoint_000000006 is damaged" in notice
+    assert state.steps() == [4]
+
+
+def test_training_on_from_the_one_before_gives_the_same_weights(heads, state, whole):
+    (state.at(6) / METHOD).write(b"")
+    assert "Using the one before.\nResuming at step 4." in train(job_of(heads), state)
+    assert weights(state) == weights(whole)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [(METHOD, b"", "No checkpoint is left"), (ABOUT, b'{"format": 2}', "Upgrade styledial")],
+)
+def test_checkpoints_that_cannot_be_used_are_not_thrown_away(name, data, message, heads, state):
+    for step in (4, 6):
+        (state.at(step) / name).write(data)
+    with pytest.raises(UserError, match=message):
+        train(job_of(heads), state)
+    assert state.steps() == [6, 4]
+
+
+def test_a_pickle_in_a_checkpoint_is_not_run(heads, tmp_path):
+    class Touches:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    (tmp_path / METHOD).write_bytes(pickle.dumps(Touches()))
+    (tmp_path / ABOUT).write_text(json.dumps({"format": 1, "step": 1}))
+    job = job_of(heads)
+    with pytest.raises(UserError, match="missing or damaged"):
+        checkpoints.restore(Trainer(job.build, job.train, CPU), tmp_path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_wish_to_stop_saves_that_very_step(heads, place, whole):
+    state = State(place)
+    with pytest.raises(Stopped):
+        work(job_of(heads), CPU, ALONE, state, lambda event: event.step == 3)
+    assert state.steps() == [3]
+    events = []
+    work(job_of(heads), CPU, ALONE, state, events.append)
+    assert weights(state) == weights(whole)
+    assert list(events[0].curves) == [1, 2, 3]  # in case the driver missed any
+
+
+def test_a_diverged_run_keeps_its_last_good_checkpoint(heads, place):
+    def build():
+        method = tiny.DOSGAN.build(tiny.TASK)
+        method.rate_factor = lambda step, steps: 1 if step < 4 else float("nan")
+        return method
+
+    logging = LoggingSettings(losses_every=50, checkpoint_seconds=0)
+    job, state = job_of(heads, steps=40, build=build, logging=logging), State(place)
+    with pytest.raises(UserError, match=r"d/real became nan at step 6\."):
+        train(job, state, 3, 40)
+    assert state.done() in (3, 4)
+    with pytest.raises(UserError, match="the weights are not finite after step 5"):
+        train(job, state, 5)
+    assert state.done() in (3, 4)
+
+
+def test_a_short_outage_of_the_storage_is_borne_and_a_long_one_is_not(heads):
+    class Failing:
+        outcomes = iter([False, False, True, False, False, False])
+
+        def store(self, files, step):
+            if not next(self.outcomes):
+                raise StorageError("It is away.")
+
+    job, said = job_of(heads), []
+    keeper = Keeper(Failing(), Trainer(job.build, job.train, CPU), 0, said.append)
+    with pytest.raises(StorageError):
+        while True:
+            keeper.save_if_due()
+    assert said == ["A checkpoint was not saved; the training goes on. It is away."] * 4
+
+
+def test_a_worker_with_other_code_or_other_shards_refuses(heads, place):
+    with pytest.raises(UserError, match="other training code"):
+        train(job_of(heads, code="another"), State(place))
+    other = Parcel(heads.folder, {"manifest.json": "0" * 64})
+    with pytest.raises(UserError, match=r"manifest\.json was removed, truncated or altered"):
+        train(job_of(heads, shards=other), State(place))
+
+
+def test_too_little_gpu_memory_names_the_remedy(heads, place):
+    def build():
+        raise torch.OutOfMemoryError
+
+    with pytest.raises(UserError, match=r"Raise resources\.micro_batches"):
+        train(job_of(heads, build=build), State(place))
+
+
+def begin(place, heads, model=tiny.DOSGAN, steps=6, any_code=False, **digests):
+    job = job_of(heads, model, steps)
+    inputs = {"model": asdict(model), "train": asdict(job.train), "data": "a", "code": "a"}
+    lineage = Lineage(place, inputs | digests)
+    return lineage, job, "\n".join(lineage.begin(job.build, may_extend=True, any_code=any_code))
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"model": replace(tiny.DOSGAN, lambda_f=2.0)}, "model.lambda_f was 5.0, and is 2.0."),
+        ({"data": "b"}, "the dataset's shards changed."),
+        ({"alpha": "b"}, "α changed."),
+        ({"code": "b"}, "--any-code"),
+        ({"data": "b", "code": "b", "any_code": True}, "the dataset's shards changed."),
+        ({"steps": 5}, "train.steps was 6, and is 5."),
+        ({"steps": 12}, "the rate would have fallen later"),
+    ],
+)
+def test_other_inputs_never_resume_and_the_reason_is_given(changes, reason, heads, place, whole):
+    first = begin(place, heads, alpha="a")[0]
+    first.state.copy_from(whole)
+    second, _, said = begin(place, heads, **{"alpha": "a"} | changes)
+    assert said.startswith("Not resuming the earlier run at step 6: ")
+    assert reason in said
+    assert (first.state.done(), second.state.done()) == (6, 0)
+
+
+@pytest.mark.parametrize(("model", "stop"), [(tiny.LSCGAN, 6), (tiny.DOSGAN, 4)])
+def test_more_steps_continue_the_run_while_the_rate_has_not_fallen(model, stop, heads, place):
+    short, job, _ = begin(place / "a", heads, model)
+    train(job, short.state, stop)
+    longer, job, said = begin(place / "a", heads, model, 9)
+    assert said == "Continuing the earlier run of 6 steps."
+    assert train(job, longer.state) == f"Resuming at step {stop}."
+    train(job, unbroken := State(place / "b"))
+    assert weights(longer.state) == weights(unbroken)
+
+
+def test_other_code_resumes_only_when_asked_to(heads, place, whole):
+    begin(place, heads)[0].state.copy_from(whole)
+    assert begin(place, heads, code="b", newer_setting=1, any_code=True)[0].state.done() == 6
+
+
+def test_only_the_furthest_unfinished_states_are_kept(heads, place, whole):
+    finished = begin(place, heads)[0]
+    finished.state.copy_from(whole)
+    states = {}
+    for step in (5, 1, 4, 2, 3):
+        lineage, job, _ = begin(place, heads, data=f"{step}")
+        train(job, lineage.state, step)
+        states[step] = lineage.state
+    last = begin(place, heads, data="last")[0]
+    assert [step for step, state in states.items() if state.done()] == [5, 4, 3]
+    assert finished.state.done()
+    last.finish()
+    assert len(place.children()) == UNFINISHED_KEPT + 1
