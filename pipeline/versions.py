@@ -4,7 +4,7 @@ import platform
 import subprocess
 from contextlib import suppress
 from functools import cache
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 
 from pipeline.files import file_digest, fingerprint
@@ -22,8 +22,11 @@ SHAPES_A_SCORE = ("pipeline/evaluation/*.py", "pipeline/metrics/*.py")
 @cache  # the code that a process has imported does not change when its files do
 def code_digest(patterns: tuple[str, ...] = SHAPES_A_MODEL) -> str:
     """A hash of source files, committed or not: by default, those that weights depend on."""
-    paths = sorted(path for pattern in patterns for path in CODE_ROOT.glob(pattern))
-    return fingerprint([file_digest(path) for path in paths])
+    digests = {}
+    for package, _, pattern in (pattern.partition("/") for pattern in patterns):
+        folder = Path(import_module(package).__path__[0])  # Ray ships each to a place of its own
+        digests |= {(package, p.relative_to(folder)): file_digest(p) for p in folder.glob(pattern)}
+    return fingerprint([digests[file] for file in sorted(digests)])
 
 
 def package_versions() -> dict[str, str]:

@@ -1,0 +1,73 @@
+"""Estimates the gain from several workers, from one worker's gradient sizes and step times.
+
+A step takes one worker's time on its share of the batch, and then a ring all-reduce, in which
+each of n workers sends 2(n - 1)/n times the gradients. The two do not overlap.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
+
+from benchmarks.steps import Bench, parser
+from pipeline.training.team import Team
+
+MOST_WORKERS = 8
+
+
+@dataclass(frozen=True)
+class Counting(Team):
+    sent: list[int] = field(default_factory=list)
+
+    def average(self, tensors: Sequence[Tensor]) -> None:
+        self.sent.append(sum(tensor.nbytes for tensor in tensors))
+
+
+class Flops(TorchDispatchMode):
+    """torch's FlopCounterMode also tracks modules, which fails on a gradient penalty."""
+
+    total = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **kwargs or {})
+        if count := flop_registry.get(func.overloadpacket):
+            self.total += count(*args, **kwargs or {}, out_val=result)
+        return result
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--links", type=float, nargs="+", default=[200, 12.5, 1.25], help="GB/s")
+    options.add_argument(
+        "--tflops",
+        type=float,
+        help="without a GPU: scale the times to a device that sustains this on the whole batch",
+    )
+    chosen, team = options.parse_args(), Counting()
+    bench = Bench(chosen, team)
+    with (counted := Flops()):
+        bench.seconds_a_step(1)
+    tflop = counted.total * chosen.batch / bench.cycle / 1e12
+    gigabytes = sum(team.sent) / bench.cycle / 1e9
+    print(f"A step has {tflop:.2f} TFLOP, and {gigabytes * 1000:.0f} MB of gradients.")
+
+    seconds = {}
+    for workers in (n for n in range(1, MOST_WORKERS + 1) if chosen.batch % n == 0):
+        if bench.trainer.device.type == "cuda":
+            bench.seconds_a_step(chosen.batch // workers)  # cuDNN tunes itself for each shape
+        seconds[workers] = bench.seconds_a_step(chosen.batch // workers)
+    scale = tflop / chosen.tflops / seconds[1] if chosen.tflops else 1
+
+    links = " | ".join(f"Gain at {link:g} GB/s" for link in chosen.links)
+    print(f"| Workers | Measured seconds | {links} |\n" + "|---" * (2 + len(chosen.links)) + "|")
+    for workers, alone in seconds.items():
+        sent = 2 * (workers - 1) / workers * gigabytes
+        gains = (scale * seconds[1] / (scale * alone + sent / link) for link in chosen.links)
+        print(f"| {workers} | {alone:.3g} | " + " | ".join(f"{g:.1f}×" for g in gains) + " |")
+
+
+if __name__ == "__main__":
+    main()

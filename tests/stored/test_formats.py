@@ -1,0 +1,83 @@
+"""Files as earlier releases stored them. Each `format-N.tar.xz` is a tiny project's outputs.
+
+Never rewrite one. A new format gets one of its own, beside a migration for the old ones.
+"""
+
+import tarfile
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from pipeline import config
+from pipeline.evaluation.scores import Evaluation
+from pipeline.project import Project
+from pipeline.shards.manifest import Manifest
+from pipeline.shards.reader import Split
+from pipeline.storage.place import Place
+from pipeline.training.history import History
+from pipeline.training.job import work
+from pipeline.training.lineage import Lineage
+from pipeline.training.loop import ALONE
+from stages.cli import main
+from tests.pipeline.known import CPU
+from tests.stages.projects import recipe_of
+
+EXAMPLES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
+METHODS = ["lscgan", "dosgan"]
+
+
+@pytest.fixture(params=EXAMPLES, ids=lambda path: path.name)
+def stored(request, tmp_path):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path / "p", filter="data")
+    return tmp_path / "p"
+
+
+def test_the_newest_formats_have_an_example():
+    modules = ["shards.manifest", "inference.model", "evaluation.scores"]
+    modules += [f"training.{name}" for name in ("checkpoints", "lineage", "pretrained")]
+    newest = max(import_module(f"pipeline.{module}").FORMAT for module in modules)
+    assert [path.name for path in EXAMPLES] == [f"format-{n + 1}.tar.xz" for n in range(newest)]
+
+
+def test_shards_give_every_picture(stored):
+    folder = Project(stored, config.load(stored / "params.yaml")).shards("heads").folder
+    split = Split(folder, Manifest.load(folder), "train")
+    with tarfile.open(folder / "train-00000.tar") as tar:
+        plain = [np.asarray(Image.open(tar.extractfile(m))) for m in tar if m.name.endswith("png")]
+    assert np.array_equal(split.pictures(range(len(split))), plain)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("way", ["to", "like"])
+def test_a_model_gives_the_pictures_that_it_gave(stored, method, way, tmp_path):
+    target = {"to": "--to=45", "like": f"--like={stored}/photo.png"}[way]
+    model, photo = stored / f"runs/{method}/model", stored / "photo.png"
+    assert main(["translate", str(model), str(photo), target, f"--out={tmp_path}/out"]) == 0
+    found, expected = (
+        np.asarray(Image.open(path), int)
+        for path in (tmp_path / "out/photo.png", stored / f"expected/{method}-{way}/photo.png")
+    )
+    assert abs(found - expected).max() <= 1 < expected.std()
+    assert Evaluation.load(stored / "runs" / method).scores
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_checkpoint_trains_on_to_the_losses_that_it_led_to(stored, method):
+    """DosGAN's also opens its α."""
+    training = recipe_of(stored, method).training
+    job = replace(training.job, validation=None)
+    lineage = Lineage(Place(f"{stored}/.styledial/checkpoints/{method}"), training.inputs)
+    lineage.begin(job.build, may_extend=True, any_code=True)
+    last, before = lineage.state.steps()
+    expected = History.load(lineage.state.at(last).local).curves[last]
+    lineage.state.at(last).remove()
+    events = []
+    work(job, CPU, ALONE, lineage.state, events.append)
+    assert events[0].step == before < last - 1  # so that the optimizers' moments count too
+    losses = {k: v for k, v in events[-1].curves[last].items() if not k.startswith("speed")}
+    assert losses == pytest.approx({key: expected[key] for key in losses}, rel=1e-6, abs=1e-9)
