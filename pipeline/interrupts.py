@@ -4,9 +4,11 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from threading import Thread
+
+import psutil
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -19,7 +21,7 @@ class _Handler:
     def __call__(self, number: int, frame: object) -> None:
         repeated, self.wanted = self.wanted, True
         # Schedulers and wrappers repeat SIGTERM, so only a second Ctrl-C means "at once".
-        if number == signal.SIGINT if repeated else not self.deferring:
+        if (repeated and number == signal.SIGINT) or not (repeated or self.deferring):
             raise KeyboardInterrupt
 
 
@@ -39,7 +41,7 @@ def handled() -> Iterator[None]:
     _handler.wanted = False
     install()
     if "DVC_STAGE" in os.environ:
-        Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
+        Thread(target=_end_with_dvc, daemon=True).start()
     try:
         yield
     finally:
@@ -47,10 +49,15 @@ def handled() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _end_with_parent(parent: int) -> None:
+def _end_with_dvc() -> None:
     """DVC does not pass a SIGTERM on: it dies, and would leave its stage running."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
+    stage = psutil.Process()
+    if (shell := stage.parent()) and shell.cmdline()[-2:-1] == ["-c"]:  # bash gives way; dash stays
+        stage = shell
+    with suppress(psutil.NoSuchProcess):
+        dvc = stage.ppid()
+        while stage.ppid() == dvc:
+            time.sleep(0.5)
     os.kill(os.getpid(), signal.SIGTERM)
 
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from pipeline import config
 from pipeline.errors import UserError, choices
 from pipeline.files import read_versioned
-from pipeline.shards.manifest import FORMAT, SETTINGS, Manifest
+from pipeline.shards.manifest import FORMAT, SETTINGS, Manifest, data_digest
 from pipeline.storage.cache import Cache
 from pipeline.storage.parcel import Parcel
 from pipeline.storage.place import Place
+from pipeline.tracking import is_served
 
 PARAMS, METRICS = "params.yaml", "metrics.json"
 
@@ -29,6 +30,11 @@ class Project:
             raise UserError(
                 "This job runs in a folder that Ray uploaded and will delete, with all results. "
                 f"Set resources.storage in {PARAMS}, or have the job change to a shared checkout."
+            )
+        if project.uploaded and not is_served(root):
+            raise UserError(
+                "This job's MLflow runs and their files would be deleted with its folder. Start "
+                "`mlflow server`, and set MLFLOW_TRACKING_URI in the job's runtime environment."
             )
         return project
 
@@ -68,6 +74,8 @@ class Project:
                 raise UserError(
                     f"datasets.{dataset}.{key} has changed since its shards were written. {remedy}"
                 )
+        if self.uploaded:  # the submitter's own may be others
+            print(f"{dataset}: the shards last pushed, version {data_digest(folder)}.", flush=True)
         return Parcel.of(folder, self.storage)
 
     def dataset_of(self, experiment: str) -> str:

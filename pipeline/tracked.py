@@ -7,6 +7,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import torch
+
 from models.method import Method
 from pipeline import cluster, versions
 from pipeline.files import fingerprint
@@ -102,8 +104,8 @@ def trained(
     from pipeline.tracking.runs import Run, tracked  # here, as a sweep's workers import this file
 
     folder, job = project.checkpoints(training.name), training.job
-    lineage, owner = Lineage(folder, training.inputs), fingerprint(folder.url)
-    with tracked(project) as journal, exclusive(folder):
+    with exclusive(folder) as hold, tracked(project) as journal:
+        lineage, owner = Lineage(folder, training.inputs, hold), fingerprint(folder.url)
         for line in lineage.begin(job.build, may_extend=True, any_code=any_code):
             print(line, flush=True)
         if (done := lineage.state.done()) < job.train.steps:
@@ -133,6 +135,7 @@ def _follow(project: Project, training: Training, state: State, run: "Run") -> N
     """Train on Ray, with a progress bar and live curves."""
     from pipeline.cluster.train import train
 
+    torch.cuda.empty_cache()  # the judges were trained on a GPU that a worker may now get
     bar, steps = None, training.job.train.steps
     with ExitStack() as stack:
 

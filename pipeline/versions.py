@@ -22,7 +22,7 @@ SHAPES_A_SCORE = ("pipeline/evaluation/*.py", "pipeline/metrics/*.py")
 @cache  # the code that a process has imported does not change when its files do
 def code_digest(patterns: tuple[str, ...] = SHAPES_A_MODEL) -> str:
     """A hash of source files, committed or not: by default, those that weights depend on."""
-    digests = {}
+    digests: dict[tuple[str, Path], str] = {}
     for package, _, pattern in (pattern.partition("/") for pattern in patterns):
         folder = Path(import_module(package).__path__[0])  # Ray ships each to a place of its own
         digests |= {(package, p.relative_to(folder)): file_digest(p) for p in folder.glob(pattern)}

@@ -25,13 +25,15 @@ def _shard(project: Project, name: str) -> None:
             )
     found = scan(source, project.config.datasets[name])
 
-    from pipeline.shards.manifest import MANIFEST
+    from pipeline.shards.manifest import MANIFEST, data_digest
     from pipeline.shards.writer import write_shards  # imports torch, so not before the checks
 
     manifest = write_shards(found, folder)
     project.publish(folder)
     counts = ", ".join(f"{sum(manifest.counts(split))} {split}" for split in SPLITS)
     print(f"{name}: {len(manifest.names)} domains; {counts} pictures.")
+    if project.storage:
+        print(f"Copied them to {project.storage}, as version {data_digest(folder)}.")
     if left_out := Counter(item.fault for item in manifest.skipped):
         print(
             f"Left out: {left_out[True]} unusable pictures, and {left_out[False]} copies or other "

@@ -1,5 +1,6 @@
 """Refuses, before any work, what cannot run on the cluster in RAY_ADDRESS."""
 
+import os
 import secrets
 from collections.abc import Collection
 from typing import Any
@@ -11,21 +12,25 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from pipeline.cluster.session import attach, nodes
 from pipeline.errors import UserError
 from pipeline.metrics.weights import fetch
+from pipeline.progress import say
 from pipeline.project import PARAMS, Project
 from pipeline.storage.place import Place
 from pipeline.tracking import store_uri
+
+STOP_WAIT = "RAY_JOB_STOP_WAIT_TIME_S"
 
 
 def check_cluster(project: Project, names: Collection[str], networks: Collection[str]) -> None:
     """For these names of the plan. Each node also gets the metrics' weights."""
     attach()
     config, alive = project.config, [node for node in ray.nodes() if node["Alive"]]
-    if store_uri(project.root).startswith("sqlite") and (len(alive) > 1 or project.uploaded):
-        why = "vanishes with this job" if project.uploaded else f"{len(alive)} nodes cannot share"
+    if store_uri(project.root).startswith("sqlite") and len(alive) > 1:
         raise UserError(
-            f"The runs would go to a SQLite file, which {why}. Start `mlflow server`, and set "
-            "MLFLOW_TRACKING_URI to its address."
+            f"The runs would go to a SQLite file, which {len(alive)} nodes cannot share. Start "
+            "`mlflow server`, and set MLFLOW_TRACKING_URI to its address."
         )
+    if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and STOP_WAIT not in os.environ:
+        say(f"`ray job stop` leaves 3 s for a checkpoint. Set {STOP_WAIT} to give it longer.")
     for name in names:
         if name in config.plan.sweep:
             config.resources.trials_on(nodes(), 1, 1)

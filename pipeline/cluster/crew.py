@@ -1,8 +1,8 @@
 """The workers of one trial or one evaluation: this process alone, or several on Ray."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from pipeline.cluster import EMBEDDED
 from pipeline.cluster.session import nodes, session
 from pipeline.cluster.settings import Resources, Workers
 from pipeline.cluster.train import Fit
+from pipeline.cluster.watch import Watch
 from pipeline.errors import UserError
 from pipeline.training.classifiers import local_device
 from pipeline.training.job import Job, Tell, work
@@ -61,10 +62,14 @@ class Crew:
         }
         remote: Any = ray.remote(_Actor)
         actors = [remote.options(**options).remote(make, w) for _ in tasks[: w.count]]
+        pool, watch = ActorPool(actors), Watch(replace(w, count=len(actors)), self.resources)
         try:
-            yield from ActorPool(actors).map_unordered(
-                lambda a, task: a.do.remote(task), list(tasks)
-            )
+            for task in tasks:
+                pool.submit(lambda actor, task: actor.do.remote(task), task)
+            while pool.has_next():
+                with suppress(TimeoutError):
+                    yield pool.get_next_unordered(timeout=1)
+                watch.look()
         except RayTaskError as error:
             if isinstance(error.cause, UserError):
                 raise error.cause from None

@@ -22,12 +22,15 @@ from pipeline import interrupts
 from pipeline.cluster import EMBEDDED
 from pipeline.cluster.settings import Nodes
 from pipeline.errors import UserError
+from pipeline.redaction import without_user
 from pipeline.threads import cores
 from pipeline.versions import CODE_ROOT
 
 OBJECT_STORE_BYTES = 128 * 2**20  # only settings and sample sheets pass through it
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 ANSWER_SECONDS = 10
+# So that workers use the same server. Never credentials, since Ray logs and shows these.
+PASSED_ON = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
 
 
 @contextmanager
@@ -59,9 +62,10 @@ def session() -> Iterator[Path | None]:
 
 def nodes() -> Nodes:
     """Each live node's (CPUs, GPUs). It does not start the embedded Ray."""
-    if EMBEDDED:
-        return [(cores(), torch.cuda.device_count())]
-    attach()
+    if not ray.is_initialized():  # as it is in a trial, where RAY_ADDRESS is unset
+        if EMBEDDED:
+            return [(cores(), torch.cuda.device_count())]
+        attach()
     alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     return [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in alive]
 
@@ -110,17 +114,25 @@ def attach() -> None:
             f"RAY_ADDRESS is {address}, which suits `ray job submit`. Submit this command as a "
             "job, or run it on one of the cluster's nodes with RAY_ADDRESS=<head>:6379."
         )
-    job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env", {})
-    code = {"py_modules": [str(CODE_ROOT / package) for package in ("models", "pipeline")]}
     try:
         if address != "auto":  # Ray itself would keep trying for many minutes
             parts = urlsplit(f"//{address}")
             socket.create_connection((parts.hostname, parts.port or 0), ANSWER_SECONDS).close()
         # In a folder with no modules, which would come before the copy on the workers' path.
         with tempfile.TemporaryDirectory() as empty, chdir(empty):
-            _init(runtime_env=None if job.get("py_modules") else code)
+            _init(runtime_env=_runtime_env())
     except (OSError, ValueError, RuntimeError) as error:
         raise UserError(
             f"The Ray cluster at RAY_ADDRESS={address} cannot be joined ({error}). Run this on one "
             "of its nodes, or unset RAY_ADDRESS to train on this machine."
         ) from None
+
+
+def _runtime_env() -> dict[str, Any]:
+    """Less what a job's own has, since Ray refuses to choose between two."""
+    job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env", {})
+    names = {*PASSED_ON} & os.environ.keys() - job.get("env_vars", {}).keys()
+    ours: dict[str, Any] = {"env_vars": {n: without_user(os.environ[n]) for n in sorted(names)}}
+    if not job.get("py_modules"):
+        ours["py_modules"] = [str(CODE_ROOT / package) for package in ("models", "pipeline")]
+    return ours

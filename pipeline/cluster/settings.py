@@ -23,6 +23,12 @@ class Workers:
     cpus_each: int
     use_gpu: bool
 
+    def __str__(self) -> str:
+        each = f"{'1 GPU and ' * self.use_gpu}{self.cpus_each} CPU{'s' * (self.cpus_each > 1)}"
+        return (
+            f"{self.count} workers with {each} each" if self.count > 1 else f"1 worker with {each}"
+        )
+
     def fit_on(self, nodes: Nodes) -> bool:
         return self.count <= _room(nodes, self.cpus_each, self.use_gpu)
 

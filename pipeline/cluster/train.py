@@ -1,7 +1,6 @@
 """Runs a job on Ray Train, relays its first worker's events, and restarts workers that die."""
 
 import tempfile
-import time
 from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import closing, suppress
@@ -22,6 +21,7 @@ from pipeline.cluster.embedded import EmbeddedTrainer, FileRendezvous
 from pipeline.cluster.mailbox import Mailbox
 from pipeline.cluster.session import nodes, session
 from pipeline.cluster.settings import Resources, Workers
+from pipeline.cluster.watch import Watch
 from pipeline.errors import UserError
 from pipeline.redaction import redact
 from pipeline.threads import in_background
@@ -30,8 +30,6 @@ from pipeline.training.state import State
 from pipeline.training.team import Team
 
 POLL_SECONDS = 0.1
-CENSUS_SECONDS = 5.0
-SLOW_START_SECONDS = 120.0
 
 
 def train(
@@ -39,6 +37,7 @@ def train(
 ) -> None:
     """Trains, or carries on from the checkpoints in `state`. Ctrl-C waits for a checkpoint."""
     workers = resources.workers_on(nodes(), job.train.batch_size)
+    on_event(Event(0, notice=f"Training on {workers}."))
     with session() as scratch, interrupts.deferred() as stop_wanted, suppress(Stopped):
         Fit(job, workers, resources, scratch, state, on_event, stop_wanted).run()
 
@@ -79,7 +78,7 @@ class Fit:
         self.on_event(Event(self.step, notice=notice))
 
     def _attempt(self) -> None:
-        group, watch = None, _Watch(self.workers, self.resources, self._say)
+        group, watch = None, Watch(self.workers, self.resources, self._say)
         folder = tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True)
         with closing(Mailbox()) as mailbox, folder as own:
             # Off the main thread, where Ray would turn Ctrl-C into a successful exit.
@@ -120,34 +119,6 @@ class Fit:
             ),
             run_config=RunConfig(name=self.state.place.parent.name, storage_path=folder),
         )
-
-
-class _Watch:
-    """Ray would wait for missing nodes forever, and say nothing."""
-
-    def __init__(self, workers: Workers, resources: Resources, say: Callable[[str], None]) -> None:
-        self.workers, self.patience, self.say = workers, resources.patience_seconds, say
-        self.began = self.looked = self.roomy = time.monotonic()
-        self.told = False
-
-    def look(self, *, starting: bool) -> None:
-        if (now := time.monotonic()) - self.looked < CENSUS_SECONDS:
-            return
-        self.looked, count, news = now, self.workers.count, ""
-        if self.workers.fit_on(nodes()):
-            self.roomy = now
-            if starting and now - self.began > SLOW_START_SECONDS:
-                news = "The workers are still waiting for room on the cluster, or getting the data."
-        elif now - self.roomy <= self.patience:
-            news = f"The cluster has lost a node. Waiting up to {self.patience:g} s for another."
-        else:
-            raise UserError(
-                f"The cluster has lost a node, and has no room for {count} workers. Run the "
-                "command again to resume, once it has, or with fewer resources.workers."
-            )
-        if news and not self.told:
-            self.told = True
-            self.say(news)
 
 
 def _worker(job: Job, threads: int, mailbox: Mailbox, state: State) -> None:

@@ -26,7 +26,9 @@ from pipeline.cluster.crew import Crew
 from pipeline.cluster.mailbox import Mailbox
 from pipeline.cluster.session import nodes, session
 from pipeline.cluster.settings import Resources
+from pipeline.cluster.watch import Watch
 from pipeline.errors import UserError
+from pipeline.progress import say
 from pipeline.redaction import redact
 from pipeline.training.job import Stopped
 
@@ -114,6 +116,7 @@ def run_trials(
     ):
         room = int(ray.cluster_resources().get("memory", 0)) // BYTES_A_WORKER
         at_once, workers = resources.trials_on(nodes(), count, room)
+        say(f"Running {at_once} at a time, each on {workers}.")
         crew = Crew(workers, resources, workers.count == 1, scratch)
         # A trial with workers of its own must hold no CPU, or they might wait for it forever.
         held: dict[str, float] = (
@@ -135,7 +138,7 @@ def run_trials(
                 storage,
                 failure_config=tune.FailureConfig(resources.retries),
                 verbose=0,
-                callbacks=[_Relay(listener, mailbox, stop_wanted)],
+                callbacks=[_Relay(listener, mailbox, stop_wanted, Watch(workers, resources))],
             ),
         ).fit()
 
@@ -187,7 +190,10 @@ class _Trials(_Unsaved, Searcher):
 class _Relay(_Unsaved, tune.Callback):
     """Tune calls these on the main thread, so the listener needs no lock."""
 
-    def __init__(self, listener: Listener, mailbox: Mailbox, stop: Callable[[], bool]) -> None:
+    def __init__(
+        self, listener: Listener, mailbox: Mailbox, stop: Callable[[], bool], watch: Watch
+    ) -> None:
+        self.watch = watch
         self.listener, self.mailbox, self.stop_wanted = listener, mailbox, stop
         self.training: dict[str, bool] = {}  # of each trial that has started
 
@@ -205,6 +211,7 @@ class _Relay(_Unsaved, tune.Callback):
                 time.sleep(0.1)
                 self._relay(stop=True)
             raise Stopped
+        self.watch.look()
 
     def on_trial_complete(
         self, iteration: int, trials: list[Trial], trial: Trial, **_: Any

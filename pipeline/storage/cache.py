@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pipeline.files import made_once
@@ -20,8 +21,11 @@ class Cache:
         if not self.storage:
             return made_once(self.folder / key, make)
         index, folder = self.storage / "cache" / f"{key}.json", node_folder(key) / "cache"
-        if parcel := Parcel.listed_in(index, folder, self.storage):
-            parcel.unpack(folder)
-        else:
-            Parcel.of(made_once(folder, make), self.storage).list_in(index)
+        listed = partial(Parcel.listed_in, index, folder, self.storage)
+        if not (parcel := listed()):
+            made = Parcel.of(made_once(folder, make), self.storage)
+            # Another node may have made it meanwhile, and a GPU does not give the same twice.
+            if not (parcel := listed()):
+                (parcel := made).list_in(index)
+        parcel.unpack(folder)
         return folder

@@ -8,6 +8,7 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from threading import Event, Thread
 
 from filelock import FileLock, Timeout
@@ -25,11 +26,30 @@ def _busy(folder: Place) -> UserError:
     return UserError(f"{folder.name} is already training, in {folder}. Wait for it, or stop it.")
 
 
+@dataclass(frozen=True)
+class Hold:
+    """A lease, as its holder's workers know it."""
+
+    file: Place
+    token: str
+
+    def lasts(self) -> bool:
+        return self.token.encode() in (self.file.read() or b"")
+
+    @property
+    def lost(self) -> UserError:
+        return UserError(
+            f"Another command took over {self.file.parent.name} while this one was paused or cut "
+            "off from the storage, so this one has stopped."
+        )
+
+
 @contextmanager
-def exclusive(folder: Place) -> Iterator[None]:
+def exclusive(folder: Place) -> Iterator[Hold | None]:
+    """A file lock lasts as long as its process, so there is no `Hold` to check."""
     if not folder.local:
-        with _Lease(folder).held():
-            yield
+        with _Lease(folder).held() as hold:
+            yield hold
         return
     folder.local.mkdir(parents=True, exist_ok=True)
     try:
@@ -37,35 +57,33 @@ def exclusive(folder: Place) -> Iterator[None]:
     except Timeout:
         raise _busy(folder) from None
     with lock:
-        yield
+        yield None
 
 
 class _Lease:
     """Its holder keeps rewriting it. Others only watch for change, so no clocks need agree."""
 
     def __init__(self, folder: Place) -> None:
-        self.folder, self.file, self.token = folder, folder / LOCK, secrets.token_hex(8)
+        self.folder, self.file = folder, folder / LOCK
+        self.hold = Hold(self.file, secrets.token_hex(8))
         self.over, self.lost = Event(), False
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self) -> Iterator[Hold]:
         self._take()
         beating = Thread(target=self._beat, daemon=True)
         beating.start()
         try:
-            yield
+            yield self.hold
         except KeyboardInterrupt:
-            if not self.lost:
-                raise
-            raise UserError(
-                f"Another command took over {self.folder.name} while this one was paused or cut "
-                "off from the storage, so this one has stopped."
-            ) from None
+            if self.lost:
+                raise self.hold.lost from None
+            raise
         finally:
             self.over.set()
             beating.join()
             with suppress(StorageError):  # then it runs out
-                if self._is_ours(self.file.read()):
+                if self.hold.lasts():
                     self.file.remove()
 
     def _take(self) -> None:
@@ -79,21 +97,18 @@ class _Lease:
             seen = now
         self._write()
         time.sleep(BEAT_SECONDS / 3)  # of two that began together, the later writer stays
-        if not self._is_ours(self.file.read()):
+        if not self.hold.lasts():
             raise _busy(self.folder)
 
     def _beat(self) -> None:
         while not self.over.wait(BEAT_SECONDS):
             with suppress(StorageError):
-                if (found := self.file.read()) and not self._is_ours(found):
+                if not self.hold.lasts():
                     self.lost = True
                     os.kill(os.getpid(), signal.SIGTERM)
                     return
                 self._write()
 
-    def _is_ours(self, found: bytes | None) -> bool:
-        return self.token.encode() in (found or b"")
-
     def _write(self) -> None:
-        holder = {"token": self.token, "host": socket.gethostname(), "pid": os.getpid()}
+        holder = {"token": self.hold.token, "host": socket.gethostname(), "pid": os.getpid()}
         self.file.write(json.dumps(holder | {"time": time.time()}).encode())

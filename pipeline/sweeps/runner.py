@@ -1,8 +1,10 @@
 """A sweep as the driver runs it: it hands out the trials that are left, and follows them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+import torch
 from tqdm import tqdm
 
 from pipeline.cluster.session import nodes
@@ -12,8 +14,9 @@ from pipeline.experiment import Ingredients
 from pipeline.files import fingerprint
 from pipeline.progress import progress, say
 from pipeline.project import Project
-from pipeline.storage.exclusive import LOCK, exclusive
+from pipeline.storage.exclusive import LOCK, Hold, exclusive
 from pipeline.storage.parcel import Parcel
+from pipeline.storage.place import StorageError
 from pipeline.sweeps import results
 from pipeline.sweeps.design import Trial, sampled
 from pipeline.sweeps.ledger import Ledger
@@ -23,6 +26,7 @@ from pipeline.sweeps.suggest import suggest
 from pipeline.sweeps.trial import TrialWork
 from pipeline.tracking.runs import Run, tracked
 from pipeline.training.job import Event
+from pipeline.training.lineage import CODE
 from pipeline.training.state import State
 
 Trials = dict[str, Trial | None]  # by id; None is one that is yet to be suggested
@@ -31,6 +35,7 @@ Trials = dict[str, Trial | None]  # by id; None is one that is yet to be suggest
 class Sweep:
     book: Logbook
     bar: tqdm
+    hold: Hold | None
 
     def __init__(self, project: Project, name: str, *, any_code: bool = False) -> None:
         self.any_code = any_code
@@ -39,6 +44,7 @@ class Sweep:
         self.ingredients = Ingredients(project, *project.config.plan.sweep[name][1:])
         self.ledger = Ledger(project, self.design, self.ingredients)
         self.base = self.ingredients.recipe(name, self.design.base, self.design.where)
+        self.unreceived: dict[str, str] = {}  # why a trial's results did not arrive
         self.shares_done: dict[str, float] = {}
         if not self.settings.variants and not self.base.goal:
             raise UserError(
@@ -48,7 +54,7 @@ class Sweep:
 
     def run(self) -> Outcome:
         project, ledger = self.project, self.ledger
-        with tracked(project) as journal, exclusive(self.checkpoints):
+        with exclusive(self.checkpoints) as self.hold, tracked(project) as journal:
             project.receive(project.run(self.name))
             trials = self._trials()
             todo = {id: t for id, t in trials.items() if not (t and ledger.take_if_done(t))}
@@ -83,7 +89,8 @@ class Sweep:
     def _trials(self) -> Trials:
         if not self.settings.sampled:
             return {trial.id: trial for trial in self.design.listed()}
-        ids = self.design.sampled_ids(self.base.training.key)
+        # Not by the code, so that --any-code finds the same trials.
+        ids = self.design.sampled_ids(fingerprint(self.base.training.inputs | {CODE: None}))
         return {id: record.trial if (record := self.ledger.stored(id)) else None for id in ids}
 
     def _tune(self, trials: Trials, todo: Trials) -> None:
@@ -100,6 +107,7 @@ class Sweep:
             halving = Halving(rungs, self.settings.reduction, earlier)
         if done:
             print(f"{self.name}: {len(done)} of {len(trials)} trials are done.")
+        torch.cuda.empty_cache()  # the judges were trained on a GPU that a trial may now get
         works, resources = self._works(trials, todo), self.project.config.resources
         with progress(self.name, len(todo) * self.design.base.train.steps, "steps") as self.bar:
             run_trials(works, len(todo), self, resources, halving)
@@ -124,7 +132,12 @@ class Sweep:
             )
             model = Parcel.of(folder / "model", self.project.storage) if record.model else None
             checkpoints, rungs = self.checkpoints / id, self.design.rungs
-            yield id, TrialWork(recipe, checkpoints, folder, rungs, model, final, self.any_code)
+            yield (
+                id,
+                TrialWork(
+                    recipe, checkpoints, folder, rungs, model, final, self.hold, self.any_code
+                ),
+            )
 
     def _suggested(self, id: str, number: int) -> Trial:
         goal = self.base.goal
@@ -146,19 +159,24 @@ class Sweep:
                 say(f"{trial.name}: {message.notice}")
             self._advance(id, message.step / self.ledger.recipes[id].experiment.train.steps)
         elif isinstance(message, Parcel):
-            message.unpack(self.ledger.folder / id)
+            try:
+                message.unpack(self.ledger.folder / id)
+            except StorageError as error:  # its checkpoint is there for the next try
+                self.unreceived[id] = str(error)
         else:
             self.ledger.update(id, **message)
 
     def ended(self, id: str, error: str, *, stopped: bool) -> None:
         if id not in self.book.open:  # it failed before it could start
             self.started(id)
+        error = self.unreceived.pop(id, error)
         if error or stopped:
             record = self.ledger.update(id, status="failed" if error else "stopped", error=error)
         else:
             record = self.ledger.finish(id)
         self.book.end(record, self.ledger.folder / id)
-        self.project.publish(self.project.run(self.name))
+        with suppress(StorageError):  # the sweep's end publishes all again
+            self.project.publish(self.project.run(self.name))
         self.bar.write(results.line(record, self.base.goal))
         self._advance(id, 1)
 

@@ -6,11 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from pipeline.cluster.crew import Crew
 from pipeline.cluster.tune import Channel
 from pipeline.evaluation.final import evaluate
 from pipeline.evaluation.scorer import Scoring
 from pipeline.experiment import Recipe
+from pipeline.storage.exclusive import Hold
 from pipeline.storage.node import node_scratch
 from pipeline.storage.parcel import Parcel
 from pipeline.storage.place import Place
@@ -27,6 +30,7 @@ class TrialWork:
     rungs: tuple[int, ...]  # see `Design.rungs`
     model: Parcel | None  # if it has been trained already
     scoring: Scoring | None  # None in a search, which must not see the test split
+    hold: Hold | None
     any_code: bool
 
     def __call__(self, crew: Crew, channel: Channel) -> None:
@@ -39,13 +43,15 @@ class TrialWork:
             else:
                 self._train(crew, channel, folder)
             if self.scoring:
-                evaluate(self.scoring, folder, crew.device, crew.spread)
+                # A trial with workers of its own holds no GPU, and may see other trials'.
+                device = crew.device if crew.here else torch.device("cpu")
+                evaluate(self.scoring, folder, device, crew.spread)
             if storage:
                 channel.tell(Parcel.of(folder, storage))
 
     def _train(self, crew: Crew, channel: Channel, folder: Path) -> None:
         training = self.recipe.training
-        job, lineage = training.job, Lineage(self.checkpoints, training.inputs)
+        job, lineage = training.job, Lineage(self.checkpoints, training.inputs, self.hold)
         state, validation = lineage.state, job.validation
         # A search's rungs move with the number of steps.
         for line in lineage.begin(job.build, may_extend=not self.rungs, any_code=self.any_code):

@@ -20,6 +20,7 @@ from pipeline.tracking import is_served, store_uri
 # Before the import, which would call home. The model catalogue is another download, of the UI's.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
+os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")  # for artifacts that lie on S3
 os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # it may hold a password
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")  # its own take four minutes

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from pipeline.progress import say
 from pipeline.redaction import redact
@@ -49,8 +49,9 @@ class _Courier:
     def run(self) -> None:
         """Of several commands in one project, one sends the entries of all."""
         lock = FileLock(self.journal.folder / ".sending")
-        while not self.over.is_set():
-            with suppress(Timeout), lock.acquire(timeout=IDLE_SECONDS):
+        while not self.over.wait(IDLE_SECONDS):
+            # OSError is also the lock's Timeout, or an entry that was moved meanwhile.
+            with suppress(OSError), lock.acquire(blocking=False):
                 while not self.over.wait(IDLE_SECONDS):
                     for entry in self.journal.waiting():
                         self._send(entry)

@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZipFile
 
@@ -20,10 +21,10 @@ OWN_STORE = "project"
 
 
 class Journal:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, parent: Path) -> None:
         uri = os.environ.get("MLFLOW_TRACKING_URI")
         name = fingerprint(without_user(uri).rstrip("/")) if uri else OWN_STORE
-        self.folder = root / ".styledial" / "journal" / name
+        self.folder = parent / name
         self.folder.mkdir(parents=True, exist_ok=True)
         self._last = 0
 
@@ -61,27 +62,29 @@ class Journal:
             for entry in entries:
                 for path in entry.rglob("*"):
                     archive.write(path, path.relative_to(entry.parent))
-        (storage / "journal" / f"{self.folder.name}-{entries[0].name}.zip").write(packed.getvalue())
+        (storage / "journal" / f"{self.folder.name}-{secrets.token_hex(8)}.zip").write(
+            packed.getvalue()
+        )
         for entry in entries:
             self.strike(entry)
 
-    def take_over(self, storage: Place | None, *, everything: bool) -> None:
+    def take_over(self, storage: Place | None, *, everything: bool) -> list[Place]:
         """What jobs left for this store. `everything` is also what was refused, or was meant for
-        a server at another address."""
-        named = self.folder.name != OWN_STORE
+        a server at another address. Returns the archives, to be removed once they are sent."""
+        named, taken = self.folder.name != OWN_STORE, []
         for left in (storage / "journal").children() if storage and named else ():
             ours = everything or left.name.startswith(self.folder.name)
             if ours and left.name.endswith(".zip") and (packed := left.read()):
-                with replacing(self.folder / f".{left.name}") as scratch:
+                with TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
                     ZipFile(io.BytesIO(packed)).extractall(scratch)
-                    self._adopt(list(scratch.iterdir()))
-                    left.remove()
-                (self.folder / f".{left.name}").rmdir()
+                    self._adopt(list(Path(scratch).iterdir()))
+                taken.append(left)
         if everything:
             self._adopt(self.refused())
             for other in set(self.folder.parent.glob("*/")) - {self.folder} if named else ():
                 if other.name != OWN_STORE:
                     self._adopt([*other.glob("[0-9]*"), *other.glob(f"{REFUSED}/[0-9]*")])
+        return taken
 
     def _adopt(self, entries: list[Path]) -> None:
         for entry in sorted(entries, key=lambda entry: entry.name):

@@ -1,5 +1,6 @@
 """What the stages tell MLflow. Nothing here waits for the store, or reads from it."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -103,8 +104,10 @@ class Run:
 @contextmanager
 def tracked(project: Project, *, everything: bool = False) -> Iterator[Journal]:
     """Sends the journal while the block runs, and after it for as long as the store answers."""
-    journal = Journal(project.root)
-    journal.take_over(project.storage, everything=everything)
+    # Jobs that were uploaded alike share a folder, and each hands over its own entries.
+    name = f"journal-{os.getpid()}" if project.uploaded else "journal"
+    journal = Journal(project.root / ".styledial" / name)
+    archives = journal.take_over(project.storage, everything=everything)
     try:
         with delivering(journal, project.root):
             yield journal
@@ -115,3 +118,5 @@ def tracked(project: Project, *, everything: bool = False) -> Iterator[Journal]:
                 journal.hand_over(project.storage)
                 place = str(project.storage)
             say(f"{left} records for MLflow wait in {place}. `styledial resend` sends them.")
+        for archive in archives:
+            archive.remove()

@@ -23,10 +23,6 @@ FILES = (METHOD, OPTIMIZERS, *RESULTS)
 Snapshot = dict[str, dict[str, Any]]  # by file: tensors, or JSON
 
 
-class DamagedError(UserError):
-    """Says which file of a checkpoint is not as it was written."""
-
-
 def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
     try:
         save_file({name: t.detach().cpu().contiguous() for name, t in tensors.items()}, path)
@@ -46,7 +42,8 @@ def copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def load_tensors(path: Path) -> dict[str, Tensor]:
     try:
-        return load_file(path)
+        # Copies: a file that is still mapped cannot be deleted on NFS.
+        return {name: tensor.clone() for name, tensor in load_file(path).items()}
     except (SafetensorError, OSError) as error:
         raise UserError(
             f"{path} is missing or damaged ({error}). Restore it, or train again."
@@ -109,7 +106,7 @@ def write(files: Snapshot, step: int, folder: Path) -> None:
     write_json(folder / ABOUT, {"format": FORMAT, "step": step, "files": digests})
 
 
-def verify(folder: Path, step: int, names: Collection[str] = FILES) -> None:
+def fault_in(folder: Path, step: int, names: Collection[str] = FILES) -> str | None:
     try:
         about = read_versioned(folder / ABOUT, FORMAT, "")
     except NewerFormatError:
@@ -117,14 +114,15 @@ def verify(folder: Path, step: int, names: Collection[str] = FILES) -> None:
     except UserError:
         about = {}
     if about.get("step") != step or not isinstance(digests := about.get("files"), dict):
-        raise DamagedError(f"{ABOUT} is missing or unreadable")
+        return f"{ABOUT} is missing or unreadable"
     for name in names:
         if not (folder / name).is_file() or file_digest(folder / name) != digests.get(name):
-            raise DamagedError(f"{name} is missing, truncated or altered")
+            return f"{name} is missing, truncated or altered"
+    return None
 
 
 def restore(trainer: Trainer, folder: Path) -> None:
-    """From a folder that has passed `verify`."""
+    """From a folder in which `fault_in` finds none."""
     trainer.step = read_versioned(folder / ABOUT, FORMAT, "")["step"]
     load_weights(trainer.method, folder / METHOD)
     load_weights(trainer.average, folder / AVERAGE)

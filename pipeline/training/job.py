@@ -1,5 +1,6 @@
 """One worker's part of a training: resume, run the loop, and tell the driver how it goes."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -17,7 +18,7 @@ from pipeline.storage.parcel import Parcel
 from pipeline.training import checkpoints
 from pipeline.training.history import Scores, Validation
 from pipeline.training.keeper import Keeper
-from pipeline.training.loop import Trainer
+from pipeline.training.loop import Trainer, diverged
 from pipeline.training.settings import LoggingSettings, LoopSettings
 from pipeline.training.state import State
 from pipeline.training.team import Team
@@ -131,6 +132,8 @@ class _Worker:
         if step == steps or step % -(-steps // self.job.logging.sheets) == 0:
             scores, sheet = self.review(trainer.average)
             metrics |= scores
+        for key in (key for key, value in metrics.items() if not math.isfinite(value)):
+            raise diverged(f"{key} became {metrics[key]} at step {step}")
         curves = {step: metrics} if metrics or sheet else {}
         self.keeper.history.curves |= curves
         if curves or time.monotonic() - self.told > TICK_SECONDS:

@@ -8,12 +8,13 @@ from typing import Any
 from models.method import Method
 from pipeline.errors import UserError
 from pipeline.files import fingerprint, flatten, parse_versioned
+from pipeline.storage.exclusive import Hold
 from pipeline.storage.place import Place
 from pipeline.training.state import State
 
 FORMAT = 1
 INPUTS, STEPS, CODE = "inputs.json", "train.steps", "code"
-UNFINISHED_KEPT = 3
+OTHERS_KEPT = 3
 MOST_NAMED = 4
 DIGESTS = {"data": "the dataset's shards", "alpha": "α", CODE: "the training code"}
 
@@ -30,10 +31,8 @@ class _Other:
 
 
 class Lineage:
-    """Use it only while holding the experiment's lock."""
-
-    def __init__(self, folder: Place, inputs: dict[str, Any]) -> None:
-        self.folder, self.state = folder, State(folder / fingerprint(inputs))
+    def __init__(self, folder: Place, inputs: dict[str, Any], hold: Hold | None = None) -> None:
+        self.folder, self.state = folder, State(folder / fingerprint(inputs), hold)
         self.inputs = json.loads(json.dumps(dict(flatten(inputs))))  # as the stored ones are read
 
     def begin(self, build: Callable[[], Method], *, may_extend: bool, any_code: bool) -> list[str]:
@@ -57,16 +56,15 @@ class Lineage:
                 break
             if not done:
                 lines.append(f"Not resuming the earlier run at step {other.done}: {reason}")
-        unfinished = [other for other in others if not other.finished]
-        for rank, other in enumerate(unfinished):  # the furthest stay, as they may be worth days
-            if rank >= UNFINISHED_KEPT or not other.done:
+        for rank, other in enumerate(others):  # the furthest stay, as they may be worth days
+            if rank >= OTHERS_KEPT or not other.done:
                 other.state.place.remove()
         return lines
 
     def finish(self) -> None:
-        """The model has been written, so it replaces those of the finished states."""
+        """The model has been written. It supersedes finished runs, unless they were longer."""
         for other in self._others():
-            if other.finished:
+            if other.finished and other.done <= self.inputs[STEPS]:
                 other.state.place.remove()
 
     def _others(self) -> list[_Other]:
@@ -86,6 +84,8 @@ class Lineage:
         self, other: _Other, changed: list[str], build: Callable[[], Method], may_extend: bool
     ) -> str:
         """Why its checkpoints are not this training's. Empty if they are."""
+        if not changed:
+            return ""
         before, now = other.inputs.get(STEPS, 0), self.inputs[STEPS]
         if changed == [STEPS] and now > before and may_extend:
             factor = build().rate_factor
@@ -104,4 +104,4 @@ class Lineage:
             f"and is {json.dumps(self.inputs.get(key))}"
             for key in changed
         ]
-        return "; ".join(named[:MOST_NAMED]) + ("; …" if named[MOST_NAMED:] else "." * bool(named))
+        return "; ".join(named[:MOST_NAMED]) + ("; …" if named[MOST_NAMED:] else ".")

@@ -8,18 +8,24 @@ from pathlib import Path
 
 from pipeline.errors import UserError
 from pipeline.files import replacing
+from pipeline.storage.exclusive import Hold
 from pipeline.storage.node import node_scratch
 from pipeline.storage.place import Place
 from pipeline.training import checkpoints
-from pipeline.training.checkpoints import ABOUT, FILES, RESULTS, DamagedError, Snapshot
+from pipeline.training.checkpoints import ABOUT, FILES, RESULTS, Snapshot
 
 CHECKPOINTS_KEPT = 2
 CHECKPOINT = re.compile(r"checkpoint_(\d{9})")
 
 
+class DamagedError(UserError):
+    """A checkpoint is not as it was written."""
+
+
 @dataclass(frozen=True)
 class State:
     place: Place
+    hold: Hold | None = None  # the lease under which it is written
 
     def at(self, step: int) -> Place:
         return self.place / f"checkpoint_{step:09d}"
@@ -33,6 +39,7 @@ class State:
 
     def store(self, files: Snapshot, step: int) -> None:
         """Older checkpoints go only once this one is whole."""
+        self._check_hold()
         target = self.at(step)
         if target.local:
             with replacing(target.local) as scratch:
@@ -58,7 +65,7 @@ class State:
                 with self.opened(step) as folder:
                     restore(folder)
             except DamagedError as error:
-                faults.append(f"{self.at(step)} is damaged or incomplete: {error}.")
+                faults.append(str(error))
             else:
                 whole = step
                 break
@@ -79,7 +86,8 @@ class State:
                 folder = stack.enter_context(node_scratch("read", self.place.url))
                 for name in (ABOUT, *names):
                     (self.at(step) / name).download(folder / name)
-            checkpoints.verify(folder, step, names)
+            if fault := checkpoints.fault_in(folder, step, names):
+                raise DamagedError(f"{self.at(step)} is damaged or incomplete: {fault}.")
             yield folder
 
     @contextmanager
@@ -92,8 +100,14 @@ class State:
                     folder = stack.enter_context(self.opened(done, RESULTS))
             if folder is None:
                 train()
-                folder = stack.enter_context(self.opened(self.done(), RESULTS))
+                # By its name: a listing on NFS may not show it yet.
+                folder = stack.enter_context(self.opened(step, RESULTS))
             yield folder
+
+    def _check_hold(self) -> None:
+        """Workers go on while their driver is paused, and another run may have taken its place."""
+        if self.hold and not self.hold.lasts():
+            raise self.hold.lost
 
     def _begun(self) -> list[int]:
         found = (CHECKPOINT.fullmatch(child.name) for child in self.place.children())
@@ -101,6 +115,7 @@ class State:
 
     def _keep(self, steps: list[int]) -> None:
         """Removes the other checkpoints, and what a killed writer left."""
+        self._check_hold()
         kept = [self.at(step) for step in steps]
         for child in self.place.children():
             if CHECKPOINT.search(child.name) and child not in kept:

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import tempfile
 import time
@@ -59,6 +60,7 @@ class Command:
 class Lab:
     def __init__(self, first, home, logs):
         self._first, self.home, self._logs = first, home, logs
+        self._started = []
         self._keepers = {first, *first.children()}
         self.variables = sandbox.environment(home) | {"PYTHONUNBUFFERED": "1"}
 
@@ -75,6 +77,7 @@ class Lab:
             stderr=handle,
         )
         os.close(handle)
+        self._started.append(outer)
         return Command(outer, Path(log))
 
     def run(self, command, cwd="/", status=0, **variables):
@@ -106,6 +109,13 @@ class Lab:
         rows = [row.split() for t in tables if t.exists() for row in t.read_text().splitlines()]
         return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)
 
+    def clear(self):
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        for outer in self._started:  # nsenter stops with its child, and then never reaps it
+            outer.send_signal(signal.SIGCONT)
+
     def assert_empty(self):
         with suppress(AssertionError):
             until(lambda: not self.processes(), "", seconds=5)
@@ -120,17 +130,18 @@ def opened(logs):
         outer = subprocess.Popen(
             sandbox.around(f"read <{door}"), env=sandbox.environment(home), stdout=subprocess.PIPE
         )
+        lab = None
         try:
             first = until(psutil.Process(outer.pid).children, "the sandbox", 30)[0]
             until(first.children, "the sandbox's network", 30)
             lab = Lab(first, Path(home), logs)
             yield lab
-            for process in lab.processes():
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+            lab.clear()
             door.write_text("\n")
             seen = json.loads(outer.communicate(timeout=60)[0])
             assert (seen["proxied"], seen["unroutable"]) == ([], 0)
         finally:
+            if lab and outer.poll() is None:
+                lab.clear()
             outer.kill()
             outer.wait()

@@ -54,7 +54,7 @@ def start_s3(lab, folder):
     assert weed, "this test needs SeaweedFS's `weed`, which `make test-full` installs"
     folder.mkdir()
     keys = [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}]
-    rights = [f"{right}:bucket" for right in ("Admin", "Read", "Write", "List")]
+    rights = ["Admin", "Read", "Write", "List"]
     (folder / "s3.json").write_text(
         json.dumps({"identities": [{"name": "tester", "credentials": keys, "actions": rights}]})
     )

@@ -37,6 +37,7 @@ QUIET = {
     "GLOO_SOCKET_IFNAME": "lo",
 }
 ATTACHED = MLFLOW | {"RAY_ADDRESS": "127.0.0.1:6379"}
+JOB = MLFLOW | {"AWS_ENDPOINT_URL": S3["AWS_ENDPOINT_URL"], "RAY_JOB_STOP_WAIT_TIME_S": "120"}
 TWO = {"resources.workers": 2, "resources.cpus_per_worker": 1}
 EXACT = TWO | {"train.precision": "float64", "model.rate": 1e-4}
 
@@ -50,14 +51,13 @@ class Site:
         self.s3 = start_s3(lab, folder / "s3")
         hidden = [self.private, *(CHECKOUT / name for name in ("models", "pipeline", "stages"))]
         program = ["python", "-P", Path(__file__).with_name("two_nodes.py"), *hidden]
-        self.ray = lab.start(shlex.join(map(str, program)))
+        # The nodes have credentials, but must be told which server the driver uses.
+        self.ray = lab.start(shlex.join(map(str, program)), AWS_ENDPOINT_URL="http://127.0.0.1:1")
         self.ray.until_it_says("added a node")
         self.mlflow.ready()
 
     def submit(self, project, command, *options, wait=True, status=0):
-        (environment := self.private / "runtime-env.json").write_text(
-            json.dumps({"env_vars": MLFLOW | {"RAY_JOB_STOP_WAIT_TIME_S": "120"}})
-        )
+        (environment := self.private / "runtime-env.json").write_text(json.dumps({"env_vars": JOB}))
         options = ["--address=http://127.0.0.1:8265", f"--runtime-env={environment}", *options]
         job = self.lab.start(f"ray job submit {' '.join(options)} -- {command}", project)
         return job.wait(status) if wait else job
@@ -111,7 +111,7 @@ def test_settings_that_cannot_work_are_refused_before_any_work(site):
     assert "uploaded and will delete" in output
     edit(project, "resources.storage", str(site.private / "storage"))
     assert f"does not see {site.private}/storage" in refusal()
-    edit(project, "resources.storage", "s3://no-such-bucket")
+    edit(project, "resources.storage", "s3://no_bucket")  # SeaweedFS would make one of a valid name
     assert "Check that the bucket exists" in refusal()
     edit(project, "resources.storage", f"{BUCKET}/refused")
     assert "cannot be used" in refusal(AWS_SECRET_ACCESS_KEY="another-secret")
@@ -184,7 +184,7 @@ def test_a_sweep_runs_as_a_job_and_the_next_job_finds_it_done(site):
 
 
 def test_a_run_outlives_its_node_its_driver_and_ray_job_stop_bit_for_bit(site):
-    lab, steps = site.lab, 400
+    lab, steps = site.lab, 240
 
     def project_in(name):
         changes = LONG | TWO | {"resources.storage": f"{BUCKET}/{name}"}

@@ -11,13 +11,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pipeline.errors import UserError
+from pipeline.storage.exclusive import Hold
 from pipeline.storage.parcel import Parcel
 from pipeline.storage.place import Place, StorageError
 from pipeline.training import checkpoints
 from pipeline.training.checkpoints import ABOUT, FILES, METHOD
 from pipeline.training.job import Job, Stopped, work
 from pipeline.training.keeper import Keeper
-from pipeline.training.lineage import UNFINISHED_KEPT, Lineage
+from pipeline.training.lineage import Lineage
 from pipeline.training.loop import ALONE, Trainer
 from pipeline.training.settings import LoggingSettings, LoopSettings
 from pipeline.training.state import State
@@ -211,16 +212,21 @@ def test_other_code_resumes_only_when_asked_to(heads, place, whole):
     assert begin(place, heads, code="b", newer_setting=1, any_code=True)[0].state.done() == 6
 
 
-def test_only_the_furthest_unfinished_states_are_kept(heads, place, whole):
-    finished = begin(place, heads)[0]
-    finished.state.copy_from(whole)
-    states = {}
+def test_only_the_furthest_states_are_kept_and_a_short_run_spares_a_long_one(heads, place, whole):
+    states = {6: begin(place, heads)[0].state}
+    states[6].copy_from(whole)
     for step in (5, 1, 4, 2, 3):
         lineage, job, _ = begin(place, heads, data=f"{step}")
         train(job, lineage.state, step)
         states[step] = lineage.state
-    last = begin(place, heads, data="last")[0]
-    assert [step for step, state in states.items() if state.done()] == [5, 4, 3]
-    assert finished.state.done()
-    last.finish()
-    assert len(place.children()) == UNFINISHED_KEPT + 1
+    for steps, kept in ((5, [6, 5, 4]), (6, [5, 4])):
+        begin(place, heads, steps=steps, data="last")[0].finish()
+        assert [step for step, state in states.items() if state.done()] == kept
+        assert len(place.children()) == len(kept) + 1
+
+
+def test_a_worker_whose_driver_has_lost_its_lease_touches_no_checkpoint(heads, state):
+    (lock := state.place.parent / "lock").write(b"a successor's")
+    with pytest.raises(UserError, match="took over"):
+        train(job_of(heads, steps=8), replace(state, hold=Hold(lock, "ours")))
+    assert state.steps() == [6, 4]
