@@ -139,7 +139,7 @@ def opened(logs):
             lab.clear()
             door.write_text("\n")
             seen = json.loads(outer.communicate(timeout=60)[0])
-            assert (seen["proxied"], seen["unroutable"]) == ([], 0)
+            assert (seen["proxied"], seen["unroutable"]) == ([], 0), seen
         finally:
             if lab and outer.poll() is None:
                 lab.clear()

@@ -47,6 +47,9 @@ class Site:
         self.lab, self.private, self.shared = lab, folder / "private", folder / "shared"
         self.private.mkdir()
         lab.variables |= QUIET | S3
+        # PyTorch's rendezvous would ask a name server about its clients' address.
+        (folder / "hosts").write_text(Path("/etc/hosts").read_text() + "\n::ffff:127.0.0.1 node\n")
+        lab.run(f"mount --bind {folder}/hosts /etc/hosts")
         self.mlflow = Mlflow(lab, folder / "mlflow").start()
         self.s3 = start_s3(lab, folder / "s3")
         hidden = [self.private, *(CHECKOUT / name for name in ("models", "pipeline", "stages"))]
