@@ -6,6 +6,7 @@ each of n workers sends 2(n - 1)/n times the gradients. The two do not overlap.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from torch import Tensor
@@ -44,6 +45,8 @@ def main() -> None:
     options.add_argument(
         "--tflops",
         type=float,
+        nargs="+",
+        default=[None],
         help="without a GPU: scale the times to a device that sustains this on the whole batch",
     )
     chosen, team = options.parse_args(), Counting()
@@ -59,14 +62,19 @@ def main() -> None:
         if bench.trainer.device.type == "cuda":
             bench.seconds_a_step(chosen.batch // workers)  # cuDNN tunes itself for each shape
         seconds[workers] = bench.seconds_a_step(chosen.batch // workers)
-    scale = tflop / chosen.tflops / seconds[1] if chosen.tflops else 1
+    print("Seconds for a share:", ", ".join(f"1/{n}: {s:.3g}" for n, s in seconds.items()))
 
-    links = " | ".join(f"Gain at {link:g} GB/s" for link in chosen.links)
-    print(f"| Workers | Measured seconds | {links} |\n" + "|---" * (2 + len(chosen.links)) + "|")
-    for workers, alone in seconds.items():
-        sent = 2 * (workers - 1) / workers * gigabytes
-        gains = (scale * seconds[1] / (scale * alone + sent / link) for link in chosen.links)
-        print(f"| {workers} | {alone:.3g} | " + " | ".join(f"{g:.1f}×" for g in gains) + " |")
+    # A CPU's caches favour small batches. A gain above n would say nothing about GPUs.
+    whole = min(workers * alone for workers, alone in seconds.items())
+    print(f"| TFLOP/s | GB/s | {' | '.join(map(str, seconds))} workers |")
+    for rate, link in product(chosen.tflops, chosen.links):
+        scale = tflop / rate / whole if rate else 1
+        times = [
+            scale * (alone if n > 1 else whole) + 2 * (n - 1) / n * gigabytes / link
+            for n, alone in seconds.items()
+        ]
+        gains = " | ".join(f"{times[0] / time:.1f}×" for time in times)
+        print(f"| {rate or 'as measured'} | {link:g} | {gains} |")
 
 
 if __name__ == "__main__":
