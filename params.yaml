@@ -16,13 +16,15 @@ datasets:
   heads-angle: {layout: heads, label: angle, size: 32, count: 3000}
   people: {layout: heads, label: identity, size: 32, count: 1200, people: 8, val: 0.05}
   utkface: {layout: utkface, size: 32, judge: 0.3}
-  # The DosGAN paper's. docs/dosgan.md says how each is laid out, and which α goes with which.
-  facescrub: {layout: folders, size: 128, test: 0.1, val: 0.01, judge: 0.0}
-  celeba: {layout: flat, size: 128, crop: [25, 60, 133, 168], test: 0.01, val: 0.001, judge: 0.0}
-  celeba-hair: {layout: folders, size: [128, 156], test: 0.01, val: 0.01, judge: 0.0}
-  celeba-gender: {layout: folders, size: [128, 156], test: 0.01, val: 0.01, judge: 0.0}
-  celeba-age: {layout: folders, size: [128, 156], test: 0.01, val: 0.01, judge: 0.0}
-  seasons: {layout: folders, size: 256, judge: 0.0}
+  # The papers'. docs/data.md says how each is laid out, and docs/dosgan.md which α goes with which.
+  ffhq-aging: {layout: ffhq-aging, size: 256, test: 6500, val: 500, judge: 0.0}
+  multi-pie: {layout: multi-pie, size: 128, test: 8000, val: 2000, judge: 0.0}
+  facescrub: {layout: facescrub, size: 128, test: 20, per_domain: true, val: 0.01, judge: 0.0}
+  celeba: {layout: flat, size: 128, crop: [25, 60, 133, 168], test: 2000, val: 0.001, judge: 0.0}
+  celeba-hair: {layout: celeba, label: hair, size: [128, 156], test: 2000, val: 0.01, judge: 0.0}
+  celeba-gender: {layout: celeba, label: gender, size: [128, 156], test: 2000, val: 0.01, judge: 0.0}
+  celeba-age: {layout: celeba, label: age, size: [128, 156], test: 2000, val: 0.01, judge: 0.0}
+  seasons: {layout: seasons, size: 256, judge: 0.0}
   edges2shoes: {layout: pairs, domains: [edges, shoes], size: 128, val: 0.01, judge: 0.0}
   edges2handbags: {layout: pairs, domains: [edges, handbags], size: 128, val: 0.01, judge: 0.0}
 
@@ -88,7 +90,7 @@ experiments:
     validate: {times: 4, fid: none, judge_steps: 200}
     evaluate: {fid: inception-tv, lpips: vgg, styles: 2, pictures: 600, judge_steps: 200}
 
-  # The LSC-GAN paper's table II, at its settings. They suit datasets of 128 or 256 pixels.
+  # The LSC-GAN paper's tables II and IV, at its settings. Plan them on ffhq-aging or multi-pie.
   lscgan: {method: lscgan, model: {}, train: {}, validate: {}, evaluate: {}}
   stargan2: {method: stargan2, model: {}, train: {}, validate: {}, evaluate: {}}
   lscgan-without-fm:

@@ -121,7 +121,7 @@ def parse(raw: Any) -> Config:
         experiments[name] = with_alpha(experiments[name], alphas.get("".join(plan.train[name][1:])))
     config = Config(
         plan,
-        {name: _dataset(item, f"datasets.{name}") for name, item in sections.datasets.items()},
+        {name: read_dataset(item, f"datasets.{name}") for name, item in sections.datasets.items()},
         alphas,
         experiments,
         written,
@@ -133,7 +133,7 @@ def parse(raw: Any) -> Config:
     return config
 
 
-def _dataset(raw: Any, where: str) -> DatasetSettings:
+def read_dataset(raw: Any, where: str) -> DatasetSettings:
     settings = validate(DatasetSettings, raw, where)
     try:
         label_of(settings)

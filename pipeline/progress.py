@@ -17,7 +17,13 @@ def say(text: str) -> None:
 
 
 def progress(
-    title: str, total: int, unit: str, items: Iterable[Any] | None = None, initial: int = 0
+    title: str,
+    total: int,
+    unit: str,
+    items: Iterable[Any] | None = None,
+    initial: int = 0,
+    *,
+    leave: bool = True,
 ) -> tqdm:
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
@@ -28,6 +34,8 @@ def progress(
         initial=initial,
         mininterval=interval,
         maxinterval=2 * interval + 10,
+        leave=leave,
+        delay=0 if leave else 1,  # a quick aside is not worth a line
         smoothing=0.05,
         dynamic_ncols=True,
     )

@@ -38,6 +38,21 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, about: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=about, description=about)
 
+    check = command("check", "show what a dataset holds, and what is wrong with it")
+    check.add_argument("path", type=Path, metavar="PATH", help="a folder, or a table")
+    check.add_argument("--layout", choices=LAYOUTS, help="default: folders, or table for a file")
+    check.add_argument("--preset", choices=PRESETS, default="gpu", help="of the size and splits")
+    check.add_argument(
+        "--set",
+        dest="changes",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="as for init, such as dataset.quantiles=5",
+    )
+    check.add_argument("--sheet", type=Path, metavar="FILE", help="default: styledial-check.png")
+    check.add_argument("--json", dest="as_json", action="store_true")
+
     init = command("init", "make a project, ready for `dvc repro`")
     init.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
     init.add_argument("--data", type=Path, metavar="PATH", help="default: the built-in heads")

@@ -1,7 +1,6 @@
 """A new project's params.yaml. Defaults are written out, so that no later release changes it."""
 
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import asdict, replace
 from typing import Any
 
 from models.catalog import METHODS
@@ -14,15 +13,7 @@ from pipeline.evaluation.settings import EvaluateSettings, ValidateSettings
 from pipeline.training.settings import LoggingSettings, LoopSettings, TrainSettings
 from stages.paper_sweeps import sweeps_for
 from stages.presets import Preset, preset_for
-
-ALPHA = "alpha"
-
-
-@dataclass(frozen=True)
-class Source:
-    name: str
-    data: Path | None  # None is the built-in data
-    layout: str
+from stages.sources import ALPHA, Source
 
 
 def first_params(
@@ -56,7 +47,7 @@ def first_params(
 
 
 def _dataset(source: Source, preset: Preset) -> dict[str, Any]:
-    dataset = asdict(DatasetSettings(source.layout)) | preset.dataset
+    dataset = asdict(DatasetSettings(source.layout, table=source.table)) | preset.dataset
     if source.data:
         del dataset["count"], dataset["people"]
     return dataset

@@ -1,6 +1,5 @@
 """The command `init`: makes a DVC project, once its settings and its data have been checked."""
 
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,11 +9,11 @@ from ruamel.yaml import YAML
 
 from pipeline import config
 from pipeline.datasets.domains import require_order
-from pipeline.datasets.layouts import BUILT_IN
 from pipeline.datasets.scan import survey
 from pipeline.errors import UserError
 from pipeline.project import PARAMS
-from stages.first_params import ALPHA, Source, apply, drop_unused_alpha, first_params, plan_sweeps
+from stages.first_params import apply, drop_unused_alpha, first_params, plan_sweeps
+from stages.sources import Source, source_of
 
 TEMPLATE = Path(__file__).with_name("template")
 FILES = {  # under other names, or DVC and git would act on them in this checkout
@@ -101,13 +100,12 @@ def _default_preset() -> str:
 
 
 def _source(folder: Path, data: Path | None, layout: str | None, option: str) -> Source:
-    layout = layout or ("folders" if data else BUILT_IN)
-    if (layout == BUILT_IN) != (data is None):
-        raise UserError(f"The layout {layout} {'takes no' if data else 'needs'} {option} PATH.")
-    if data and folder.resolve().is_relative_to(data.resolve()):
-        raise UserError(f"{folder} would lie among the pictures of {data}. Put it elsewhere.")
-    name = re.sub(r"[^A-Za-z0-9_-]+", "-", data.resolve().name).strip("-") if data else BUILT_IN
-    return Source(name if config.NAME.fullmatch(name) and name != ALPHA else "photos", data, layout)
+    source = source_of(data, layout, f"{option} PATH")
+    if source.data and folder.resolve().is_relative_to(source.data.resolve()):
+        raise UserError(
+            f"{folder} would lie among the pictures of {source.data}. Put it elsewhere."
+        )
+    return source
 
 
 def _as_yaml(params: dict[str, Any]) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pipeline.datasets.layouts import PAIRED, UNLABELLED
+from pipeline.datasets.layouts import LAYOUTS, PAIRED, UNLABELLED
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,8 @@ def preset_for(name: str, methods: list[str], layout: str) -> Preset:
     dataset, model, train = dict(preset.dataset), dict(preset.model), dict(preset.train)
     if name == "paper" and set(methods) <= set(_WASSERSTEIN):
         dataset["size"] = 128
+    if name == "paper":
+        dataset |= LAYOUTS[layout].paper
     if layout == UNLABELLED:
         dataset["judge"] = 0.0
     if layout == PAIRED:

@@ -1,17 +1,45 @@
 """The stages `shard` and `draw`: a dataset to prepared/<name>."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
 
+from pipeline.cluster import EMBEDDED
+from pipeline.datasets.layouts import BUILT_IN
 from pipeline.datasets.records import SPLITS
-from pipeline.datasets.scan import scan
+from pipeline.datasets.scan import Scan, scan
 from pipeline.errors import UserError
 from pipeline.project import Project, select
+from pipeline.threads import cores
+
+if TYPE_CHECKING:
+    from pipeline.shards.writer import Spread
+
+# With fewer pictures or cores, Ray's start costs more than its processes gain over threads.
+LARGE, MANY_CORES = 20_000, 8
+CHUNK_PIXELS = 200_000  # of one task's results, of which two for each CPU wait in Ray's store
 
 
 def run(name: str | None) -> None:
     project = Project.here()
     for dataset in select(name, project.config.plan.datasets):
         _shard(project, dataset)
+
+
+@contextmanager
+def _spread(found: Scan) -> Iterator["Spread | None"]:
+    if len(found.records) < LARGE or (EMBEDDED and cores() < MANY_CORES):
+        yield None
+        return
+    from pipeline.cluster.session import session
+    from pipeline.cluster.spread import map_on_ray
+
+    width, height = found.settings.shape
+    example = None if found.settings.layout == BUILT_IN else found.root / found.records[0].source
+    with session():
+        yield partial(map_on_ray, chunk=CHUNK_PIXELS // (width * height) + 1, needs=example)
 
 
 def _shard(project: Project, name: str) -> None:
@@ -28,7 +56,8 @@ def _shard(project: Project, name: str) -> None:
     from pipeline.shards.manifest import MANIFEST, data_digest
     from pipeline.shards.writer import write_shards  # imports torch, so not before the checks
 
-    manifest = write_shards(found, folder)
+    with _spread(found) as spread:
+        manifest = write_shards(found, folder, spread)
     project.publish(folder)
     counts = ", ".join(f"{sum(manifest.counts(split))} {split}" for split in SPLITS)
     print(f"{name}: {len(manifest.names)} domains; {counts} pictures.")

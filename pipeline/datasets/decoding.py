@@ -1,12 +1,20 @@
 """From a file to the pixels that a network sees, the same for training and for translating."""
 
+import io
+import struct
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
+from pillow_heif import register_heif_opener
 
 MOST_PIXELS = 150_000_000
 Image.MAX_IMAGE_PIXELS = None  # `decode` applies the limit itself, with a plainer message
+register_heif_opener(thumbnails=False)
+# Whatever a file's ending, so that none reaches a decoder that starts a program, as EPS's does.
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM")
+SRGB = ImageCms.createProfile("sRGB")
 
 
 class UnreadableError(Exception):
@@ -14,15 +22,15 @@ class UnreadableError(Exception):
 
 
 def decode(path: Path) -> Image.Image:
-    """The picture upright, in 8-bit RGB, with anything transparent on white."""
+    """The picture upright, in 8-bit sRGB, with anything transparent on white."""
     try:
-        with Image.open(path) as opened:
+        with Image.open(path, formats=FORMATS) as opened:
             if opened.width * opened.height > MOST_PIXELS:
                 raise UnreadableError(f"has more than {MOST_PIXELS:,} pixels")
             return _to_rgb(ImageOps.exif_transpose(opened))
     except Image.UnidentifiedImageError:
         raise UnreadableError("is not in a known picture format") from None
-    except (OSError, ValueError, SyntaxError) as error:  # all that Pillow's decoders raise
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
         raise UnreadableError(
             f"cannot be read: {getattr(error, 'strerror', None) or error}"
         ) from None
@@ -30,13 +38,31 @@ def decode(path: Path) -> Image.Image:
 
 def _to_rgb(picture: Image.Image) -> Image.Image:
     if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip instead of scaling
-        return Image.fromarray(
-            (np.asarray(picture) / 257).round().clip(0, 255).astype(np.uint8)
-        ).convert("RGB")
+        values = np.asarray(picture)
+        grey = (values / 257).round().clip(0, 255).astype(np.uint8)
+        grey[values == picture.info.get("transparency", -1)] = 255
+        return Image.fromarray(grey).convert("RGB")
+    if picture.mode == "F":
+        raise UnreadableError("holds floating-point values, whose range is unknown")
+    if profile := picture.info.get("icc_profile"):
+        picture = _in_srgb(picture, profile)
     if picture.has_transparency_data:
         white = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(white, picture.convert("RGBA"))
     return picture.convert("RGB")
+
+
+def _in_srgb(picture: Image.Image, profile: bytes) -> Image.Image:
+    """Phones use wider colours. Like a viewer, this ignores a profile that it cannot use."""
+    with suppress(ImageCms.PyCMSError, OSError):
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if "sRGB" not in ImageCms.getProfileDescription(source):
+            if picture.mode in ("RGB", "P") and picture.has_transparency_data:
+                picture = picture.convert("RGBA")
+            mode = "RGBA" if picture.mode == "RGBA" else "RGB"
+            if picture.mode in ("RGB", "RGBA", "CMYK"):
+                return ImageCms.profileToProfile(picture, source, SRGB, outputMode=mode) or picture
+    return picture
 
 
 def cut(picture: Image.Image, box: tuple[int, int, int, int]) -> Image.Image:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
+from pipeline.datasets.folders import value_of
 from pipeline.datasets.records import Record, Skipped
 from pipeline.errors import UserError, choices
 
@@ -80,6 +81,18 @@ def range_names(edges: Sequence[float], labels: Sequence[float]) -> list[str]:
     return [*spans, f"{edges[-1]:g}+"]
 
 
+def quantile_edges(records: Iterable[Record], count: int) -> list[float]:
+    """Labels that occur, so that no domain is empty."""
+    labels = sorted(record.label for record in records if record.label is not None)
+    edges = sorted({labels[len(labels) * n // count] for n in range(count)})[1:] if labels else []
+    if len(edges) < count - 1:
+        raise UserError(
+            f"The labels have too few different numbers for {count} quantiles. Ask for fewer, or "
+            "give edges."
+        )
+    return edges
+
+
 def require_known(setting: str, names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
@@ -137,6 +150,13 @@ def may_mirror(names: Sequence[str], records: Iterable[Record]) -> bool:
 
 
 def require_order(names: Sequence[str], ordered: bool, method: str, remedy: str) -> None:
+    odd = [name for name in names if value_of(name) is None]
+    if not ordered and 0 < 2 * len(odd) < len(names):
+        raise UserError(
+            f"{method} needs the domains in order, and these are not numbers as the others are: "
+            f"{', '.join(odd[:20])}. If they are no domains, name them in the dataset's `exclude`. "
+            f"{remedy}"
+        )
     if not ordered:
         raise UserError(
             f"{method} needs the domains in order, and their names do not give one: "

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.datasets.records import Record, Skipped, walk
+from pipeline.datasets.records import Record, Skipped, each_picture
 from pipeline.datasets.settings import DatasetSettings
 
 
 def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
-    for path in walk(root):
-        yield path if isinstance(path, Skipped) else Record(path.as_posix(), domain="all")
+    return each_picture(root, lambda path: Record(path.as_posix(), domain="all"))

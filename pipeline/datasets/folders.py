@@ -20,7 +20,7 @@ RANGE = re.compile(rf"({NUMBER})(?:\s*(?:-|–|to|\.\.)\s*({NUMBER})|\+)?")
 
 def value_of(name: str) -> float | None:
     """The number that a name such as `30`, `-45`, `3-6` or `70+` stands for."""
-    if not (match := RANGE.fullmatch(name.strip())):
+    if not (match := RANGE.fullmatch(name.strip().replace("−", "-"))):
         return None
     return (float(match[1]) + float(match[2] or match[1])) / 2
 

@@ -1,17 +1,38 @@
 """What every layout's reader yields, and the walk over a folder that they share."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.errors import UserError
+
 SPLITS = ("train", "val", "test", "judge")
+CLUTTER = ("__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini")
 PICTURE_ENDINGS = frozenset(
-    ".avif .bmp .gif .heic .heif .jfif .jpeg .jpg .mpo .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
+    [
+        ".avif",
+        ".bmp",
+        ".gif",
+        ".heic",
+        ".heif",
+        ".hif",
+        ".jfif",
+        ".jpe",
+        ".jpeg",
+        ".jpg",
+        ".mpo",
+        ".pgm",
+        ".png",
+        ".ppm",
+        ".tif",
+        ".tiff",
+        ".webp",
+    ]
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Record:
     """One picture. It has a numeric label, a domain's name, or both."""
 
@@ -25,7 +46,7 @@ class Record:
     half: int | None = None  # of a file that holds a pair: 0 is the left one
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Skipped:
     path: str
     reason: str
@@ -33,7 +54,7 @@ class Skipped:
 
 
 def is_clutter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+    return name.startswith((".", "~$")) or name.lower() in CLUTTER
 
 
 def walk(root: Path) -> Iterator[Path | Skipped]:
@@ -56,3 +77,18 @@ def walk(root: Path) -> Iterator[Path | Skipped]:
                 yield Skipped(path.as_posix(), "not a picture, by its ending", fault=False)
 
     return visit(Path(), frozenset())
+
+
+def each_picture(
+    root: Path, read: Callable[[Path], Record | Skipped]
+) -> Iterator[Record | Skipped]:
+    """For layouts in which a picture's path tells all."""
+    return (item if isinstance(item, Skipped) else read(item) for item in walk(root))
+
+
+def companion(root: Path, found: list[Path | Skipped], stem: str) -> Path:
+    """A dataset's own table, among what `walk` found."""
+    paths = [Path(item.path) for item in found if isinstance(item, Skipped)]
+    if named := [path for path in paths if path.stem.lower() == stem]:
+        return root / min(named, key=lambda path: len(path.parts))
+    raise UserError(f"{root} has no {stem} table. Give the folder with both it and the pictures.")

@@ -1,5 +1,6 @@
 """Everything about a dataset that is known before a picture is decoded."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,12 +10,17 @@ from PIL import Image
 from pipeline.datasets import domains, splits
 from pipeline.datasets.decoding import cut, decode, fit
 from pipeline.datasets.drawing import draw
+from pipeline.datasets.guess import Guess, guess
 from pipeline.datasets.heads import Head
-from pipeline.datasets.layouts import BUILT_IN, LAYOUTS, UNLABELLED, label_of
+from pipeline.datasets.layouts import BUILT_IN, LAYOUTS, TABLE, UNLABELLED, Label, label_of
 from pipeline.datasets.records import Record, Skipped
 from pipeline.datasets.settings import DatasetSettings
 from pipeline.errors import UserError
 from pipeline.files import file_digest
+from pipeline.progress import progress
+from pipeline.threads import cores, map_ahead
+
+FEWEST_TO_TRAIN = 2  # a batch needs two distinct references of a domain
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,23 @@ class Scan:
         """The folders with pictures that are symbolic links."""
         above = {folder for r in self.records for folder in Path(r.source).parents[:-1]}
         return [self.root / folder for folder in sorted(above) if (self.root / folder).is_symlink()]
+
+    def require_usable(self) -> None:
+        faults, most = [item for item in self.skipped if item.fault], self.settings.max_skipped
+        if len(faults) > most * (total := len(faults) + len(self.records)):
+            listed = "".join(f"\n  {item.path}: {item.reason}" for item in faults[:10])
+            raise UserError(
+                f"{len(faults)} of the {total} pictures in {self.root} are unusable, for example:"
+                f"{listed}\nMend or remove them, or raise the dataset's max_skipped (now {most:g})."
+            )
+        counts = Counter(record.domain for record in self.records if record.split == "train")
+        if small := [name for name in self.names if counts[name] < FEWEST_TO_TRAIN]:
+            listed = ", ".join(f"{name} has {counts[name]}" for name in small[:10])
+            raise UserError(
+                f"Each domain needs {FEWEST_TO_TRAIN} or more training pictures, but {listed}. Add "
+                "pictures, lower the dataset's test, val or judge, or change its domains, edges or "
+                "exclude."
+            )
 
     def picture(self, record: Record) -> Image.Image:
         """At the dataset's size. Raises UnreadableError."""
@@ -59,13 +82,21 @@ def survey(root: Path, settings: DatasetSettings) -> Scan:
         example = f" For example, {skipped[0].path}: {skipped[0].reason}." if skipped else ""
         raise UserError(
             f"{root} holds no pictures in the layout {settings.layout}.{example} "
-            f"Check the path and the layout; pictures without labels have the layout {UNLABELLED}."
+            f"{guess(root) or 'Check the path.'}"
         )
-    grouped, names, ordered = domains.group(records, label.edges, settings.names)
+    records, excluded = _exclude(records, settings)
+    edges = (
+        domains.quantile_edges(records, settings.quantiles) if settings.quantiles else label.edges
+    )
+    grouped, names, ordered = domains.group(
+        records, edges, settings.names or _usual(label, records)
+    )
     if len(names) < 2 and settings.layout != UNLABELLED:
+        likely = guess(root)
+        other = likely and likely.layout != TABLE and likely != Guess(root, settings.layout)
         raise UserError(
-            f"{root} has one domain only, {names[0]}. Give the folder that holds one folder per "
-            "domain, or name another layout."
+            f"{root} has one domain only, {', '.join(names)}. "
+            f"{likely if other else 'It needs two or more.'}"
         )
     domains.require_known("unseen", map(str, settings.unseen), names)
     unseen = [name for name in names if name in map(str, settings.unseen)]
@@ -77,7 +108,7 @@ def survey(root: Path, settings: DatasetSettings) -> Scan:
         root,
         settings,
         records,
-        skipped + ungrouped,
+        skipped + excluded + ungrouped,
         [name for name in names if name not in unseen],
         unseen,
         ordered and not label.nominal,
@@ -87,16 +118,43 @@ def survey(root: Path, settings: DatasetSettings) -> Scan:
     )
 
 
+def _exclude(
+    records: list[Record], settings: DatasetSettings
+) -> tuple[list[Record], list[Skipped]]:
+    names = list(map(str, settings.exclude))
+    domains.require_known("exclude", names, {r.domain: None for r in records if r.domain})
+    reason = "its domain is among `exclude`"
+    return _sift(Skipped(r.source, reason, False) if r.domain in names else r for r in records)
+
+
+def _usual(label: Label, records: list[Record]) -> list[str] | None:
+    found = {record.domain: record.label or 0 for record in records}
+    if absent := [name for name in label.domains or () if name not in found]:
+        there = ", ".join(map(str, sorted(found, key=found.__getitem__)))
+        raise UserError(
+            f"This copy has no pictures for {', '.join(absent)}, of the paper's domains. Choose "
+            f"the dataset's `domains` from: {there}."
+        )
+    return list(label.domains) if label.domains else None
+
+
 def scan(root: Path, settings: DatasetSettings) -> Scan:
     """The survey, less copies, with each record in its split. It reads every file once."""
     found = survey(root, settings)
-    digests, skipped = {}, list(found.skipped)
-    for record in found.records:
+
+    def digest(source: str) -> str | Skipped:
         try:
-            built_in = settings.layout == BUILT_IN
-            digests[record] = record.source if built_in else file_digest(root / record.source)
+            return source if settings.layout == BUILT_IN else file_digest(root / source)
         except OSError as error:
-            skipped.append(Skipped(record.source, f"cannot be read: {error.strerror}"))
+            return Skipped(source, f"cannot be read: {error.strerror}")
+
+    sources = list(dict.fromkeys(record.source for record in found.records))
+    results = progress(
+        "read", len(sources), "files", map_ahead(digest, sources, cores()), leave=False
+    )
+    read = dict(zip(sources, results, strict=True))
+    digests = {r: d for r in found.records if isinstance(d := read[r.source], str)}
+    skipped = found.skipped + [item for item in read.values() if isinstance(item, Skipped)]
     records, copies = splits.drop_copies(digests)
     records, held_out = splits.hold_out(splits.split(records, digests, settings), found.unseen)
     return replace(found, records=records, skipped=skipped + copies + held_out)

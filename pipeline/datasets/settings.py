@@ -13,14 +13,20 @@ class DatasetSettings(Settings):
     layout: str = "folders"
     size: int | tuple[int, int] = 256  # a square's side, or [width, height]
     label: str | None = None  # which of the layout's labels makes the domains; None is its first
+    table: str | None = None  # of the layout `table`: its path below the dataset's folder
+    subject: str | None = None  # and its column of people, if that has an unusual heading
     edges: tuple[float, ...] | None = None  # where the second, third… domain starts
+    quantiles: int | None = bounded(None, ge=0, le=1000)  # or: so many domains of like size
     domains: tuple[str | int, ...] | None = None  # the domains' names, in order
+    exclude: tuple[str | int, ...] = ()  # folders or labels that are no domain
     unseen: tuple[str | int, ...] = ()  # domains that are only scored, and never trained on
     crop: tuple[int, int, int, int] | None = None  # of every picture: left, top, right, bottom
     flip: bool | None = None  # None mirrors pictures unless that could change the label
-    test: float = bounded(0.1, gt=0, lt=1)
-    val: float = bounded(0.02, ge=0, lt=1)
-    judge: float = bounded(0.25, ge=0, lt=1)
+    # Each is a share below 1, or a number of pictures.
+    test: float = bounded(0.1, gt=0)
+    val: float = bounded(0.02, ge=0)
+    judge: float = bounded(0.25, ge=0)
+    per_domain: bool = False  # whether such numbers are for each domain
     max_skipped: float = bounded(0.1, ge=0, le=1)  # the share of files that may be unusable
     count: int = bounded(3000, ge=1, le=1_000_000)  # built-in data: pictures
     people: int = bounded(300, ge=2, le=1_000_000)  # built-in data: identities
@@ -28,7 +34,11 @@ class DatasetSettings(Settings):
     def __post_init__(self) -> None:
         if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE for side in self.shape):
             raise ValueError(f"size must be between {SMALLEST_SIDE} and {LARGEST_SIDE}")
-        if self.test + self.val + self.judge >= 1:
+        if any(size > 1 and size % 1 for size in self.held_out.values()):
+            raise ValueError("test, val and judge must each be a share below 1, or a whole number")
+        if self.quantiles == 1 or (self.quantiles is not None and self.edges):
+            raise ValueError("give either edges, or two or more quantiles")
+        if sum(size for size in self.held_out.values() if size < 1) >= 1:
             raise ValueError("test, val and judge leave nothing to train on")
         if self.edges is not None and (
             not self.edges or any(a >= b for a, b in pairwise(self.edges))
@@ -42,6 +52,10 @@ class DatasetSettings(Settings):
             0 <= self.crop[0] < self.crop[2] and 0 <= self.crop[1] < self.crop[3]
         ):
             raise ValueError("crop must be [left, top, right, bottom], in pixels from the top left")
+
+    @property
+    def held_out(self) -> dict[str, float]:
+        return {"test": self.test, "val": self.val, "judge": self.judge}
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """Splits that do not leak, and that stay put when pictures are added."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from pipeline.datasets.records import Record, Skipped
@@ -38,19 +38,36 @@ def split(
     The halves of a pair have one file's contents, so they stay together.
     """
     given = {record.split for record in records}
-    shares = {"test": settings.test, "val": settings.val, "judge": settings.judge}
+    sizes = {name: size for name, size in settings.held_out.items() if name not in given}
+    groups = defaultdict(list)
+    for record in records:
+        groups[record.subject or digests[record]].append(record)
+    points = {
+        key: int.from_bytes(hashlib.sha256(key.encode()).digest()[:8]) / 2**64 for key in groups
+    }
+    places = {key: own for key, group in groups.items() if (own := _own_split(group))}
+    free = sorted(groups.keys() - places.keys(), key=points.__getitem__)
 
-    def place(record: Record) -> str:
-        digest = hashlib.sha256((record.subject or digests[record]).encode()).digest()
-        point = int.from_bytes(digest[:8]) / 2**64
-        for name, share in shares.items():
-            if name not in given:
-                if point < share:
-                    return name
+    for key in free:
+        point = points[key]
+        for name, share in sizes.items():
+            if share < 1:
+                if 0 <= point < share:
+                    places[key] = name
                 point -= share
-        return "train"
+    for name, count in sizes.items():
+        taken = Counter[str | None]()
+        for key in (key for key in free if key not in places) if count >= 1 else ():
+            pool = groups[key][0].domain if settings.per_domain else None
+            if taken[pool] < count:  # a subject is never parted, so it may end a few above
+                places[key] = name
+                taken[pool] += len({record.source for record in groups[key]})
+    return [replace(r, split=places.get(r.subject or digests[r], "train")) for r in records]
 
-    return [r if r.split in ("val", "test") else replace(r, split=place(r)) for r in records]
+
+def _own_split(group: list[Record]) -> str | None:
+    """If the dataset itself has a subject on both sides, all of it is held out."""
+    return next((name for name in ("test", "val") if any(r.split == name for r in group)), None)
 
 
 def hold_out(records: list[Record], unseen: list[str]) -> tuple[list[Record], list[Skipped]]:

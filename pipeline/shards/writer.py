@@ -5,8 +5,9 @@ import json
 import tarfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -18,39 +19,44 @@ from pipeline.datasets.domains import Dial, medians
 from pipeline.datasets.layouts import PAIRED
 from pipeline.datasets.records import SPLITS, Record, Skipped
 from pipeline.datasets.scan import Scan
-from pipeline.errors import UserError
 from pipeline.files import file_digest, replacing, write_json
 from pipeline.progress import progress
 from pipeline.shards.manifest import FORMAT, SETTINGS, Manifest, Sample
 from pipeline.threads import cores, map_ahead
 
 SAMPLES_PER_SHARD = 2000
-FEWEST_TO_TRAIN = 2  # a batch needs two distinct references of a domain
+
+Encoded = bytes | Skipped
+# An ordered map. The default is this process's threads.
+Spread = Callable[[Callable[[Record], Encoded], Sequence[Record]], Iterable[Encoded]]
 
 
-def write_shards(scan: Scan, folder: Path, threads: int | None = None) -> Manifest:
+def _encode(scan: Scan, record: Record) -> Encoded:
+    try:
+        picture = scan.picture(record)
+    except UnreadableError as error:
+        return Skipped(record.source, str(error))
+    png = io.BytesIO()
+    picture.save(png, "PNG", compress_level=1)  # higher levels gain little on photos
+    return png.getvalue()
+
+
+def write_shards(scan: Scan, folder: Path, spread: Spread | None = None) -> Manifest:
     """Replace `folder` by the dataset's shards and manifest, or leave it as it was."""
     skipped, written = list(scan.skipped), list[Record]()
-    _check(scan, scan.records, skipped)  # at once, and again with what failed to decode
-
-    def encode(record: Record) -> tuple[Record, bytes] | Skipped:
-        try:
-            picture = scan.picture(record)
-        except UnreadableError as error:
-            return Skipped(record.source, str(error))
-        png = io.BytesIO()
-        picture.save(png, "PNG", compress_level=1)  # higher levels gain little on photos
-        return record, png.getvalue()
+    scan.require_usable()  # at once, and again with what failed to decode
+    spread = spread or partial(map_ahead, threads=cores())
 
     def encoded() -> Iterator[tuple[str, Record, bytes]]:
         records = sorted(scan.records, key=lambda record: SPLITS.index(str(record.split)))
-        results = map_ahead(encode, records, threads or cores())
+        results = spread(partial(_encode, replace(scan, records=[], skipped=[])), records)
         counts = Counter[str | None]()
-        for result in progress("shard", len(records), "pictures", results):
-            if isinstance(result, Skipped):
-                skipped.append(result)
+        for png, record in zip(
+            progress("shard", len(records), "pictures", results), records, strict=True
+        ):
+            if isinstance(png, Skipped):
+                skipped.append(png)
                 continue
-            record, png = result
             yield f"{record.split}-{counts[record.split] // SAMPLES_PER_SHARD:05d}.tar", record, png
             counts[record.split] += 1
             written.append(record)
@@ -60,7 +66,7 @@ def write_shards(scan: Scan, folder: Path, threads: int | None = None) -> Manife
         for name, items in groupby(encoded(), key=lambda item: item[0]):
             samples += _write_tar(scratch / name, items, len(samples), scan.names + scan.unseen)
             shards[name] = file_digest(scratch / name)
-        _check(scan, written, skipped)
+        replace(scan, records=written, skipped=skipped).require_usable()
         training = [record for record in written if record.split == "train"]
         values = medians(scan.names, training) if scan.ordered else None
         dial = Dial(tuple(scan.names), scan.ordered, values, scan.unit)
@@ -105,21 +111,3 @@ def _write_tar(
         Sample(**row, shard=path.name, offset=member.offset_data, length=member.size)
         for row, member in zip(rows, pictures, strict=True)
     ]
-
-
-def _check(scan: Scan, records: list[Record], skipped: list[Skipped]) -> None:
-    faults = [item for item in skipped if item.fault]
-    if len(faults) > scan.settings.max_skipped * (total := len(faults) + len(records)):
-        listed = "".join(f"\n  {item.path}: {item.reason}" for item in faults[:10])
-        raise UserError(
-            f"{len(faults)} of the {total} pictures in {scan.root} are unusable, for example:"
-            f"{listed}\nMend or remove them, or raise the dataset's max_skipped "
-            f"(now {scan.settings.max_skipped:g})."
-        )
-    counts = Counter(record.domain for record in records if record.split == "train")
-    if small := [name for name in scan.names if counts[name] < FEWEST_TO_TRAIN]:
-        listed = ", ".join(f"{name} has {counts[name]}" for name in small[:10])
-        raise UserError(
-            f"Each domain needs {FEWEST_TO_TRAIN} or more training pictures, but {listed}. Add "
-            "pictures, lower the dataset's test, val or judge, or change its domains or edges."
-        )

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 from pipeline.datasets import decoding
 from pipeline.datasets.decoding import UnreadableError, decode, fit
@@ -47,3 +47,43 @@ def test_bad_files_give_their_reason(tmp_path, monkeypatch):
     monkeypatch.setattr(decoding, "MOST_PIXELS", 4000)
     with pytest.raises(UnreadableError, match="more than 4,000 pixels"):
         decode(whole)
+
+
+@pytest.mark.parametrize("ending", ["HEIC", "avif", "webp", "tif", "jpg"])
+def test_each_format_comes_out_upright(ending, tmp_path):
+    upright = Image.new("RGB", (64, 32), "navy")
+    upright.paste("orange", (0, 0, 32, 16))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    path = tmp_path / f"a.{ending}"
+    upright.transpose(Image.Transpose.ROTATE_90).save(path, exif=exif.tobytes())
+    assert abs(np.asarray(decode(path), int) - upright).mean() < 8
+
+
+def test_a_colour_profile_is_applied_and_a_broken_one_is_not(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(decoding.SRGB).tobytes()
+    # The same, with red and green changed round, and under another name.
+    swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"gXYZ", b"rXYZ").replace(b"?XYZ", b"gXYZ")
+    swapped = swapped.replace("sRGB".encode("utf-16-be"), "GRB!".encode("utf-16-be"))
+    for profile, expected in ((swapped, (0, 255, 0)), (b"junk", (255, 0, 0))):
+        Image.new("RGB", (4, 4), "red").save(tmp_path / "a.png", icc_profile=profile)
+        assert decode(tmp_path / "a.png").getpixel((0, 0)) == pytest.approx(expected, abs=2)
+
+
+def test_postscript_under_a_pictures_name_is_not_run(tmp_path):
+    Image.new("RGB", (4, 4)).save(tmp_path / "a.jpg", "EPS")
+    with pytest.raises(UnreadableError, match="not in a known picture format"):
+        decode(tmp_path / "a.jpg")
+
+
+def test_real_files_of_one_scene_decode_alike(real_data):
+    formats = real_data / "formats"
+    decoded = {p.name: decode(p) for p in formats.rglob("*.*")}
+    for first, others in {
+        "hopper.bmp": ["hopper.avif", "hopper.heif", "hopper.webp", "hopper.Lab.tif", "hopper.gif"],
+        "Landscape_1.jpg": ["Landscape_6.jpg", "Landscape_8.jpg"],
+        "hopper_gray.jpg": ["hopper_16bit.pgm"],
+        "tbbn3p08.png": ["tbwn3p08.png", "tbbn2c16.png"],
+    }.items():
+        for other in others:
+            assert abs(np.asarray(decoded[first], int) - decoded[other]).mean() < 12, other

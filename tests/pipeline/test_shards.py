@@ -4,6 +4,7 @@ import os
 import shutil
 import statistics
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from pipeline.shards import writer
 from pipeline.shards.manifest import Manifest
 from pipeline.shards.reader import Split
 from pipeline.shards.writer import write_shards
+from pipeline.threads import map_ahead
 from tests.tiny import write_folders
 
 SETTINGS = DatasetSettings(size=20)
@@ -37,10 +39,10 @@ def photos(tmp_path):
 
 def test_the_bytes_depend_on_the_pictures_alone(photos, tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "SAMPLES_PER_SHARD", 7)
-    write_shards(scan(photos, SETTINGS), tmp_path / "a", threads=1)
+    write_shards(scan(photos, SETTINGS), tmp_path / "a", map)
     moved = shutil.copytree(photos, tmp_path / "moved")
     os.utime(moved / "1/0.png", (1, 1))
-    write_shards(scan(moved, SETTINGS), tmp_path / "odd {a,b} #?", threads=5)
+    write_shards(scan(moved, SETTINGS), tmp_path / "odd {a,b} #?", partial(map_ahead, threads=5))
     assert contents(tmp_path / "a") == contents(tmp_path / "odd {a,b} #?")
     assert "train-00002.tar" in contents(tmp_path / "a")
 

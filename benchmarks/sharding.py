@@ -1,0 +1,50 @@
+"""Time and peak memory of `styledial shard`, on so many 200×200 JPEGs in ten folders."""
+
+import argparse
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from pipeline.datasets.drawing import draw
+from pipeline.datasets.heads import Head
+
+KINDS = 100
+
+
+def write_photos(folder: Path, count: int) -> None:
+    kinds = [io.BytesIO() for _ in range(KINDS)]
+    for number, kind in enumerate(kinds):
+        draw(Head(number, number % 90, 0, 0), (200, 200)).save(kind, "JPEG", quality=90)
+    for number in range(count):
+        (domain := folder / str(number % 10)).mkdir(parents=True, exist_ok=True)
+        # Bytes after a JPEG's end make each file another, at no cost.
+        (domain / f"{number}.jpg").write_bytes(kinds[number % KINDS].getvalue() + b"%d" % number)
+
+
+def main() -> None:
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("counts", type=int, nargs="*", default=[7000, 70_000])
+    options.add_argument("--size", type=int, default=128)
+    chosen, command = options.parse_args(), [sys.executable, "-m", "stages"]
+    print("| Pictures | Seconds | Largest process, GB |\n|---|---|---|")
+    for count in chosen.counts:
+        with tempfile.TemporaryDirectory() as scratch:
+            photos, project = Path(scratch, "photos"), Path(scratch, "project")
+            write_photos(photos, count)
+            init = ["init", str(project), f"--data={photos}", f"--set=dataset.size={chosen.size}"]
+            subprocess.run([*command, *init, "--preset=cpu"], check=True, capture_output=True)
+            start, quiet = time.perf_counter(), subprocess.DEVNULL
+            shard = subprocess.Popen([*command, "shard"], cwd=project, stdout=quiet, stderr=quiet)
+            _, status, used = os.wait4(shard.pid, 0)
+            if status:
+                raise SystemExit(f"`styledial shard` failed on {count} pictures.")
+            seconds = time.perf_counter() - start
+            print(f"| {count:,} | {seconds:.0f} | {used.ru_maxrss * 1024 / 1e9:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""The command `check`: what a dataset holds and what is wrong with it, before any work."""
+
+import json
+import tempfile
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+
+from pipeline import config
+from pipeline.datasets.inspection import Inspection, inspect
+from pipeline.datasets.records import SPLITS
+from pipeline.datasets.scan import scan
+from pipeline.errors import UserError
+from stages.first_params import apply, first_params
+from stages.sources import source_of
+
+SHEET = "styledial-check.png"
+MOST_ROWS, MOST_EXAMPLES = 40, 10
+
+
+def run(
+    path: Path,
+    layout: str | None,
+    preset: str,
+    changes: list[str],
+    sheet: Path | None,
+    as_json: bool,
+) -> None:
+    source = source_of(path, layout, "PATH")
+    assert source.data
+    if sheet and sheet.resolve().is_relative_to(source.data.resolve()):
+        raise UserError(f"{sheet} would lie among the pictures. Put it elsewhere.")
+    params = first_params(source, None, ["stargan"], preset, None)
+    for change in changes:
+        apply(params, change)
+    settings = config.read_dataset(params["datasets"][source.name], "dataset")
+    found = inspect(scan(source.data, settings))
+
+    if not sheet:
+        inside = Path.cwd().is_relative_to(source.data.resolve())
+        sheet = Path(tempfile.mkdtemp() if inside else "", SHEET)
+    found.sheet().save(sheet, "PNG")
+    print(_json(found, sheet) if as_json else _text(found, sheet))
+    if found.refusal:
+        raise UserError(found.refusal)
+
+
+def _json(found: Inspection, sheet: Path) -> str:
+    domains = [
+        {"name": name, "count": count.total(), **{split: count[split] for split in SPLITS}}
+        for name, count in found.counts.items()
+    ]
+    about = {"domains": domains, "ordered": found.scan.ordered, "flip": found.scan.flip}
+    about |= {"skipped": [asdict(item) for item in found.scan.skipped], "sheet": str(sheet)}
+    return json.dumps(about | {"problems": list(filter(None, [found.refusal, *found.warnings]))})
+
+
+def _text(found: Inspection, sheet: Path) -> str:
+    counts, scan = found.counts, found.scan
+    rows = [*counts.items()][:MOST_ROWS]
+    rows.append(("all", sum(counts.values(), Counter())))
+    width = max(len(name) for name in ("domain", *dict(rows)))
+    lines = [f"{'domain':{width}}" + "".join(f"{title:>8}" for title in ("all", *SPLITS))]
+    for name, count in rows:
+        numbers = (count.total(), *(count[split] for split in SPLITS))
+        lines.append(f"{name:{width}}" + "".join(f"{number:8}" for number in numbers))
+    if len(counts) > MOST_ROWS:
+        lines.insert(-1, f"and {len(counts) - MOST_ROWS} more domains")
+    order = "are in order" if scan.ordered else "have no order, which LSC-GAN needs"
+    lines.append(f"\nThe domains {order}. Pictures are {'' if scan.flip else 'not '}mirrored.")
+    for fault, title in ((True, "Unusable"), (False, "Left out, at no loss")):
+        if items := [item for item in scan.skipped if item.fault == fault]:
+            lines.append(f"{title}: {len(items)}{', such as' * (len(items) > MOST_EXAMPLES)}")
+            lines += [f"  {item.path}: {item.reason}" for item in items[:MOST_EXAMPLES]]
+    return "\n".join([*lines, *found.warnings, f"Look at {sheet}."])

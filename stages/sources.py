@@ -1,0 +1,44 @@
+"""A path and a layout from the command line, as a dataset's folder, name and first settings."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline import config
+from pipeline.datasets.guess import Guess, guess
+from pipeline.datasets.layouts import BUILT_IN, TABLE
+from pipeline.errors import UserError
+
+ALPHA = "alpha"
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    data: Path | None  # None is the built-in data
+    layout: str
+    table: str | None = None
+
+
+def source_of(data: Path | None, layout: str | None, option: str) -> Source:
+    if data is None:
+        if layout not in (None, BUILT_IN):
+            raise UserError(f"The layout {layout} needs {option}.")
+        return Source(BUILT_IN, None, BUILT_IN)
+    if layout == BUILT_IN:
+        raise UserError(f"The layout {layout} takes no {option}.")
+    table = None
+    if layout == TABLE or (layout is None and data.is_file()):
+        if not data.is_file():
+            raise UserError(f"{data} is not a file. Give the table itself, such as labels.csv.")
+        data, layout, table = data.parent, TABLE, data.name
+    # Read as `folders`, many other layouts would give domains, and wrong ones.
+    likely = guess(data) if layout is None and data.is_dir() else None
+    if likely and likely != Guess(data, "folders"):
+        raise UserError(
+            f"{data} does not seem to hold one folder for each domain. {likely} "
+            "Give that path and layout, or name the layout folders to insist."
+        )
+    name = re.sub(r"[^A-Za-z0-9_-]+", "-", data.resolve().name).strip("-")
+    valid = config.NAME.fullmatch(name) and name != ALPHA
+    return Source(name if valid else "photos", data, layout or "folders", table)

@@ -1,0 +1,153 @@
+"""Tables as people save them give what a clean one gives, or name what is ambiguous."""
+
+import csv
+import datetime
+import io
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from openpyxl import Workbook
+
+from pipeline.datasets.scan import scan, survey
+from pipeline.datasets.settings import DatasetSettings
+from pipeline.errors import UserError
+from tests.downloads import photo
+
+LABELS = {"a 1.jpg": -30.0, "Zoë, v2.final.JPG": 2.5, "007.png": 100.0, "b;c.png": 2.5}
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("table")
+    for name in LABELS:
+        photo(root, f"photos/{unicodedata.normalize('NFD', name)}")
+    return root
+
+
+def read(root, data, name="labels.csv", **settings):
+    if data is not None:
+        (root / name).write_bytes(data if isinstance(data, bytes) else data.encode())
+    return survey(root, DatasetSettings("table", table=name, **settings))
+
+
+def labels(found):
+    return {unicodedata.normalize("NFC", r.source)[7:]: r.label for r in found.records}
+
+
+SPELLINGS = [
+    str,
+    str.upper,
+    "./photos/{}".format,
+    "C:\\Users\\me\\photos\\{}".format,
+    lambda name: name.rpartition(".")[0].lstrip("0"),
+]
+
+
+@given(
+    delimiter=st.sampled_from(",;\t|"),
+    comma=st.booleans(),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    above=st.sampled_from([[], [["Angles of 2024"]], [["Made by", "me"], []], [["sep=;"]]]),
+    header=st.sampled_from([["file", "angle"], ["FILE NAME", " Angle "], ["", "label"]]),
+    spell=st.sampled_from(SPELLINGS),
+    order=st.permutations(list(LABELS)),
+    swap=st.booleans(),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_way_of_saving_gives_the_same_labels(
+    root, delimiter, comma, encoding, newline, above, header, spell, order, swap, quoting
+):
+    rows = [
+        [spell(name), f"{LABELS[name]:g}".replace(".", "," if comma else ".")] for name in order
+    ]
+    rows = [row[::-1] if swap else row for row in [header, *rows]]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=newline, quoting=quoting)
+    writer.writerows([*above, *rows[:2], [], ["", ""], *rows[2:]])
+    found = read(root, text.getvalue().encode(encoding))
+    assert labels(found) == LABELS
+    assert (found.names, found.ordered, found.flip) == (["-30", "2.5", "100"], True, False)
+    assert not any(item.fault for item in found.skipped)
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_pictures(root):
+    book = Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("Labels")
+    for row in [["Angles"], [], [None, "File", "Angle"], *([None, *r] for r in LABELS.items())]:
+        sheet.append(row)
+    book.save(root / "labels.xlsx")
+    assert labels(read(root, None, "labels.xlsx")) == LABELS
+    sheet.merge_cells("C6:C7")
+    book.save(root / "labels.xlsx")
+    assert labels(read(root, None, "labels.xlsx")) == LABELS | {"b;c.png": 100}
+    sheet["C4"] = datetime.date(2024, 3, 6)
+    book.save(root / "labels.xlsx")
+    with pytest.raises(UserError, match="turns ranges such as 3-6 into dates"):
+        read(root, None, "labels.xlsx")
+
+
+def test_a_table_needs_no_header_and_row_numbers_are_no_label(root):
+    assert labels(read(root, "a 1.jpg,1\n007.png,2")) == {"a 1.jpg": 1, "007.png": 2}
+    assert labels(read(root, ",file,age\n7,a 1.jpg,1\n8,007.png,2")) == {"a 1.jpg": 1, "007.png": 2}
+
+
+def test_names_keep_their_commonest_spelling_and_none_is_a_name(root):
+    found = read(root, 'file,glasses\na 1,None\n007,Dark\nb;c,dark \n"Zoë, v2.final",Dark')
+    assert (found.names, found.ordered, found.flip) == (["Dark", "None"], False, True)
+
+
+def test_rows_that_cannot_be_used_are_listed(root):
+    rows = "gone.jpg,1\na 1.jpg,1\na 1.jpg,1\n007.png,2\nb;c.png,2\nb;c.png,3\nZoë.jpg,4"
+    found = read(root, f'file,age\n{rows}\n"Zoë, v2.final.JPG",about 40')
+    assert labels(found) == {"a 1.jpg": 1, "007.png": 2}
+    assert sorted(item.reason for item in found.skipped if item.fault) == [
+        "its label, about 40, is not a number",
+        "row 2 of labels.csv names no picture that is there",
+        "row 8 of labels.csv names no picture that is there",
+        "rows 6 and 7 of labels.csv disagree about it",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("file,age\na 1.jpg,2,5\n007.png,3", "Row 2 .* more cells than the header"),
+        ("file;age\na 1.jpg;1,250\n007.png;3", "1,250, whose separator may mark thousands"),
+        ("file;age\na 1.jpg;1.250\n007.png;3,5", "1.250, whose separator may mark thousands"),
+        ("file,age\na 1.jpg,06-Mar\n007.png,0-2", "into dates"),
+        ("file,age,height\na 1.jpg,1,2\n007.png,3,4", "age, height. Name the one"),
+        ("before,after,age\na 1.jpg,007.png,1\n007.png,b;c.png,2", "before and after"),
+        ('file,age\na 1.jpg,"1\n007.png,2\nb;c.png,3', "Row 2 .* quotation mark"),
+        ("file,age\nother.jpg,1", "no column that names pictures"),
+        ("", "no column that names pictures"),
+    ],
+)
+def test_what_is_ambiguous_is_named(root, text, message):
+    with pytest.raises(UserError, match=message):
+        read(root, text)
+
+
+def test_a_name_in_two_folders_is_not_guessed(tmp_path):
+    for name in ("a/1.jpg", "b/1.jpg", "b/2.jpg", "b/3.jpg", "b/4.jpg"):
+        photo(tmp_path, name)
+    found = read(tmp_path, "file,age\n1.jpg,1\na/2.jpg,1\n3.jpg,1\nb/4.jpg,2")
+    assert [record.source for record in found.records] == ["b/3.jpg", "b/4.jpg"]
+
+
+def test_many_numbers_need_edges_and_subjects_and_splits_are_kept(tmp_path):
+    rows = [
+        f"{photo(tmp_path, f'{n}.png').stem},{n + 1},p{n // 4},{'Test' if n < 3 else ''}"
+        for n in range(40)
+    ]
+    text = "\n".join(["image,Age,Person,split", *rows])
+    with pytest.raises(UserError, match=r"40 different numbers.*edges.*quantiles"):
+        read(tmp_path, text)
+    assert len(read(tmp_path, text, quantiles=0).names) == 40
+    found = scan(tmp_path, DatasetSettings("table", table="labels.csv", edges=(21,)))
+    assert [(r.source, r.domain) for r in found.records if r.label == 20] == [("19.png", "0-20")]
+    assert {r.source for r in found.records if r.split == "test"} == {f"{n}.png" for n in range(4)}
+    assert len({(r.subject, r.split) for r in found.records}) == 10
