@@ -3,10 +3,12 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.datasets import celeba, ffhq_aging, fgnet, multi_pie, pointing04, seasons, utkface
+from pipeline.datasets.decoding import UnreadableError, decode
 from pipeline.datasets.folders import SPLIT_FOLDERS
 from pipeline.datasets.records import Skipped, walk
 from pipeline.datasets.sheets import TABLES
@@ -58,7 +60,12 @@ def guess(root: Path) -> Guess | None:
             return Guess(root / below, "folders")
         below /= top
         pictures = [p for p in pictures if p.is_relative_to(below)]
-    if len(tops) > 1:
+    if len(tops) > 1 and not all(p.parent.name.lower() in SPLIT_FOLDERS for p in pictures):
         return Guess(root / below, "folders")
     tables = [p for p in others if p.suffix.lower() in TABLES and p.suffix.lower() != ".txt"]
-    return Guess(root / tables[0], "table") if tables else Guess(root / below, "flat")
+    if tables:
+        return Guess(root / tables[0], "table")
+    with suppress(UnreadableError):
+        if (first := decode(root / pictures[0])).width == 2 * first.height:
+            return Guess(root / below, "pairs")
+    return Guess(root / below, "flat")

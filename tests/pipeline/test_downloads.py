@@ -155,3 +155,10 @@ def test_each_layout_is_recognised_from_one_level_too_high(layout, tmp_path):
 )
 def test_plain_folders_are_taken_as_they_are(names, tmp_path):
     assert guess(write_folders(tmp_path, names, 2)) == Guess(tmp_path, "folders")
+
+
+@pytest.mark.parametrize(("size", "layout"), [((32, 16), "pairs"), ((20, 20), "flat")])
+def test_split_folders_are_no_domains(size, layout, tmp_path):
+    for name in ("train/1.jpg", "train/2.jpg", "val/1.jpg"):
+        photo(tmp_path, name, size)
+    assert guess(tmp_path) == Guess(tmp_path, layout)

@@ -1,5 +1,6 @@
 """The papers' experiments in params.yaml, at full size, on the device that holds no numbers."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import torch
 
 from models.settings import Task
 from pipeline import config
+from stages.presets import preset_for
 from tests import tiny
 
 PARAMS = Path(__file__).parents[2] / "params.yaml"
@@ -80,3 +82,11 @@ def test_the_settings_are_the_papers(name, lambda_f, features, steps, shape):
     model, train = experiment.model, experiment.train
     assert (model.lambda_f, model.lambda_im, model.alpha.features) == (lambda_f, 10, features)
     assert (train.steps, train.batch_size, (task.width, task.height)) == (steps, 6, shape)
+
+
+@pytest.mark.parametrize("name", ["ffhq-aging", "multi-pie", "facescrub", "celeba-hair", "seasons"])
+def test_the_catalogue_and_the_paper_preset_agree(name):
+    dataset = config.load(PARAMS).datasets[name]
+    preset = preset_for("paper", ["lscgan"], dataset.layout).dataset
+    written = config.read_dataset({"layout": dataset.layout, "label": dataset.label, **preset}, "")
+    assert dataset == replace(written, test=dataset.test if name == "seasons" else written.test)
