@@ -65,6 +65,8 @@ def run(
     surveys = {
         n: survey(Path(folders.get(n, "")), checked.datasets[n]) for n in checked.plan.datasets
     }
+    for found in surveys.values():
+        found.require_few_faults()
     found = surveys[name]
     for experiment in checked.experiments.values():
         if experiment.model.needs_order:
@@ -100,12 +102,10 @@ def _default_preset() -> str:
 
 
 def _source(folder: Path, data: Path | None, layout: str | None, option: str) -> Source:
-    source = source_of(data, layout, f"{option} PATH")
-    if source.data and folder.resolve().is_relative_to(source.data.resolve()):
-        raise UserError(
-            f"{folder} would lie among the pictures of {source.data}. Put it elsewhere."
-        )
-    return source
+    pictures = data and (data.parent if data.is_file() else data)
+    if pictures and folder.resolve().is_relative_to(pictures.resolve()):
+        raise UserError(f"{folder} would lie among the pictures of {pictures}. Put it elsewhere.")
+    return source_of(data, layout, f"{option} PATH")
 
 
 def _as_yaml(params: dict[str, Any]) -> str:

@@ -28,9 +28,7 @@ def source_of(data: Path | None, layout: str | None, option: str) -> Source:
     if layout == BUILT_IN:
         raise UserError(f"The layout {layout} takes no {option}.")
     table = None
-    if layout == TABLE or (layout is None and data.is_file()):
-        if not data.is_file():
-            raise UserError(f"{data} is not a file. Give the table itself, such as labels.csv.")
+    if layout in (None, TABLE) and data.is_file():
         data, layout, table = data.parent, TABLE, data.name
     # Read as `folders`, many other layouts would give domains, and wrong ones.
     likely = guess(data) if layout is None and data.is_dir() else None

@@ -56,7 +56,9 @@ def labels_of(cells: Iterable[str], where: str) -> dict[str, Label]:
 def _refuse_ambiguous(grouped: list[str], numbers: dict[str, str], where: str) -> None:
     """`grouped` could have a thousands separator. Other numbers may show that they have not."""
     plain = set(numbers.values())
-    marks = {mark for text in plain - set(grouped) for mark in ".," if mark in text} or {"."}
+    marks = {mark for text in plain - set(grouped) for mark in ".," if mark in text}
+    if not marks and not any(re.fullmatch(r"[-+]?\d{3}", text) for text in plain):
+        marks = {"."}  # but beside 950, 1.250 may well be a thousand
     for text in grouped:
         if text not in plain or len(marks) > 1 or not any(mark in text for mark in marks):
             raise UserError(

@@ -14,6 +14,17 @@ Image.MAX_IMAGE_PIXELS = None  # `decode` applies the limit itself, with a plain
 register_heif_opener(thumbnails=False)
 # Whatever a file's ending, so that none reaches a decoder that starts a program, as EPS's does.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM")
+LARGE_PIXELS, OVERSAMPLING = 4_000_000, 3
+ORIENTATION = 0x0112
+TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 SRGB = ImageCms.createProfile("sRGB")
 
 
@@ -21,13 +32,21 @@ class UnreadableError(Exception):
     """Its text is the reason, worded to follow the file's name."""
 
 
-def decode(path: Path) -> Image.Image:
-    """The picture upright, in 8-bit sRGB, with anything transparent on white."""
+def decode(path: Path, shape: tuple[int, int] | None = None) -> Image.Image:
+    """The picture upright, in 8-bit sRGB, with anything transparent on white.
+
+    If all of it is to be fitted to `shape`, a camera's JPEG is decoded at a fraction of its size.
+    """
     try:
         with Image.open(path, formats=FORMATS) as opened:
             if opened.width * opened.height > MOST_PIXELS:
                 raise UnreadableError(f"has more than {MOST_PIXELS:,} pixels")
-            return _to_rgb(ImageOps.exif_transpose(opened))
+            if shape and opened.width * opened.height > LARGE_PIXELS:
+                opened.draft(None, (OVERSAMPLING * max(shape),) * 2)
+            opened.load()
+            # Not `exif_transpose`, which rewrites the other tags, and fails on odd ones.
+            turn = TURNS.get(opened.getexif().get(ORIENTATION))
+            return _to_rgb(opened if turn is None else opened.transpose(turn))
     except Image.UnidentifiedImageError:
         raise UnreadableError("is not in a known picture format") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:

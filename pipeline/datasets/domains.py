@@ -15,7 +15,10 @@ from pipeline.datasets.records import Record, Skipped
 from pipeline.errors import UserError, choices
 
 MOST_STEPS_BEYOND = 20
-SIDE = re.compile(r"(?<![a-zA-Z])(?i:left|right)|Left|Right")  # but not bright or Wright
+# A side, but not bright or Wright; or an angle.
+SIDE = re.compile(
+    r"left|(?<![bw])right|^[lr]$|\d *(?:°|deg)|(?:yaw|pan|angle|pose|view)[-+_ ]*\d", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,10 @@ class Dial:
 def range_names(edges: Sequence[float], labels: Sequence[float]) -> list[str]:
     """`0-6`, `7-14`, `70+` for whole numbers from 0 up; else `under -45`, `-45..-15`, `45+`."""
     if edges[0] > 0 and all(n >= 0 for n in labels) and all(float(e).is_integer() for e in edges):
-        spans = [f"{a:g}-{b - 1:g}" for a, b in pairwise([0, *edges])]
+        spans = [f"{a:.15g}-{b - 1:.15g}" for a, b in pairwise([0, *edges])]
     else:
-        spans = [f"under {edges[0]:g}", *(f"{a:g}..{b:g}" for a, b in pairwise(edges))]
-    return [*spans, f"{edges[-1]:g}+"]
+        spans = [f"under {edges[0]:.15g}", *(f"{a:.15g}..{b:.15g}" for a, b in pairwise(edges))]
+    return [*spans, f"{edges[-1]:.15g}+"]
 
 
 def quantile_edges(records: Iterable[Record], count: int) -> list[float]:

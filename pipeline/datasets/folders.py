@@ -8,27 +8,35 @@ from pipeline.datasets.records import Record, Skipped, walk
 from pipeline.datasets.settings import DatasetSettings
 
 SPLIT_FOLDERS = {
-    "train": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
 }
 NUMBER = r"[-+]?\d+(?:\.\d+)?"
-RANGE = re.compile(rf"({NUMBER})(?:\s*(?:-|–|to|\.\.)\s*({NUMBER})|\+)?")
+RANGE = re.compile(
+    rf"(?:[<>]=?|under|over)? *({NUMBER})(?:\s*(?:-|–|to|\.\.)\s*({NUMBER})|\+)? *(?:°|deg)?"
+)
 
 
 def value_of(name: str) -> float | None:
-    """The number that a name such as `30`, `-45`, `3-6` or `70+` stands for."""
+    """The number that a name such as `30`, `-45`, `3-6`, `<18` or `70+` stands for."""
     if not (match := RANGE.fullmatch(name.strip().replace("−", "-"))):
         return None
     return (float(match[1]) + float(match[2] or match[1])) / 2
 
 
+def split_of(path: Path) -> str | None:
+    """By the nearest folder above a picture that is named for one."""
+    named = (SPLIT_FOLDERS.get(folder.lower()) for folder in reversed(path.parts[:-1]))
+    return next(filter(None, named), None)
+
+
 def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
     found = list(walk(root))
     tops = {p.parts[0].lower() for p in found if isinstance(p, Path) and len(p.parts) > 1}
-    has_splits = "train" in tops and len(tops & set(SPLIT_FOLDERS)) >= min(2, len(tops))
+    has_splits = "train" in map(SPLIT_FOLDERS.get, tops) and len(tops & set(SPLIT_FOLDERS)) >= min(
+        2, len(tops)
+    )
     for path in found:
         if isinstance(path, Skipped):
             yield path

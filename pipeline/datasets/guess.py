@@ -63,7 +63,7 @@ def guess(root: Path) -> Guess | None:
     if len(tops) > 1 and not all(p.parent.name.lower() in SPLIT_FOLDERS for p in pictures):
         return Guess(root / below, "folders")
     tables = [p for p in others if p.suffix.lower() in TABLES and p.suffix.lower() != ".txt"]
-    if tables:
+    if tables := [table for table in tables if pictures[0].is_relative_to(table.parent)]:
         return Guess(root / tables[0], "table")
     with suppress(UnreadableError):
         if (first := decode(root / pictures[0])).width == 2 * first.height:

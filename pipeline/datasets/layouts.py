@@ -110,7 +110,10 @@ def label_of(settings: DatasetSettings) -> Label:
         remedy = choices(name, layout.labels)
         raise ValueError(f"layout {settings.layout} has no label {name}. {remedy}")
     if (settings.layout == TABLE) != bool(settings.table):
-        raise ValueError(f"the layout {TABLE}, and no other, needs `table`: its file's name")
+        raise ValueError(
+            f"only the layout {TABLE} has a `table`, and it needs one. Give the table itself as "
+            "the path, or its place below the folder as that setting"
+        )
     if settings.subject and settings.layout != TABLE:
         raise ValueError(f"only the layout {TABLE} takes a subject")
     if settings.edges or settings.quantiles:

@@ -20,6 +20,7 @@ class Pictures:
         items = list(found)
         self.skipped = [item for item in items if isinstance(item, Skipped)]
         self.sources = dict.fromkeys(item.as_posix() for item in items if isinstance(item, Path))
+        self._tops = {_folded(source).split("/")[0] for source in self.sources}
         self._whole: defaultdict[str, list[str]] = defaultdict(list)
         self._tails: defaultdict[str, list[str]] = defaultdict(list)
         for source in self.sources:
@@ -41,8 +42,12 @@ class Pictures:
         if found := self._whole.get(name := _folded(path)) or self._tails.get(name):
             return found
         # A path from higher up, or from another machine, must end with a picture's whole path.
+        # But `dogs/1.jpg` is missing from our own `dogs`, whatever else is named `1.jpg`.
         parts = name.split("/")
-        tails = (self._whole.get("/".join(parts[at:])) for at in range(1, len(parts)))
+        outside = (
+            at for at in range(1, len(parts)) if parts[at - 1] not in self._tops or parts[at:][1:]
+        )
+        tails = (self._whole.get("/".join(parts[at:])) for at in outside)
         return next(filter(None, tails), [])
 
     def has(self, cell: str) -> bool:

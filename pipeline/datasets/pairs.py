@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.datasets.folders import SPLIT_FOLDERS
+from pipeline.datasets.folders import split_of
 from pipeline.datasets.records import Record, Skipped, walk
 from pipeline.datasets.settings import DatasetSettings
 
@@ -16,7 +16,7 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
         if isinstance(path, Skipped):
             yield path
         else:
-            splits[path] = SPLIT_FOLDERS.get(path.parts[0].lower())
+            splits[path] = split_of(path)
     # edges2shoes and its like have no test folder: published results are on their `val`.
     val = "val" if "test" in splits.values() else "test"
     for path, split in splits.items():

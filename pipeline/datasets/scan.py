@@ -41,7 +41,7 @@ class Scan:
         above = {folder for r in self.records for folder in Path(r.source).parents[:-1]}
         return [self.root / folder for folder in sorted(above) if (self.root / folder).is_symlink()]
 
-    def require_usable(self) -> None:
+    def require_few_faults(self) -> None:
         faults, most = [item for item in self.skipped if item.fault], self.settings.max_skipped
         if len(faults) > most * (total := len(faults) + len(self.records)):
             listed = "".join(f"\n  {item.path}: {item.reason}" for item in faults[:10])
@@ -49,6 +49,9 @@ class Scan:
                 f"{len(faults)} of the {total} pictures in {self.root} are unusable, for example:"
                 f"{listed}\nMend or remove them, or raise the dataset's max_skipped (now {most:g})."
             )
+
+    def require_usable(self) -> None:
+        self.require_few_faults()
         counts = Counter(record.domain for record in self.records if record.split == "train")
         if small := [name for name in self.names if counts[name] < FEWEST_TO_TRAIN]:
             listed = ", ".join(f"{name} has {counts[name]}" for name in small[:10])
@@ -62,7 +65,8 @@ class Scan:
         """At the dataset's size. Raises UnreadableError."""
         if self.settings.layout == BUILT_IN:
             return draw(Head.from_source(record.source), self.settings.shape)
-        picture = decode(self.root / record.source)
+        whole = record.half is None and not (record.box or self.settings.crop)
+        picture = decode(self.root / record.source, self.settings.shape if whole else None)
         if record.half is not None:
             half = picture.width // 2
             left = record.half * (picture.width - half)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pipeline.datasets.records import PICTURE_ENDINGS
 from pipeline.errors import UserError, choices
@@ -19,6 +19,7 @@ MOST_BYTES = 500 * 10**6
 SAMPLED_ROWS = 500
 
 Row = list[str]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -101,12 +102,13 @@ def _has_ending(cell: str) -> bool:
     return f".{cell.rpartition('.')[2].lower()}" in PICTURE_ENDINGS and "." in cell
 
 
-def _sample(items: list[Row] | list[str]) -> slice:
-    return slice(None, None, len(items) // SAMPLED_ROWS + 1)
+def _sample(items: list[T]) -> list[T]:
+    """With the first ones, which are all that a download may have that stopped part-way."""
+    return items[:SAMPLED_ROWS] + items[SAMPLED_ROWS :: len(items) // SAMPLED_ROWS + 1]
 
 
 def _files_by_column(rows: list[Row], is_file: Callable[[str], bool]) -> Counter[int]:
-    return Counter(n for row in rows[_sample(rows)] for n, c in enumerate(row) if c and is_file(c))
+    return Counter(n for row in _sample(rows) for n, c in enumerate(row) if c and is_file(c))
 
 
 def _delimited(path: Path, is_file: Callable[[str], bool], delimiters: str) -> list[Row]:
@@ -121,7 +123,7 @@ def _delimited(path: Path, is_file: Callable[[str], bool], delimiters: str) -> l
         return [[sys.intern(cell.strip()) for cell in row] for row in rows]
 
     def merit(delimiter: str) -> int:
-        rows = [row for line in lines[_sample(lines)] for row in parse([line], delimiter)]
+        rows = [row for line in _sample(lines) for row in parse([line], delimiter)]
         return max(_files_by_column([row for row in rows if row[1:]], is_file).values(), default=0)
 
     try:
@@ -169,14 +171,18 @@ def _below_title(path: Path, rows: list[Row], files: int, is_file: Callable[[str
     numbers = list(filled)
 
     found = [at for at, n in enumerate(numbers) if is_file(filled[n][files])]
-    start = next((at for at in found if sum(map(bool, filled[numbers[at]])) > 1), found[0])
+    start = next((at for at in found if _has_ending(filled[numbers[at]][files])), None)
+    if start is None:  # a lone number, such as a count, may happen to name a picture
+        start = next((at for at in found if sum(map(bool, filled[numbers[at]])) > 1), found[0])
     shape = re.sub(r"\d+", "0", filled[numbers[start]][files])
+    below = {(n, c) for at in found[:SAMPLED_ROWS] for n, c in enumerate(filled[numbers[at]]) if c}
 
-    def is_data(row: Row) -> bool:  # though its picture is missing
-        cell, labelled = row[files], sum(map(bool, row)) > 1
-        alike = re.sub(r"\d+", "0", cell) == shape or _has_ending(cell)
-        numeric = any(map(str.isdigit, cell)) and any(map(str.isdigit, row))
-        return labelled and (alike or numeric)
+    def is_data(row: Row) -> bool:  # though its picture or its label is missing
+        cell, others = row[files], [(n, c) for n, c in enumerate(row) if c and n != files]
+        if _has_ending(cell) or (re.sub(r"\d+", "0", cell) == shape and shape != "0"):
+            return True
+        numeric = any(map(str.isdigit, cell)) and any(c.isdigit() for _, c in [*others, (0, cell)])
+        return bool(cell and others) and (numeric or is_file(cell) or not below.isdisjoint(others))
 
     while start and is_data(filled[numbers[start - 1]]):
         start -= 1

@@ -55,11 +55,13 @@ def split(
                 if 0 <= point < share:
                     places[key] = name
                 point -= share
+    domains = Counter(record.domain for record in records)
     for name, count in sizes.items():
         taken = Counter[str | None]()
         for key in (key for key in free if key not in places) if count >= 1 else ():
             pool = groups[key][0].domain if settings.per_domain else None
-            if taken[pool] < count:  # a subject is never parted, so it may end a few above
+            # A subject is never parted, so it may end a few above. A small domain keeps half.
+            if taken[pool] < (min(count, domains[pool] // 2) if settings.per_domain else count):
                 places[key] = name
                 taken[pool] += len({record.source for record in groups[key]})
     return [replace(r, split=places.get(r.subject or digests[r], "train")) for r in records]

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.datasets.cells import labels_of, tidied
-from pipeline.datasets.folders import SPLIT_FOLDERS
+from pipeline.datasets.cells import ABSENT, labels_of, tidied
+from pipeline.datasets.folders import SPLIT_FOLDERS, split_of
 from pipeline.datasets.named import Pictures
 from pipeline.datasets.records import Record, Skipped, walk
 from pipeline.datasets.settings import DatasetSettings
@@ -37,14 +37,20 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
             "such as [20, 40, 60], or its `quantiles`, such as 5. With 0, each is a domain."
         )
 
+    # Without a `train` beside it, a folder named `test` is only a name.
+    trains = split is None and "train" in (split_of(Path(path)) for path in pictures.sources)
+
     def record(source: str, row: Row) -> Record | Skipped:
         if (cell := row[column]) not in labels:
-            return Skipped(source, f"its label, {cell}, is not a number" if cell else "no label")
+            if cell.casefold() in ABSENT:
+                return Skipped(source, f"its label is missing{f' ({cell})' * bool(cell)}")
+            return Skipped(source, f"its label, {cell}, is not a number")
         given = "" if split is None else row[split].lower()
         if given and given not in SPLIT_FOLDERS:
             return Skipped(source, f"its split, {given}, is not train, val or test")
         person = "" if subject is None or subject == column else tidied(row[subject]).casefold()
-        return Record(source, *labels[cell], person or None, SPLIT_FOLDERS.get(given))
+        own = SPLIT_FOLDERS.get(given) or (split_of(Path(source)) if trains else None)
+        return Record(source, *labels[cell], person or None, own)
 
     return pictures.joined(table, record)
 

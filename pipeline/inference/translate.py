@@ -14,7 +14,8 @@ from pipeline.pixels import to_pixels, to_signal
 
 def prepare(model: Model, path: Path) -> Tensor:
     """[1, 3, H, W], exactly as a training picture is prepared. Raises UnreadableError."""
-    picture = fit(decode(path), (model.task.width, model.task.height))
+    shape = (model.task.width, model.task.height)
+    picture = fit(decode(path, shape), shape)
     return to_signal(torch.from_numpy(np.array(picture))[None].to(model.device))
 
 

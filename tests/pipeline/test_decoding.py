@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageOps
 
 from pipeline.datasets import decoding
 from pipeline.datasets.decoding import UnreadableError, decode, fit
@@ -87,3 +87,19 @@ def test_real_files_of_one_scene_decode_alike(real_data):
     }.items():
         for other in others:
             assert abs(np.asarray(decoded[first], int) - decoded[other]).mean() < 12, other
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_turned_as_pillow_turns_it(orientation, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.open(write_photo(tmp_path / "a.png", 0, (12, 8))).save(tmp_path / "b.png", exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(tmp_path / "b.png"))
+    assert decode(tmp_path / "b.png").tobytes() == expected.tobytes()
+
+
+def test_a_cameras_jpeg_is_decoded_small_and_fits_alike(tmp_path):
+    Image.open(write_photo(tmp_path / "a.png", 0)).resize((3000, 2000)).save(tmp_path / "a.jpg")
+    small, whole = (decode(tmp_path / "a.jpg", shape) for shape in ((64, 64), None))
+    assert (small.size, whole.size) == ((375, 250), (3000, 2000))
+    assert abs(np.asarray(fit(small, (64, 64)), int) - fit(whole, (64, 64))).mean() < 1

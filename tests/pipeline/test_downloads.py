@@ -11,7 +11,7 @@ from pipeline.datasets.settings import DatasetSettings
 from pipeline.errors import UserError
 from tests import downloads
 from tests.downloads import photo
-from tests.tiny import write_folders
+from tests.tiny import write_folders, write_pairs
 
 
 def counts(found):
@@ -162,3 +162,24 @@ def test_split_folders_are_no_domains(size, layout, tmp_path):
     for name in ("train/1.jpg", "train/2.jpg", "val/1.jpg"):
         photo(tmp_path, name, size)
     assert guess(tmp_path) == Guess(tmp_path, layout)
+
+
+def test_a_download_that_stopped_early_is_read(tmp_path):
+    table = downloads.ffhq_aging(tmp_path, 20) / "ffhq_aging_labels.csv"
+    table.write_text(table.read_text() + "".join(f"\n{n},0-2" for n in range(3000, 70_000)))
+    assert len(survey(tmp_path, DatasetSettings("ffhq-aging")).records) == 20
+
+
+def test_splits_are_known_under_other_names_and_from_above(tmp_path):
+    names = [f"{split}/{domain}" for split in ("Training", "Testing") for domain in "ab"]
+    assert survey(write_folders(tmp_path / "a", names, 1), DatasetSettings()).names == ["a", "b"]
+    write_pairs(tmp_path / "b/edges2shoes")
+    found = scan(tmp_path / "b", DatasetSettings("pairs"))
+    assert all((r.split == "test") == ("/val/" in r.source) for r in found.records)
+
+
+@pytest.mark.parametrize(
+    "names", [("-30deg", "30deg"), ("yaw_-30", "yaw_30"), ("L", "R"), ("lookleft", "front")]
+)
+def test_folders_of_poses_are_not_mirrored(names, tmp_path):
+    assert not survey(write_folders(tmp_path, names, 1), DatasetSettings()).flip

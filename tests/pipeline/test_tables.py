@@ -118,6 +118,7 @@ def test_rows_that_cannot_be_used_are_listed(root):
         ("file,age\na 1.jpg,2,5\n007.png,3", "Row 2 .* more cells than the header"),
         ("file;age\na 1.jpg;1,250\n007.png;3", "1,250, whose separator may mark thousands"),
         ("file;age\na 1.jpg;1.250\n007.png;3,5", "1.250, whose separator may mark thousands"),
+        ("file;age\na 1.jpg;1.250\n007.png;950", "1.250, whose separator may mark thousands"),
         ("file,age\na 1.jpg,06-Mar\n007.png,0-2", "into dates"),
         ("file,age,height\na 1.jpg,1,2\n007.png,3,4", "age, height. Name the one"),
         ("before,after,age\na 1.jpg,007.png,1\n007.png,b;c.png,2", "before and after"),
@@ -151,3 +152,22 @@ def test_many_numbers_need_edges_and_subjects_and_splits_are_kept(tmp_path):
     assert [(r.source, r.domain) for r in found.records if r.label == 20] == [("19.png", "0-20")]
     assert {r.source for r in found.records if r.split == "test"} == {f"{n}.png" for n in range(4)}
     assert len({(r.subject, r.split) for r in found.records}) == 10
+
+
+@pytest.mark.parametrize("first", ["anna,cat\nbert,dog", "x.jpg,\ny.jpg,"])
+def test_unusable_rows_at_the_top_are_not_taken_for_the_header(first, tmp_path):
+    for name in ("carl", "dora"):
+        photo(tmp_path, f"{name}.jpg")
+    found = read(tmp_path, f"file,kind\n{first}\ncarl,cat\ndora,dog", label="kind")
+    assert (len(found.records), sum(item.fault for item in found.skipped)) == (2, 2)
+
+
+def test_a_missing_file_is_not_replaced_by_its_namesake_and_split_folders_count(tmp_path):
+    for name in ("1.jpg", "train/2.jpg", "test/3.jpg"):
+        photo(tmp_path, name)
+    found = read(tmp_path, "file,age\ntrain/1.jpg,<18\n2.jpg,<18\n3.jpg,18-30")
+    assert [(r.source, r.split) for r in found.records] == [
+        ("test/3.jpg", "test"),
+        ("train/2.jpg", "train"),
+    ]
+    assert (found.names, found.ordered) == (["<18", "18-30"], True)

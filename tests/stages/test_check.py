@@ -68,7 +68,8 @@ def test_a_domain_of_three_pictures_trains_or_is_named(check, tmp_path):
     found = check("in", "--set=dataset.judge=0", "--set=dataset.test=0.01")
     assert found["domains"][0]["train"] == 3
     assert any("never scored: few" in problem for problem in found["problems"])
-    found = check("in", "--set=dataset.test=2", "--set=dataset.per_domain=true", status=1)
+    each = [f"--set=dataset.{change}" for change in ("test=1", "val=1", "per_domain=true")]
+    found = check("in", *each, status=1)
     assert "2 or more training pictures, but few has" in found["problems"][0]
 
 
