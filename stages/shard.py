@@ -17,7 +17,7 @@ from pipeline.threads import cores
 if TYPE_CHECKING:
     from pipeline.shards.writer import Spread
 
-# With fewer pictures or cores, Ray's start costs more than its processes gain over threads.
+# Ray takes some seconds to start, and a few cores are kept busy by threads alone.
 LARGE, MANY_CORES = 20_000, 8
 CHUNK_PIXELS = 200_000  # of one task's results, of which two for each CPU wait in Ray's store
 
