@@ -13,9 +13,12 @@ class NewerFormatError(UserError):
     """The file may be whole, so it must not be treated as a damaged one."""
 
 
+def is_full_disk(error: Exception) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+
+
 def describe(error: OSError) -> str:
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-    remedy = " Make room, and run the command again." if full else ""
+    remedy = " Make room, and run the command again." if is_full_disk(error) else ""
     return f"{error.filename or 'stopped'}: {error.strerror}.{remedy}"
 
 

@@ -28,6 +28,12 @@ def share(text: str) -> float:
     return number
 
 
+def add_set(command: argparse.ArgumentParser, about: str) -> None:
+    command.add_argument(
+        "--set", dest="changes", action="append", default=[], metavar="KEY=VALUE", help=about
+    )
+
+
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         "styledial",
@@ -42,14 +48,7 @@ def parser() -> argparse.ArgumentParser:
     check.add_argument("path", type=Path, metavar="PATH", help="a folder, or a table")
     check.add_argument("--layout", choices=LAYOUTS, help="default: folders, or table for a file")
     check.add_argument("--preset", choices=PRESETS, default="gpu", help="of the size and splits")
-    check.add_argument(
-        "--set",
-        dest="changes",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="as for init, such as dataset.quantiles=5",
-    )
+    add_set(check, "as for init, such as dataset.quantiles=5")
     check.add_argument("--sheet", type=Path, metavar="FILE", help="default: styledial-check.png")
     check.add_argument("--json", dest="as_json", action="store_true")
 
@@ -78,14 +77,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="also plan a paper's sweep: <method>-ablations or <method>-lambdas",
     )
-    init.add_argument(
-        "--set",
-        dest="changes",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="any setting, such as dataset.size=48, model.lambda_cdc=2 or resources.workers=2",
-    )
+    add_set(init, "any setting, such as dataset.size=48, model.lambda_cdc=2 or resources.workers=2")
 
     for name, about, subject in (
         ("shard", "write a dataset as WebDataset tars", "a dataset"),

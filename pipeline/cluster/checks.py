@@ -9,7 +9,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from pipeline.cluster.session import attach, nodes
+from pipeline.cluster.session import attach, live_nodes, nodes
 from pipeline.errors import UserError
 from pipeline.metrics.weights import fetch
 from pipeline.progress import say
@@ -23,7 +23,7 @@ STOP_WAIT = "RAY_JOB_STOP_WAIT_TIME_S"
 def check_cluster(project: Project, names: Collection[str], networks: Collection[str]) -> None:
     """For these names of the plan. Each node also gets the metrics' weights."""
     attach()
-    config, alive = project.config, [node for node in ray.nodes() if node["Alive"]]
+    config, alive = project.config, live_nodes()
     if store_uri(project.root).startswith("sqlite") and len(alive) > 1:
         raise UserError(
             f"The runs would go to a SQLite file, which {len(alive)} nodes cannot share. Start "

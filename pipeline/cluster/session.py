@@ -60,13 +60,17 @@ def session() -> Iterator[Path | None]:
             ray.shutdown()
 
 
+def live_nodes() -> list[dict[str, Any]]:
+    return [node for node in ray.nodes() if node["Alive"]]
+
+
 def nodes() -> Nodes:
     """Each live node's (CPUs, GPUs). It does not start the embedded Ray."""
     if not ray.is_initialized():  # as it is in a trial, where RAY_ADDRESS is unset
         if EMBEDDED:
             return [(cores(), torch.cuda.device_count())]
         attach()
-    alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    alive = [node["Resources"] for node in live_nodes()]
     return [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in alive]
 
 

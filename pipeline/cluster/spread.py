@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from pipeline.cluster.session import live_nodes
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -27,7 +29,7 @@ def map_on_ray(
     """On the nodes that see the file `needs`. It holds few results at a time."""
     remote: Any = ray.remote
     seats = []
-    for node in (node for node in ray.nodes() if node["Alive"]):
+    for node in live_nodes():
         there = {"scheduling_strategy": NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)}
         cpus = int(node["Resources"].get("CPU", 0))
         if cpus and ray.get(remote(_has).options(num_cpus=0, **there).remote(needs)):

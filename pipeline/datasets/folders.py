@@ -34,9 +34,8 @@ def split_of(path: Path) -> str | None:
 def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
     found = list(walk(root))
     tops = {p.parts[0].lower() for p in found if isinstance(p, Path) and len(p.parts) > 1}
-    has_splits = "train" in map(SPLIT_FOLDERS.get, tops) and len(tops & set(SPLIT_FOLDERS)) >= min(
-        2, len(tops)
-    )
+    splits = [SPLIT_FOLDERS[top] for top in tops if top in SPLIT_FOLDERS]
+    has_splits = "train" in splits and len(splits) >= min(2, len(tops))
     for path in found:
         if isinstance(path, Skipped):
             yield path

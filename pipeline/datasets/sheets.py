@@ -6,7 +6,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -95,7 +95,7 @@ def _among_rivals(table: Table, columns: list[int]) -> Table:
             f"The columns {listed} of {table.path} all name pictures. Give the right one the "
             "heading `file`, and the others other headings."
         )
-    return Table(table.path, table.header, table.rows, likely[0])
+    return replace(table, files=likely[0])
 
 
 def _has_ending(cell: str) -> bool:

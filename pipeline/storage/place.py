@@ -1,6 +1,5 @@
 """A file or a folder, on a disk or in a bucket."""
 
-import errno
 import os
 import shutil
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pipeline.errors import UserError
+from pipeline.errors import UserError, is_full_disk
 from pipeline.files import writing
 from pipeline.redaction import redact
 
@@ -113,7 +112,7 @@ class Place:
             yield self.filesystem
         except Exception as error:  # the client has many kinds, with no common base
             missing = may_lack and isinstance(error, FileNotFoundError)
-            if self.local or missing or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT):
+            if self.local or missing or is_full_disk(error):
                 raise
             raise StorageError(
                 f"{self} cannot be used: {redact(str(error) or type(error).__name__).rstrip('.')}. "
