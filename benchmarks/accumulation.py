@@ -1,32 +1,29 @@
 """Peak memory and step time for several values of resources.micro_batches."""
 
 import argparse
-import resource
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-import torch
+from benchmarks.duel import peak_bytes
+from benchmarks.workload import Workload, add_options
+from pipeline.training.settings import Execution
 
-from benchmarks.steps import Bench, parser
 
-
-def measure(options: argparse.Namespace, parts: int) -> tuple[int, float]:
-    bench = Bench(options, parts=parts)
-    bench.seconds_a_step(options.batch)  # the first also makes the optimizers' moments
-    seconds = bench.seconds_a_step(options.batch)
-    if bench.trainer.device.type == "cuda":
-        return torch.cuda.max_memory_allocated(), seconds
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, seconds
+def measure(work: Workload, parts: int) -> tuple[int, float]:
+    trainer, size = work.trainer(execution=Execution(parts)), work.loop.batch_size
+    work.seconds_a_step(trainer, size)  # the first also makes the optimizers' moments
+    seconds = work.seconds_a_step(trainer, size)
+    return peak_bytes(), seconds
 
 
 def main() -> None:
-    options = parser(__doc__)
+    options = add_options(argparse.ArgumentParser(description=__doc__))
     options.add_argument("--parts", type=int, nargs="+", default=[1, 2, 4, 8])
     chosen = options.parse_args()
     print("| micro_batches | Peak GB | Seconds a step |\n|---|---|---|")
     for parts in chosen.parts:
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # a peak cannot be reset
-            peak, seconds = fresh.submit(measure, chosen, parts).result()
+            peak, seconds = fresh.submit(measure, Workload.of(chosen), parts).result()
         print(f"| {parts} | {peak / 1e9:.1f} | {seconds:.3g} |", flush=True)
 
 

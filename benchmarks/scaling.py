@@ -4,16 +4,16 @@ A step takes one worker's time on its share of the batch, and then a ring all-re
 each of n workers sends 2(n - 1)/n times the gradients. The two do not overlap.
 """
 
+import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
 
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils.flop_counter import flop_registry
 
-from benchmarks.steps import Bench, parser
+from benchmarks.duel import Flops
+from benchmarks.workload import Workload, add_options
+from pipeline.training.settings import Execution
 from pipeline.training.team import Team
 
 MOST_WORKERS = 8
@@ -27,20 +27,8 @@ class Counting(Team):
         self.sent.append(sum(tensor.nbytes for tensor in tensors))
 
 
-class Flops(TorchDispatchMode):
-    """torch's FlopCounterMode also tracks modules, which fails on a gradient penalty."""
-
-    total = 0
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **kwargs or {})
-        if count := flop_registry.get(func.overloadpacket):
-            self.total += count(*args, **kwargs or {}, out_val=result)
-        return result
-
-
 def main() -> None:
-    options = parser(__doc__)
+    options = add_options(argparse.ArgumentParser(description=__doc__))
     options.add_argument("--links", type=float, nargs="+", default=[200, 12.5, 1.25], help="GB/s")
     options.add_argument(
         "--tflops",
@@ -50,18 +38,19 @@ def main() -> None:
         help="without a GPU: scale the times to a device that sustains this on the whole batch",
     )
     chosen, team = options.parse_args(), Counting()
-    bench = Bench(chosen, team)
+    work = Workload.of(chosen)
+    trainer, batch = work.trainer(team, Execution(compile=False)), work.loop.batch_size
     with (counted := Flops()):
-        bench.seconds_a_step(1)
-    tflop = counted.total * chosen.batch / bench.cycle / 1e12
-    gigabytes = sum(team.sent) / bench.cycle / 1e9
+        work.seconds_a_step(trainer, 1)
+    tflop = counted.total * batch / work.cycle / 1e12
+    gigabytes = sum(team.sent) / work.cycle / 1e9
     print(f"A step has {tflop:.2f} TFLOP, and {gigabytes * 1000:.0f} MB of gradients.")
 
     seconds = {}
-    for workers in (n for n in range(1, MOST_WORKERS + 1) if chosen.batch % n == 0):
-        if bench.trainer.device.type == "cuda":
-            bench.seconds_a_step(chosen.batch // workers)  # cuDNN tunes itself for each shape
-        seconds[workers] = bench.seconds_a_step(chosen.batch // workers)
+    for workers in (n for n in range(1, MOST_WORKERS + 1) if batch % n == 0):
+        if trainer.device.type == "cuda":
+            work.seconds_a_step(trainer, batch // workers)  # cuDNN tunes itself for each shape
+        seconds[workers] = work.seconds_a_step(trainer, batch // workers)
     print("Seconds for a share:", ", ".join(f"1/{n}: {s:.3g}" for n, s in seconds.items()))
 
     # A CPU's caches favour small batches. A gain above n would say nothing about GPUs.

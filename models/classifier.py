@@ -59,7 +59,7 @@ class Classification(Method):
     def rate_factor(self, step: int, steps: int) -> float:
         return (1 + math.cos(math.pi * step / steps)) / 2
 
-    def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
+    def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
         loss = functional.cross_entropy(self.classifier(batch.source), batch.source_domain)
         yield Phase("classifier", ("classifier",), loss, {"cross_entropy": loss})
 
@@ -86,7 +86,7 @@ class Regression(Classification):
         super().__init__(1)
         self.classifier = Regressor(values)
 
-    def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
+    def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
         values = self.classifier.values
         error = functional.l1_loss(self.classifier(batch.source), values[batch.source_domain])
         yield Phase("regressor", ("classifier",), error / values.std(), {"error": error})

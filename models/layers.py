@@ -15,11 +15,6 @@ def frozen(network: N, device: torch.device) -> N:
     return network.requires_grad_(False).eval()
 
 
-def instance_norm(width: int) -> nn.Module:
-    """One group a channel is instance norm, but has a channels-last kernel and no eval mode."""
-    return nn.GroupNorm(width, width)
-
-
 def row_at(table: Tensor, position: float) -> Tensor:
     """table [N, S] -> [S]: linear between its rows, and on past either end."""
     if len(table) == 1:

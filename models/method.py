@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import itemgetter
 
 from torch import Tensor, nn
 from torch.optim import Optimizer
@@ -28,16 +30,23 @@ class Batch:
     references: tuple[Tensor, ...]  # each [B, 3, H, W]: distinct pictures of the target domain
     noises: tuple[Tensor, ...]  # each [B, noise_dim]
 
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return self.source, self.source_domain, self.target_domain, *self.references, *self.noises
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        return Batch(
+            change(self.source),
+            change(self.source_domain),
+            change(self.target_domain),
+            tuple(map(change, self.references)),
+            tuple(map(change, self.noises)),
+        )
+
     def split(self, parts: int) -> Iterator["Batch"]:
         size = len(self.source) // parts
-        for rows in (slice(part * size, (part + 1) * size) for part in range(parts)):
-            yield Batch(
-                self.source[rows],
-                self.source_domain[rows],
-                self.target_domain[rows],
-                tuple(reference[rows] for reference in self.references),
-                tuple(noise[rows] for noise in self.noises),
-            )
+        for part in range(parts):
+            yield self.map(itemgetter(slice(part * size, (part + 1) * size)))
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,19 @@ class Phase:
     # Means over this share of the batch. `absorb` is called once, with those over the whole.
     pooled: tuple[Tensor, ...] = ()
     absorb: Callable[..., None] = lambda: None
+
+
+@contextmanager
+def held(*networks: nn.Module) -> Iterator[None]:
+    """Gradients pass through these networks, and none are worked out for their weights."""
+    weights = [w for network in networks for w in network.parameters() if w.requires_grad]
+    for weight in weights:
+        weight.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for weight in weights:
+            weight.requires_grad_(True)
 
 
 class Method(nn.Module, ABC):
@@ -68,12 +90,19 @@ class Method(nn.Module, ABC):
     def optimizers(self) -> dict[str, Optimizer]:
         """Called once, after the weights have moved to their device."""
 
+    def begin(self, step: int) -> bool:
+        """Sets the buffers that follow a schedule, and says whether the occasional work is due.
+
+        `step` counts from 0. Only this sees it, so that a recording of `phases` serves any step.
+        """
+        return True
+
     @abstractmethod
-    def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
-        """Yield the updates that are due in iteration `step`, counted from 0.
+    def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
+        """Yield one iteration's updates.
 
         The loop applies each update before it resumes the generator, so phases share work
-        through local variables. Never yield inside `torch.no_grad()`: it would stay in force.
+        through local variables. Never yield inside `torch.no_grad()` or `held`: they would last.
         Change no state here, since it may run side by side on several parts of a batch.
         """
 
@@ -85,6 +114,10 @@ class Method(nn.Module, ABC):
         if self.recomputes:
             return checkpoint(network, *inputs, use_reentrant=False, preserve_rng_state=False)
         return network(*inputs)
+
+    def compiled(self) -> list[nn.Module]:
+        """The networks that gain from `torch.compile`."""
+        return []
 
     def rate_factor(self, step: int, steps: int) -> float:
         """The schedule over a run of `steps`, as a factor on every optimizer's starting rate."""

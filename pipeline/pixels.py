@@ -20,8 +20,11 @@ def to_pixels(signal: Tensor) -> Tensor:
     return ((signal.float() + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1)
 
 
+def chunk_size(pixels: int, device: torch.device) -> int:
+    """Pictures at once in inference: few enough for a CPU's cache, or enough for a GPU."""
+    return max(4, PIXELS_A_CHUNK * (16 if device.type == "cuda" else 1) // pixels)
+
+
 def chunks(indices: np.ndarray, task: Task, device: torch.device) -> Iterator[np.ndarray]:
-    """Batches of pictures for inference: small enough for a CPU's cache, or enough for a GPU."""
-    pixels = PIXELS_A_CHUNK * (16 if device.type == "cuda" else 1)
-    size = max(4, pixels // (task.width * task.height))
+    size = chunk_size(task.width * task.height, device)
     return (indices[start : start + size] for start in range(0, len(indices), size))

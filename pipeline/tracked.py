@@ -36,8 +36,8 @@ def job_for(
     train: LoopSettings,
     validation: Validation | None = None,
 ) -> Job:
-    logging, micro_batches = project.config.logging, project.config.resources.micro_batches
-    return Job(shards, build, review, train, logging, micro_batches, validation)
+    logging, resources = project.config.logging, project.config.resources
+    return Job(shards, build, review, train, logging, resources, validation)
 
 
 @dataclass(frozen=True)

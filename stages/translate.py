@@ -56,7 +56,8 @@ def run(
     with progress("translate", len(outputs), "photos", outputs.items()) as bar:
         for photo, output in bar:
             try:
-                translate.translate(model, translate.prepare(model, photo), style).save(output)
+                source = translate.prepare(model, photo)
+                translate.translate(model.translator, source, style)[0].save(output)
             except UnreadableError as error:
                 bar.write(f"{photo} {error}.", sys.stderr)
                 failed += 1

@@ -48,6 +48,9 @@ DOSGAN_VARIANTS = {
     "dosgan-c-p": replace(DOSGAN_C, pretrained=False),
 }
 VARIANTS = LSCGAN_VARIANTS | DOSGAN_VARIANTS | {"alpha": AlphaSettings(**ALPHA)}
+# Every method, with work that is due on every other step and values that change on each.
+SCHEDULED = {name: VARIANTS[name] for name in METHODS}
+SCHEDULED |= {n: replace(VARIANTS[n], r1_every=2, ds_steps=20) for n in ("lscgan", "stargan2")}
 
 
 def random_batch(needs, task=TASK, size=5, seed=0, dtype=torch.float64, device="cpu"):

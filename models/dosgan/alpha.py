@@ -91,6 +91,6 @@ class Pretraining(Method):
     def optimizers(self) -> dict[str, Optimizer]:
         return {"alpha": alpha_optimizer(self.settings, self.classifier)}
 
-    def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
+    def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
         loss, terms = self.classifier.heads.loss(self.classifier.alpha(batch.source), batch)
         yield Phase("alpha", ("alpha",), loss, terms)

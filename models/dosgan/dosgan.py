@@ -14,7 +14,7 @@ from models.dosgan.networks import Critic
 from models.dosgan.settings import AlphaSettings, DosGanSettings
 from models.dosgan.translator import FeatureTranslator
 from models.dosgan.wasserstein import Wasserstein
-from models.method import Batch, Needs, Phase
+from models.method import Batch, Needs, Phase, held
 from models.settings import Task
 
 ITERATIONS_REMEMBERED_A_DOMAIN = 8
@@ -69,8 +69,11 @@ class DosGan(Wasserstein):
             found["alpha"] = alpha_optimizer(self.alpha_settings, t.alpha, self.heads)
         return found
 
-    def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
-        s, t, due = self.settings, self.translator, self._generator_is_due(step)
+    def compiled(self) -> list[nn.Module]:
+        return [self.translator.encoder, self.translator.decoder]
+
+    def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
+        s, t = self.settings, self.translator
         with torch.set_grad_enabled(due):  # d's update changes none of it, so one fake serves both
             pictures = [batch.source, *batch.references]
             own, *others = self.shared(t.alpha, torch.cat(pictures)).chunk(len(pictures))
@@ -105,13 +108,14 @@ class DosGan(Wasserstein):
     ) -> Phase:
         """fake = g(content, style). `own` is α(x), and `back` is the style layer's map of it."""
         s, t = self.settings, self.translator
-        maps = self.critic.trunk(fake)
-        terms = {"adv": -self.critic.patches(maps).mean()}
-        loss = terms["adv"]
-        if s.feature_term != "none":
-            read = t.alpha(fake) if s.feature_term == "alpha" else self.critic.head(maps)
-            terms["feature"] = l1(read, style)  # ℓ_α,f
-            loss = loss + s.lambda_f * terms["feature"]
+        with held(self.critic):
+            maps = self.critic.trunk(fake)
+            terms = {"adv": -self.critic.patches(maps).mean()}
+            loss = terms["adv"]
+            if s.feature_term != "none":
+                read = t.alpha(fake) if s.feature_term == "alpha" else self.critic.head(maps)
+                terms["feature"] = l1(read, style)  # ℓ_α,f
+                loss = loss + s.lambda_f * terms["feature"]
         if s.lambda_im > 0:
             kept, returned = t.decoder(torch.cat([content + back, t.encoder(fake) + back])).chunk(2)
             terms |= {"self": l1(kept, batch.source), "cycle": l1(returned, batch.source)}

@@ -3,11 +3,15 @@
 import math
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 
+from models.convolution import Conv, Doubling
 from models.dosgan.settings import DosGanSettings, WassersteinSettings, trunk_widths
-from models.layers import instance_norm
+from models.normalisation import InstanceNorm
+from models.products import tall_linear
 from models.settings import Task
 
 SLOPE = 0.01
@@ -21,16 +25,16 @@ def layer_norm(width: int) -> nn.Module:
     return nn.GroupNorm(1, width)
 
 
-def normed(layer: nn.Conv2d | nn.ConvTranspose2d, norm: Norm = instance_norm) -> list[nn.Module]:
+def normed(layer: nn.Conv2d | nn.ConvTranspose2d, norm: Norm = InstanceNorm) -> list[nn.Module]:
     return [layer, norm(layer.out_channels), nn.ReLU(inplace=True)]
 
 
 def same_size(inputs: int, outputs: int, kernel: int) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
+    return Conv(inputs, outputs, kernel, padding=kernel // 2, bias=False)
 
 
 class Residual(nn.Module):
-    def __init__(self, width: int, norm: Norm = instance_norm) -> None:
+    def __init__(self, width: int, norm: Norm = InstanceNorm) -> None:
         super().__init__()
         self.branch = nn.Sequential(
             *normed(same_size(width, width, 3), norm), same_size(width, width, 3), norm(width)
@@ -45,18 +49,18 @@ def encoder(settings: WassersteinSettings, channels: int = 3) -> nn.Sequential:
     w = settings.width
     return nn.Sequential(
         *normed(same_size(channels, w, 7)),
-        *normed(nn.Conv2d(w, 2 * w, 4, stride=2, padding=1, bias=False)),
-        *normed(nn.Conv2d(2 * w, 4 * w, 4, stride=2, padding=1, bias=False)),
+        *normed(Conv(w, 2 * w, 4, stride=2, padding=1, bias=False)),
+        *normed(Conv(2 * w, 4 * w, 4, stride=2, padding=1, bias=False)),
         *(Residual(4 * w) for _ in range(settings.blocks)),
     )
 
 
 def decoder(settings: WassersteinSettings, *, merge_block: bool = False) -> nn.Sequential:
     """g from the addition on: [B, 4·width, H/4, W/4] -> pictures [B, 3, H, W]."""
-    w, norm = settings.width, instance_norm if settings.decoder_norm == "instance" else layer_norm
+    w, norm = settings.width, InstanceNorm if settings.decoder_norm == "instance" else layer_norm
 
     def doubling(inputs: int) -> list[nn.Module]:
-        return normed(nn.ConvTranspose2d(inputs, inputs // 2, 3, 2, 1, 1, bias=False), norm)
+        return normed(Doubling(inputs, inputs // 2), norm)
 
     return nn.Sequential(
         *(normed(same_size(4 * w, 4 * w, 3), norm) if merge_block else ()),
@@ -83,8 +87,32 @@ class StyleLayer(nn.Module):
         self.linear = nn.Linear(features, math.prod(self.shape))
 
     def forward(self, styles: Tensor) -> Tensor:
-        values = self.linear(styles).relu() if self.whole else self.linear(styles)
+        if self.whole:
+            weight = self.linear.weight
+            with torch.autocast(styles.device.type, enabled=False):  # a cast reads it once more
+                values = (tall_linear(styles.to(weight.dtype), weight) + self.linear.bias).relu()
+        else:
+            values = self.linear(styles)
         return values.unflatten(1, self.shape).permute(0, 3, 1, 2)
+
+
+class _Leaky(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.mark_dirty(nn.functional.leaky_relu_(x, SLOPE))
+        ctx.save_for_backward(x)
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> Tensor:
+        return torch.ops.aten.leaky_relu_backward(slope, ctx.saved_tensors[0].detach(), SLOPE, True)
+
+
+class Leaky(nn.Module):
+    """Leaky ReLU in place. Under a penalty, torch's would send zeros back through all layers."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _Leaky.apply(x)
 
 
 class Trunk(nn.Sequential):
@@ -93,8 +121,8 @@ class Trunk(nn.Sequential):
     def __init__(self, channels: int, widths: list[int]) -> None:
         super().__init__()
         for inputs, outputs in pairwise([channels, *widths]):
-            self.append(nn.Conv2d(inputs, outputs, 4, stride=2, padding=1))
-            self.append(nn.LeakyReLU(SLOPE, inplace=True))
+            self.append(Conv(inputs, outputs, 4, stride=2, padding=1))
+            self.append(Leaky())
 
 
 class WholeMap(nn.Linear):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import Optimizer
 
@@ -11,7 +11,7 @@ from models.dosgan import networks
 from models.dosgan.settings import StarGanSettings
 from models.dosgan.wasserstein import Wasserstein
 from models.layers import row_at
-from models.method import Batch, Needs, Phase, Translator
+from models.method import Batch, Needs, Phase, Translator, held
 from models.settings import Task
 
 
@@ -61,9 +61,12 @@ class StarGan(Wasserstein):
             "generator": self._adam(self.translator.parameters()),
         }
 
-    def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
+    def compiled(self) -> list[nn.Module]:
+        return [self.translator.encoder, self.translator.decoder]
+
+    def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
         s, t, critic = self.settings, self.translator, self.critic
-        with torch.set_grad_enabled(due := self._generator_is_due(step)):
+        with torch.set_grad_enabled(due):
             fake = self.shared(t.decode, batch.source, t.codes[batch.target_domain])
 
         loss, terms, real_maps = self._critique(batch, fake)
@@ -71,9 +74,10 @@ class StarGan(Wasserstein):
         yield Phase("d", ("critic",), loss + s.lambda_cls * cls, terms | {"cls": cls})
 
         if due:
-            maps = critic.trunk(fake)
-            adv = -critic.patches(maps).mean()
-            cls = functional.cross_entropy(critic.head(maps), batch.target_domain)
+            with held(critic):
+                maps = critic.trunk(fake)
+                adv = -critic.patches(maps).mean()
+                cls = functional.cross_entropy(critic.head(maps), batch.target_domain)
             cycle = functional.l1_loss(t.decode(fake, t.codes[batch.source_domain]), batch.source)
             loss = adv + s.lambda_cls * cls + s.lambda_cyc * cycle
             yield Phase("g", ("generator",), loss, {"adv": adv, "cls": cls, "cycle": cycle})

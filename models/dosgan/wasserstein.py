@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from models.convolution import penalised
 from models.dosgan.networks import Critic
 from models.dosgan.settings import WassersteinSettings
 from models.method import Batch, TranslationMethod
@@ -23,6 +24,10 @@ class Wasserstein(TranslationMethod):
     settings: WassersteinSettings
     critic: Critic
 
+    def begin(self, step: int) -> bool:
+        """Whether the generator moves."""
+        return (step + 1) % self.settings.generator_every == 0
+
     def rate_factor(self, step: int, steps: int) -> float:
         s = self.settings
         hold = steps // 2 if s.hold_steps is None else s.hold_steps
@@ -34,9 +39,6 @@ class Wasserstein(TranslationMethod):
         s = self.settings
         return torch.optim.Adam(weights, s.rate, (s.beta1, s.beta2), fused=True)
 
-    def _generator_is_due(self, step: int) -> bool:
-        return (step + 1) % self.settings.generator_every == 0
-
     def _critique(self, batch: Batch, fake: Tensor) -> tuple[Tensor, dict[str, Tensor], Tensor]:
         """d's adversarial loss, its terms, and the trunk's maps of the real pictures."""
         critic, real, fake = self.critic, batch.source, fake.detach()
@@ -47,6 +49,8 @@ class Wasserstein(TranslationMethod):
         if self.settings.lambda_gp > 0:
             share = torch.special.ndtr(batch.noises[0])[:, :, None, None]  # normal to uniform
             mixed = torch.lerp(fake.to(real.dtype), real, share).requires_grad_()
-            terms["gp"] = gradient_penalty(critic.patches(critic.trunk(mixed)), mixed)
+            with penalised():
+                on_mixed = critic.patches(critic.trunk(mixed))
+            terms["gp"] = gradient_penalty(on_mixed, mixed)
             loss = loss + self.settings.lambda_gp * terms["gp"]
         return loss, terms, maps[: len(real)]

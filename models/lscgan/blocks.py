@@ -10,14 +10,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.layers import instance_norm
+from models.convolution import Conv, Geometry, convolve, doubled
+from models.normalisation import InstanceNorm, normalise
 
 SLOPE = 0.2
 UNIT_VARIANCE = 1 / math.sqrt(2)
 
 
-def act(x: Tensor) -> Tensor:
-    return functional.leaky_relu(x, SLOPE)
+def act(x: Tensor, *, inplace: bool = True) -> Tensor:
+    return functional.leaky_relu(x, SLOPE, inplace)
 
 
 def he(layer: nn.Conv2d | nn.Linear) -> None:
@@ -28,7 +29,7 @@ def he(layer: nn.Conv2d | nn.Linear) -> None:
 
 def conv(inputs: int, outputs: int, kernel: int, *, bias: bool = True) -> nn.Conv2d:
     """A He-initialised convolution that keeps the picture's size."""
-    layer = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=bias)
+    layer = Conv(inputs, outputs, kernel, padding=kernel // 2, bias=bias)
     he(layer)
     return layer
 
@@ -46,14 +47,14 @@ def shortcut(inputs: int, outputs: int) -> nn.Module:
 def conv_then_pool(x: Tensor, layer: nn.Conv2d) -> Tensor:
     """A 3×3 convolution and a 2×2 mean pool, as one 4×4 convolution of stride 2."""
     kernel = functional.avg_pool2d(layer.weight, 2, stride=1, padding=1)
-    return functional.conv2d(x, kernel, layer.bias, stride=2, padding=1)
+    return convolve(x, kernel, layer.bias, Geometry(stride=2, padding=1))
 
 
 def double_then_conv(x: Tensor, layer: nn.Conv2d) -> Tensor:
     """Nearest ×2 and a 3×3 convolution, as one 4×4 transposed convolution."""
-    kernel = functional.avg_pool2d(layer.weight, 2, stride=1, padding=1, divisor_override=1)
-    kernel = kernel.flip(2, 3).transpose(0, 1)
-    return functional.conv_transpose2d(x, kernel, layer.bias, stride=2, padding=1)
+    turned = layer.weight.flip(2, 3).transpose(0, 1).contiguous(memory_format=torch.channels_last)
+    kernel = functional.avg_pool2d(turned, 2, stride=1, padding=1, divisor_override=1)
+    return convolve(x, kernel, layer.bias, doubled(x))
 
 
 class ResBlock(nn.Module):
@@ -62,21 +63,22 @@ class ResBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, *, halve: bool, norm: bool) -> None:
         super().__init__()
         self.halve = halve
-        self.norm1 = instance_norm(inputs) if norm else nn.Identity()
+        self.norm1 = InstanceNorm(inputs) if norm else nn.Identity()
         self.conv1 = conv(inputs, inputs, 3)
-        self.norm2 = instance_norm(inputs) if norm else nn.Identity()
+        self.norm2 = InstanceNorm(inputs) if norm else nn.Identity()
         self.conv2 = conv(inputs, outputs, 3)
         self.shortcut = shortcut(inputs, outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        h = act(self.norm1(x))
+        h = self.norm1(x)
+        h = act(h, inplace=h is not x)
         if self.halve:
             # A 1×1 convolution commutes with pooling, so the shortcut runs at the smaller size.
             h, x = conv_then_pool(h, self.conv1), functional.avg_pool2d(x, 2)
         else:
             h = self.conv1(h)
         h = self.conv2(act(self.norm2(h)))
-        return (h + self.shortcut(x)) * UNIT_VARIANCE
+        return h.add_(self.shortcut(x)).mul_(UNIT_VARIANCE)
 
 
 class AdaIN(nn.Module):
@@ -88,7 +90,7 @@ class AdaIN(nn.Module):
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
         gamma, beta = self.affine(style)[:, :, None, None].chunk(2, dim=1)
-        return torch.addcmul(beta, functional.group_norm(x, x.shape[1]), 1 + gamma)
+        return normalise(x, 1 + gamma, beta)
 
 
 class StyledBlock(nn.Module):
@@ -110,4 +112,4 @@ class StyledBlock(nn.Module):
         else:
             h = self.conv1(h)
         h = self.conv2(act(self.norm2(h, style)))
-        return (h + x) * UNIT_VARIANCE
+        return h.add_(x).mul_(UNIT_VARIANCE)

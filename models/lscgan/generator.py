@@ -4,10 +4,17 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from models.layers import instance_norm
 from models.lscgan.blocks import ResBlock, StyledBlock, act, conv
 from models.lscgan.settings import StarGan2Settings
+from models.normalisation import InstanceNorm
 from models.settings import Task
+
+
+class Decoder(nn.ModuleList):
+    def forward(self, content: Tensor, style: Tensor) -> Tensor:
+        for block in self:
+            content = block(content, style)
+        return content
 
 
 class Generator(nn.Module):
@@ -22,13 +29,13 @@ class Generator(nn.Module):
             *(ResBlock(a, b, halve=True, norm=True) for a, b in pairwise(widths)),
             *(ResBlock(inner, inner, halve=False, norm=True) for _ in middle),
         )
-        self.decoder = nn.ModuleList(
+        self.decoder = Decoder(
             [
                 *(StyledBlock(inner, inner, style_dim, double=False) for _ in middle),
                 *(StyledBlock(a, b, style_dim, double=True) for a, b in pairwise(widths[::-1])),
             ]
         )
-        self.norm = instance_norm(widths[0])
+        self.norm = InstanceNorm(widths[0])
         self.to_rgb = conv(widths[0], 3, 1)
 
     def encode(self, x: Tensor) -> Tensor:
@@ -37,6 +44,4 @@ class Generator(nn.Module):
 
     def decode(self, content: Tensor, style: Tensor) -> Tensor:
         """content [B, C, h, w], style [B, S] -> pictures [B, 3, H, W]."""
-        for block in self.decoder:
-            content = block(content, style)
-        return self.to_rgb(act(self.norm(content)))
+        return self.to_rgb(act(self.norm(self.decoder(content, style))))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from models.convolution import penalised
 from models.lscgan import losses
 from models.lscgan.discriminator import Discriminator
 from models.lscgan.editors import Editors
@@ -14,12 +15,13 @@ from models.lscgan.generator import Generator
 from models.lscgan.settings import LscGanSettings, StarGan2Settings
 from models.lscgan.styles import BranchStyles, CentreStyles, Styles
 from models.lscgan.translator import DialTranslator
-from models.method import Batch, Needs, Phase, TranslationMethod
+from models.method import Batch, Needs, Phase, TranslationMethod, held
 from models.settings import Task
 
 
 class StarGan2(TranslationMethod):
     translator: DialTranslator
+    lambda_ds: Tensor  # as it has fallen by now
 
     def __init__(self, settings: StarGan2Settings, task: Task) -> None:
         super().__init__()
@@ -30,6 +32,7 @@ class StarGan2(TranslationMethod):
         self.translator = DialTranslator(
             Generator(settings, task), *self._style_networks(task), settings.noise_dim
         )
+        self.register_buffer("lambda_ds", torch.tensor(settings.lambda_ds), persistent=False)
 
     def _style_networks(self, task: Task) -> tuple[Styles, Editors | None]:
         return BranchStyles(self.settings, task), None
@@ -52,11 +55,24 @@ class StarGan2(TranslationMethod):
             "mapping": adam([p for p in translator.parameters() if p not in taken], s.mapping_rate),
         }
 
-    def phases(self, batch: Batch, step: int) -> Iterator[Phase]:
-        yield from self._first_three_phases(batch, step)
-        yield self._generator_by_reference(batch, step)
+    def begin(self, step: int) -> bool:
+        """Whether R1 applies."""
+        s = self.settings
+        self.lambda_ds.fill_(s.lambda_ds * max(0.0, 1 - step / s.ds_steps))
+        return s.lambda_r1 > 0 and step % s.r1_every == 0
 
-    def _first_three_phases(self, batch: Batch, step: int) -> Iterator[Phase]:
+    def compiled(self) -> list[nn.Module]:
+        t = self.translator
+        editors = [t.editors] if t.editors else []
+        return [t.generator.encoder, t.generator.decoder, t.styles.encoder, self.critic, *editors]
+
+    def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
+        yield from self._first_three_phases(batch, due)
+        with held(self.translator.styles):  # only G learns here
+            last = self._generator_by_reference(batch)
+        yield last
+
+    def _first_three_phases(self, batch: Batch, penalise: bool) -> Iterator[Phase]:
         """G and the styles do not change until the third update, so all three share their work."""
         generator, styles = self.translator.generator, self.translator.styles
         anchors = styles.anchors()
@@ -69,22 +85,22 @@ class StarGan2(TranslationMethod):
             by_reference = generator.decode(
                 content, styles.from_picture(batch.references[0], target)
             )
-        yield self._critic("d_noise", batch, fake.detach(), step)
-        yield self._critic("d_reference", batch, by_reference, step)
+        yield self._critic("d_noise", batch, fake.detach(), penalise)
+        yield self._critic("d_reference", batch, by_reference, penalise)
 
         recovered, own = styles.from_picture(
             torch.cat([fake, batch.source]), torch.cat([target, anchors[batch.source_domain]])
         ).chunk(2)
-        loss, terms = self._star(batch, step, fake, partner, style, recovered, own)
+        loss, terms = self._star(batch, fake, partner, style, recovered, own)
         extra, extra_terms = self._continuity(batch, anchors)
         yield Phase(
             "g_noise", ("generator", "encoder", "mapping"), loss + extra, terms | extra_terms
         )
 
-    def _generator_by_reference(self, batch: Batch, step: int) -> Phase:
+    def _generator_by_reference(self, batch: Batch) -> Phase:
         generator, styles = self.translator.generator, self.translator.styles
         content = generator.encode(batch.source)
-        with torch.no_grad():  # only G learns here
+        with torch.no_grad():
             anchors = styles.anchors()
             target = anchors[batch.target_domain]
             style, other, own = styles.from_picture(
@@ -94,15 +110,15 @@ class StarGan2(TranslationMethod):
             partner = generator.decode(content, other)
         fake = generator.decode(content, style)
         recovered = styles.from_picture(fake, target)
-        loss, terms = self._star(batch, step, fake, partner, style, recovered, own)
+        loss, terms = self._star(batch, fake, partner, style, recovered, own)
         return Phase("g_reference", ("generator",), loss, terms)
 
-    def _critic(self, name: str, batch: Batch, fake: Tensor, step: int) -> Phase:
+    def _critic(self, name: str, batch: Batch, fake: Tensor, penalise: bool) -> Phase:
         s = self.settings
-        penalise = s.lambda_r1 > 0 and step % s.r1_every == 0
         if penalise:  # apart, or R1's passes would run over the fakes too
             real = batch.source.detach().requires_grad_()
-            on_real = self.critic(real, batch.source_domain)
+            with penalised():
+                on_real = self.critic(real, batch.source_domain)
             on_fake = self.critic(fake, batch.target_domain)
         else:
             on_real, on_fake = self.critic(
@@ -119,7 +135,6 @@ class StarGan2(TranslationMethod):
     def _star(
         self,
         batch: Batch,
-        step: int,
         fake: Tensor,
         partner: Tensor,
         style: Tensor,
@@ -128,12 +143,12 @@ class StarGan2(TranslationMethod):
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """L_Star for fake = G(x, style). `recovered` is E(fake) and `own` is E(x)."""
         s, generator = self.settings, self.translator.generator
-        adv = losses.looks_real(self.critic(fake, batch.target_domain))
+        with held(self.critic):
+            adv = losses.looks_real(self.critic(fake, batch.target_domain))
         sty = losses.l1(recovered, style)
         ds = losses.l1(fake, partner)
         cyc = losses.l1(generator.decode(generator.encode(fake), own), batch.source)
-        lambda_ds = s.lambda_ds * max(0.0, 1 - step / s.ds_steps)
-        loss = adv + s.lambda_sty * sty - lambda_ds * ds + s.lambda_cyc * cyc
+        loss = adv + s.lambda_sty * sty - self.lambda_ds * ds + s.lambda_cyc * cyc
         return loss, {"adv": adv, "sty": sty, "ds": ds, "cyc": cyc}
 
     def _continuity(

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from models.settings import Settings, bounded
+from models.settings import bounded
 from pipeline.errors import UserError
+from pipeline.training.settings import Execution
 
 MOST_CPUS_FOR_A_GPU = 8
 
@@ -34,7 +35,7 @@ class Workers:
 
 
 @dataclass(frozen=True)
-class Resources(Settings):
+class Resources(Execution):
     """Nothing here changes a model by more than rounding."""
 
     device: Literal["auto", "cpu", "gpu"] = "auto"
@@ -42,7 +43,6 @@ class Resources(Settings):
     cpus_per_worker: int | None = bounded(None, ge=1)  # None shares out all that there are
     trial_workers: int = bounded(1, ge=1)  # of each trial of a sweep
     trials_at_once: int | None = bounded(None, ge=1)  # None is as many as there is room for
-    micro_batches: int = bounded(1, ge=1)  # parts of a worker's batch, whose gradients add up
     storage: str | None = None  # for nodes with no common disk; None is the project's folder
     retries: int = bounded(3, ge=0)  # restarts after a worker's death, with no checkpoint between
     patience_seconds: float = bounded(900.0, ge=0)  # for a lost node to be replaced

@@ -7,9 +7,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from models.method import Translator
 from pipeline.datasets.decoding import decode, fit
 from pipeline.inference.model import Model
-from pipeline.pixels import to_pixels, to_signal
+from pipeline.pixels import chunk_size, to_pixels, to_signal
 
 
 def prepare(model: Model, path: Path) -> Tensor:
@@ -26,6 +27,9 @@ def style_from_seed(model: Model, position: float, seed: int) -> Tensor:
 
 
 @torch.inference_mode()
-def translate(model: Model, source: Tensor, style: Tensor) -> Image.Image:
-    result = model.translator.decode(model.translator.encode(source), style)
-    return Image.fromarray(to_pixels(result)[0].cpu().numpy())
+def translate(translator: Translator, source: Tensor, styles: Tensor) -> list[Image.Image]:
+    """source [1, 3, H, W] in each of styles [N, S]. It is encoded once."""
+    content, results = translator.encode(source), list[Tensor]()
+    for some in styles.split(chunk_size(source[0, 0].numel(), source.device)):
+        results += to_pixels(translator.decode(content.expand(len(some), -1, -1, -1), some)).cpu()
+    return [Image.fromarray(result.numpy()) for result in results]

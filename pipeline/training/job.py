@@ -16,10 +16,11 @@ from pipeline.shards.manifest import Manifest
 from pipeline.shards.reader import Split
 from pipeline.storage.parcel import Parcel
 from pipeline.training import checkpoints
+from pipeline.training.compiling import will_compile
 from pipeline.training.history import Scores, Validation
 from pipeline.training.keeper import Keeper
-from pipeline.training.loop import Trainer, diverged
-from pipeline.training.settings import LoggingSettings, LoopSettings
+from pipeline.training.loop import PLAIN, Trainer, diverged
+from pipeline.training.settings import Execution, LoggingSettings, LoopSettings
 from pipeline.training.state import State
 from pipeline.training.team import Team
 from pipeline.versions import code_digest
@@ -41,7 +42,7 @@ class Job:
     review: Callable[[Split, Split], Review]  # takes the validation and the training split
     train: LoopSettings
     logging: LoggingSettings
-    micro_batches: int = 1
+    execution: Execution = PLAIN
     validation: Validation | None = None
     pause_at: int | None = None  # a step before the last, where a sweep decides whether to go on
     code: str = field(default_factory=code_digest)  # the driver's
@@ -67,8 +68,8 @@ def work(job: Job, device: torch.device, team: Team, state: State, tell: Tell) -
     except torch.OutOfMemoryError:
         raise UserError(
             f"The GPU's memory is too small for {job.train.batch_size // team.size} pictures in "
-            f"{job.micro_batches} parts. Raise resources.micro_batches, which keeps the batch, "
-            "and run the command again."
+            f"{job.execution.micro_batches} parts. Raise resources.micro_batches, which keeps the "
+            "batch, and run the command again."
         ) from None
     except OSError as error:
         if error.errno is None:
@@ -96,7 +97,8 @@ class _Worker:
         validation, self.training = team.together(lambda: _splits(job))
         self.review = job.review(validation, self.training)
         self.score = job.validation.scorer(device, team) if job.validation else None
-        self.trainer = Trainer(job.build, job.train, device, team, job.micro_batches)
+        team.together(lambda: will_compile(job.execution.compile, device))
+        self.trainer = Trainer(job.build, job.train, device, team, job.execution)
         self.keeper = Keeper(state, self.trainer, job.logging.checkpoint_seconds, self._say)
 
     def run(self) -> None:

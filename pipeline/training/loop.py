@@ -16,10 +16,12 @@ from pipeline.shards.feed import batches
 from pipeline.shards.reader import Split
 from pipeline.shards.sampler import Sampler
 from pipeline.training.allocator import keep_freed_memory
-from pipeline.training.settings import LoopSettings
+from pipeline.training.compiling import Compiled, will_compile
+from pipeline.training.replay import Outcome, Replay
+from pipeline.training.settings import Execution, LoopSettings
 from pipeline.training.team import Team
 
-ALONE = Team()
+ALONE, PLAIN = Team(), Execution()
 
 
 def diverged(how: str) -> UserError:
@@ -38,10 +40,10 @@ class Trainer:
         settings: LoopSettings,
         device: torch.device,
         team: Team = ALONE,
-        micro_batches: int = 1,
+        execution: Execution = PLAIN,
     ) -> None:
         self.settings, self.device, self.team, self.step = settings, device, team, 0
-        self.micro_batches = micro_batches
+        self.micro_batches = execution.micro_batches
         self.dtype = torch.float64 if settings.precision == "float64" else torch.float32
         self.bfloat16 = settings.precision == "bfloat16" or (
             settings.precision == "auto"
@@ -55,7 +57,7 @@ class Trainer:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             self.method = build()
-        self.method.recomputes = micro_batches > 1
+        self.method.recomputes = self.micro_batches > 1
         self.method.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         # The same seed is not enough: other processors may round the initial weights otherwise.
         team.follow_first(list(self.method.state_dict().values()))
@@ -74,7 +76,12 @@ class Trainer:
             for name, optimizer in self.optimizers.items()
             if any(w in self._followed for group in optimizer.param_groups for w in group["params"])
         }
-        self._terms: list[tuple[int, str, Tensor]] = []  # step, name and value, in order
+        self._outcomes: list[tuple[int, Outcome]] = []  # by step, since the losses were taken
+        compiles = will_compile(execution.compile, device)
+        self._compiled = Compiled(self.method.compiled() if compiles else [])
+        self.replay = None
+        if execution.cuda_graphs and device.type == "cuda":
+            self.replay = Replay(self.optimizers.values())
 
     def run(
         self,
@@ -110,15 +117,30 @@ class Trainer:
         factor = self.method.rate_factor(self.step, self.settings.steps)
         for group, rate in self._rates:
             group["lr"] = rate * factor
-        parts = [self.method.phases(part, self.step) for part in batch.split(self.micro_batches)]
-        moved = False
-        while (first := self._differentiate(parts[0])) is not None:
-            others = (self._differentiate(part) for part in parts[1:])
-            self._update([first, *filter(None, others)])
-            moved |= not self._moves_product.isdisjoint(first.trains)
-        if moved and self.settings.ema > 0:
+        due = self.method.begin(self.step)
+        with self._compiled.in_use():
+            if self.replay:
+                outcome = self.replay(self._updates, batch, due)
+            else:
+                outcome = self._updates(batch, due)
+        if self.settings.ema > 0 and outcome.trained & self._moves_product:
             self._update_average()
         self.step += 1
+        self._outcomes.append((self.step, outcome))
+
+    def _updates(self, batch: Batch, due: bool) -> Outcome:
+        """This may be recorded and replayed, so it must not depend on the step."""
+        parts = [self.method.phases(part, due) for part in batch.split(self.micro_batches)]
+        done: list[Phase] = []
+        while (first := self._differentiate(parts[0])) is not None:
+            shares = [first, *filter(None, map(self._differentiate, parts[1:]))]
+            self._update(shares)
+            done += shares
+        return Outcome(
+            [f"{phase.name}/{name}" for phase in done for name in phase.terms],
+            torch.stack([term for phase in done for term in phase.terms.values()]),
+            {name for phase in done for name in phase.trains},
+        )
 
     def _weights(self, phase: Phase) -> list[Tensor]:
         groups = (group for name in phase.trains for group in self.optimizers[name].param_groups)
@@ -149,11 +171,6 @@ class Trainer:
             self.optimizers[name].step()
             self.optimizers[name].zero_grad()
         phase.absorb(*pooled)
-        self._terms += [
-            (self.step + 1, f"{phase.name}/{name}", term)
-            for part in parts
-            for name, term in part.terms.items()
-        ]
 
     @torch.no_grad()
     def _update_average(self) -> None:
@@ -166,10 +183,11 @@ class Trainer:
 
     def take_losses(self) -> dict[str, float]:
         """Each term's mean since the last call, over all workers. All of them must call it."""
-        terms, self._terms = self._terms, []
-        values, found = torch.stack([term for *_, term in terms]), defaultdict(list)
+        outcomes, self._outcomes = self._outcomes, []
+        values, found = torch.cat([outcome.terms for _, outcome in outcomes]), defaultdict(list)
         self.team.average([values])
-        for (step, name, _), value in zip(terms, values.tolist(), strict=True):
+        names = ((step, name) for step, outcome in outcomes for name in outcome.names)
+        for (step, name), value in zip(names, values.tolist(), strict=True):
             if not math.isfinite(value):  # the first such term is the cause of the later ones
                 raise diverged(f"{name} became {value} at step {step}")
             found[name].append(value)

@@ -29,3 +29,12 @@ class LoggingSettings(Settings):
     losses_every: int = bounded(50, ge=1)  # steps
     sheets: int = bounded(20, ge=1, le=10_000)  # in a run; α is validated as often
     checkpoint_seconds: float = bounded(300.0, ge=0)
+
+
+@dataclass(frozen=True)
+class Execution(Settings):
+    """The part of the section `resources` that the loop reads."""
+
+    micro_batches: int = bounded(1, ge=1)  # parts of a worker's batch, whose gradients add up
+    compile: bool | None = None  # None is on a GPU that has a compiler, and not on a CPU
+    cuda_graphs: bool = False  # replays whole iterations; without a GPU it has no effect

@@ -3,15 +3,22 @@
 import copy
 from functools import partial
 
-import pytest
 import torch
 
+from models.dosgan.dosgan import DosGan
+from models.dosgan.stargan import StarGan
 from pipeline.training.loop import Trainer
 from pipeline.training.settings import TrainSettings
 from tests import tiny
+from tests.models.plain import Plain
+from tests.models.plain_dosgan import PlainDosGan, PlainStarGan
 
 
-def assert_equals_plain(settings, task, plain_class, steps):
+def plain_of(method):
+    return {DosGan: PlainDosGan, StarGan: PlainStarGan}.get(type(method), Plain)(method)
+
+
+def assert_equals_plain(settings, task, steps):
     train = TrainSettings(precision="float64")
     trainer = Trainer(partial(settings.build, task), train, torch.device("cpu"))
     with torch.no_grad():  # away from zero biases and identity editors, which would hide faults
@@ -19,7 +26,7 @@ def assert_equals_plain(settings, task, plain_class, steps):
         centroids = [b for name, b in trainer.method.named_buffers() if "centroids" in name]
         for weight in [*trainer.method.parameters(), *centroids]:
             weight += 0.05 * torch.randn(weight.shape, generator=generator, dtype=weight.dtype)
-    plain = plain_class(copy.deepcopy(trainer.method))
+    plain = plain_of(copy.deepcopy(trainer.method))
     plain_optimizers = plain.method.optimizers()
 
     names = {weight: name for name, weight in trainer.method.named_parameters()}
@@ -50,4 +57,4 @@ def assert_equals_plain(settings, task, plain_class, steps):
             for optimizer in plain_optimizers.values():
                 optimizer.step()
         assert not gradients
-        assert trainer.take_losses() == pytest.approx(expected_losses, rel=1e-8)
+        torch.testing.assert_close(trainer.take_losses(), expected_losses, rtol=1e-8, atol=1e-12)

@@ -1,10 +1,37 @@
 """DosGAN's and StarGAN's iteration line by line: nothing shared, batched or skipped."""
 
 import math
+from functools import partial
 
 import torch
 from torch import nn
 from torch.nn import functional as F
+
+from models.dosgan import networks
+from models.normalisation import InstanceNorm
+
+
+def run(net, x):
+    """With torch's own layers in place of the product's."""
+    match net:
+        case nn.Sequential():
+            for layer in net:
+                x = run(layer, x)
+            return x
+        case nn.Conv2d():
+            return nn.Conv2d.forward(net, x)
+        case nn.ConvTranspose2d():
+            return nn.ConvTranspose2d.forward(net, x)
+        case InstanceNorm():
+            return F.instance_norm(x.contiguous(), weight=net.weight, bias=net.bias)
+        case networks.Leaky():
+            return F.leaky_relu(x, 0.01)
+        case networks.Residual():
+            return x + run(net.branch, x)
+        case networks.StyleLayer():
+            maps = net.linear(x).view(-1, *net.shape).permute(0, 3, 1, 2)
+            return F.relu(maps) if net.whole else maps
+    return net(x)
 
 
 def mean_abs(a, b):
@@ -21,11 +48,11 @@ class PlainWasserstein:
         )
 
     def d_adv(self, x):
-        return self.d.patches(self.d.trunk(x))
+        return run(self.d.patches, run(self.d.trunk, x))
 
     def d_head(self, x):
         """As the convolution that the paper describes."""
-        maps = self.d.trunk(x)
+        maps = run(self.d.trunk, x)
         kernel = self.d.head.weight.view(-1, *maps.shape[2:], maps.shape[1]).permute(0, 3, 1, 2)
         return F.conv2d(maps, kernel).flatten(1)
 
@@ -49,7 +76,7 @@ class PlainDosGan(PlainWasserstein):
         self.history = []
 
     def g(self, x, style):
-        return self.t.decoder(self.t.encoder(x) + self.t.style_layer(style))
+        return run(self.t.decoder, run(self.t.encoder, x) + run(self.t.style_layer, style))
 
     def update_centroids(self, batch):
         """A mean of all features so far, in which each iteration weighs less than the next."""
@@ -65,7 +92,7 @@ class PlainDosGan(PlainWasserstein):
             self.t.centroids[domain] = sum(weight * row / total for weight, row in seen)
 
     def phases(self, batch, step):
-        s, alpha, x = self.s, self.t.alpha, batch.source
+        s, alpha, x = self.s, partial(run, self.t.alpha), batch.source
         centroids = self.t.centroids.clone()
 
         def style():
@@ -97,7 +124,7 @@ class PlainDosGan(PlainWasserstein):
             if s.alpha.lambda_thumbnail:
                 small = F.avg_pool2d(x, (x.shape[2] // 4, x.shape[3] // 4))
                 terms["thumbnail"] = mean_abs(heads.thumbnail(alpha(x)), small.flatten(1))
-            learners += [alpha, heads]
+            learners += [self.t.alpha, heads]
         weights = {"feature": s.lambda_f, "self": s.lambda_im, "cycle": s.lambda_im}
         weights["thumbnail"] = s.alpha.lambda_thumbnail
         loss = sum(weights.get(name, 1) * term for name, term in terms.items())
@@ -107,7 +134,8 @@ class PlainDosGan(PlainWasserstein):
 class PlainStarGan(PlainWasserstein):
     def g(self, x, domain):
         code = F.one_hot(domain, len(self.t.codes)).to(x)[:, :, None, None]
-        return self.t.decoder(self.t.encoder(torch.cat([x, code.repeat(1, 1, *x.shape[2:])], 1)))
+        joined = torch.cat([x, code.repeat(1, 1, *x.shape[2:])], 1)
+        return run(self.t.decoder, run(self.t.encoder, joined))
 
     def phases(self, batch, step):
         s, x, source, target = self.s, batch.source, batch.source_domain, batch.target_domain

@@ -10,7 +10,6 @@ from models.dosgan.wasserstein import gradient_penalty
 from models.settings import Task
 from tests import tiny
 from tests.models.compare import assert_equals_plain
-from tests.models.plain_dosgan import PlainDosGan, PlainStarGan
 
 # No two weights alike, so that a term with another's weight shows.
 CASES = {name: (settings, tiny.TASK) for name, settings in tiny.DOSGAN_VARIANTS.items()}
@@ -32,10 +31,9 @@ CASES["weighted-stargan"] = (replace(CASES["stargan"][0], lambda_cls=0.6, lambda
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_losses_and_gradients_equal_the_plain_version(case):
+def test_losses_and_gradients_equal_the_plain_version(case, any_width):
     settings, task = CASES[case]
-    plain = PlainDosGan if isinstance(settings, DosGanSettings) else PlainStarGan
-    assert_equals_plain(replace(settings, hold_steps=100), task, plain, steps=4)
+    assert_equals_plain(replace(settings, hold_steps=100), task, steps=4)
 
 
 def test_the_penalty_of_a_linear_critic_is_known():
@@ -84,7 +82,7 @@ def test_no_work_is_wasted_in_a_cycle_of_five():
             lambda _, __, out, name=name: pictures.update({(name, out.requires_grad): len(out)})
         )
     for step in range(5):
-        list(method.phases(tiny.random_batch(method.needs, size=1), step))
+        list(method.phases(tiny.random_batch(method.needs, size=1), method.begin(step)))
     assert pictures == {
         ("alpha", False): 10,  # each source and each reference once, and never with a graph
         ("encoder", False): 4,

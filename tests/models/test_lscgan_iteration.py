@@ -7,7 +7,6 @@ import pytest
 from models.settings import Task
 from tests import tiny
 from tests.models.compare import assert_equals_plain
-from tests.models.plain import Plain
 
 # No two weights alike, so that a term with another's weight shows.
 WEIGHTED = replace(
@@ -28,5 +27,5 @@ CASES["weighted-and-oblong"] = (WEIGHTED, Task(24, 16, 3))
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_losses_and_gradients_equal_the_plain_version(case):
-    assert_equals_plain(*CASES[case], Plain, steps=2)
+def test_losses_and_gradients_equal_the_plain_version(case, any_width):
+    assert_equals_plain(*CASES[case], steps=2)

@@ -13,7 +13,7 @@ from pipeline.datasets.domains import Dial
 from pipeline.shards.reader import Split
 from pipeline.training.loop import Trainer
 from pipeline.training.pretrained import centroids_of
-from pipeline.training.settings import LoopSettings
+from pipeline.training.settings import Execution, LoopSettings
 from tests import tiny
 
 
@@ -39,7 +39,7 @@ def test_accumulation_lowers_peak_memory_almost_in_proportion(name):
     task, peaks = Task(32, 32, 4), []
     for parts in (1, 4):
         build = lambda: tiny.VARIANTS[name].build(task)  # noqa: E731
-        trainer = Trainer(build, LoopSettings(), torch.device("cpu"), micro_batches=parts)
+        trainer = Trainer(build, LoopSettings(), torch.device("cpu"), execution=Execution(parts))
         trainer.step = 1  # where every method has all of its phases due
         batch = tiny.random_batch(trainer.method.needs, task, 16, dtype=torch.float32)
         with PeakBytes() as counted:

@@ -53,7 +53,7 @@ def run_a_step(section, task):
     size = section.train.batch_size
     batch = tiny.random_batch(method.needs, task, size, dtype=torch.float32, device="meta")
     names = []
-    for phase in method.phases(batch, 4):
+    for phase in method.phases(batch, due=True):
         phase.loss.backward()
         names.append(phase.name)
     assert all(w.grad is not None for w in method.parameters() if w.requires_grad)

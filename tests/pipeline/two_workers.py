@@ -11,7 +11,7 @@ from pipeline.shards.manifest import Manifest
 from pipeline.shards.reader import Split
 from pipeline.training import checkpoints
 from pipeline.training.loop import ALONE, Trainer
-from pipeline.training.settings import LoopSettings
+from pipeline.training.settings import Execution, LoopSettings
 from pipeline.training.team import Team
 from tests import tiny
 
@@ -25,7 +25,7 @@ def trainer_of(name, precision, team=ALONE, micro_batches=1):
             method.translator.centroids.normal_()
         return method
 
-    return Trainer(build, settings, torch.device("cpu"), team, micro_batches)
+    return Trainer(build, settings, torch.device("cpu"), team, Execution(micro_batches))
 
 
 def save(trainer, folder):

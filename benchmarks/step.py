@@ -1,0 +1,73 @@
+"""Whole training iterations, ours and an official program's. For DosGAN a lap is five of them."""
+
+import argparse
+import copy
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmarks import duel, peers, workload
+from benchmarks.duel import OURS, Contender, Lap
+from benchmarks.workload import Workload
+from pipeline.training.classifiers import local_device
+from pipeline.training.settings import Execution
+
+
+def ours(work: Workload, execution: Execution, lap: Lap) -> None:
+    trainer = work.trainer(execution=execution)
+    replay, trainer.replay = trainer.replay, None  # not in the first lap, which counts FLOPs
+    while True:
+        lap()
+        work.seconds_a_step(trainer, work.loop.batch_size)
+        trainer.replay = replay
+
+
+def plain(work: Workload, lap: Lap) -> None:
+    """The line-by-line version to which the tests hold ours equal."""
+    from tests.models.compare import plain_of
+
+    method = work.settings.build(work.task).to(local_device())
+    lines, optimizers = plain_of(method), method.optimizers().values()
+    average = copy.deepcopy(method.product) if work.loop.ema else None
+    batch = work.batch(method.needs, work.loop.batch_size).map(torch.Tensor.contiguous)
+    while True:
+        lap()
+        for step in range(work.cycle):
+            for _, learners, loss, _ in lines.phases(batch, step):
+                method.zero_grad()
+                loss.backward()
+                for weight in {*method.parameters()} - {*learners.parameters()}:
+                    weight.grad = None
+                for optimizer in optimizers:
+                    optimizer.step()
+        if average:
+            for mean, now in zip(average.parameters(), method.product.parameters(), strict=True):
+                mean.data.lerp_(now.data, 1 - work.loop.ema)
+
+
+def parser() -> argparse.ArgumentParser:
+    options = workload.add_options(duel.parser(__doc__))
+    options.add_argument("--peer", type=Path, help="a checkout; without it, the tests' version")
+    options.add_argument("--compile", action=argparse.BooleanOptionalAction)
+    options.add_argument("--cuda-graphs", action="store_true")
+    return options
+
+
+def measure(options: argparse.Namespace) -> dict[str, Any]:
+    work = Workload.of(options)
+    execution = Execution(compile=options.compile, cuda_graphs=options.cuda_graphs)
+    contenders: dict[str, Contender] = {OURS: partial(ours, work, execution)}
+    if options.peer:
+        peer = peers.of(work.method, options.peer)
+        contenders["official"] = partial(peer.train, options.peer.resolve(), work)
+    else:
+        contenders["plain"] = partial(plain, work)
+    about = {"method": work.method, "size": work.task.width, "batch": work.loop.batch_size}
+    return about | duel.duel(contenders, options)
+
+
+if __name__ == "__main__":
+    chosen = parser().parse_args()
+    duel.show(measure(chosen), chosen)

@@ -1,0 +1,69 @@
+"""A method with its paper's networks, and random batches for it."""
+
+import argparse
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+
+import torch
+
+from models.catalog import METHODS
+from models.dosgan.settings import AlphaSettings, DosGanSettings, WassersteinSettings
+from models.method import Batch, Needs
+from models.settings import MethodSettings, Task
+from pipeline.training.classifiers import local_device
+from pipeline.training.loop import ALONE, PLAIN, Trainer
+from pipeline.training.settings import Execution, LoopSettings
+from pipeline.training.team import Team
+
+
+def add_options(options: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    options.add_argument("--method", choices=METHODS, required=True)
+    options.add_argument("--size", type=int, help="of a picture's side; the paper's by default")
+    options.add_argument("--batch", type=int, help="the paper's by default")
+    options.add_argument("--domains", type=int, default=6)
+    return options
+
+
+@dataclass(frozen=True)
+class Workload:
+    method: str
+    settings: MethodSettings
+    task: Task
+    loop: LoopSettings
+
+    @classmethod
+    def of(cls, options: argparse.Namespace) -> "Workload":
+        settings = METHODS[options.method]()
+        if getattr(options, "peer", None) and isinstance(settings, DosGanSettings):
+            # The official program's layers, which differ from its paper's.
+            settings = replace(settings, merge_block=True, alpha=AlphaSettings(first_layer=False))
+        side = options.size or (128 if isinstance(settings, WassersteinSettings) else 256)
+        loop = LoopSettings(**settings.paper_training)
+        loop = replace(loop, batch_size=options.batch or loop.batch_size)
+        return cls(options.method, settings, Task(side, side, options.domains), loop)
+
+    @property
+    def cycle(self) -> int:
+        """The iterations after which the phases repeat."""
+        return getattr(self.settings, "generator_every", 1)
+
+    def batch(self, needs: Needs, size: int) -> Batch:
+        task, device = self.task, local_device()
+        pixels = torch.rand(1 + needs.references, size, task.height, task.width, 3, device=device)
+        source, *references = (pixels * 2 - 1).permute(0, 1, 4, 2, 3)
+        domains = torch.randint(task.domains, (2, size), device=device)
+        noises = torch.randn(needs.noises, size, needs.noise_dim, device=device)
+        return Batch(source, domains[0], domains[1], tuple(references), noises.unbind())
+
+    def trainer(self, team: Team = ALONE, execution: Execution = PLAIN) -> Trainer:
+        build = partial(self.settings.build, self.task)
+        return Trainer(build, self.loop, local_device(), team, execution)
+
+    def seconds_a_step(self, trainer: Trainer, size: int) -> float:
+        """The mean over one cycle, with `size` pictures."""
+        batch, start = self.batch(trainer.method.needs, size), time.perf_counter()
+        for _ in range(self.cycle):
+            trainer.iterate(batch)
+        trainer.take_losses()  # which waits for a GPU
+        return (time.perf_counter() - start) / self.cycle

@@ -1,0 +1,56 @@
+"""`torch.compile` for a method's networks, within training iterations only."""
+
+import os
+import shutil
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+import torch._functorch.config
+from torch import nn
+from torch.utils._triton import has_triton
+
+from pipeline.errors import UserError
+
+MOST_VARIANTS = 64  # of one `forward`: by batch size, and by what needs gradients
+
+
+def will_compile(wanted: bool | None, device: torch.device) -> bool:
+    """None asks for it on a GPU that can. On a CPU it repays its minutes only in long runs."""
+    lacking = _lacking(device)
+    if wanted and lacking:
+        raise UserError(f"resources.compile needs {lacking}. Install that, or set it to false.")
+    return device.type == "cuda" and not lacking if wanted is None else wanted
+
+
+def _lacking(device: torch.device) -> str | None:
+    variable, usual = ("CC", "gcc") if device.type == "cuda" else ("CXX", "g++")
+    if not shutil.which(compiler := os.environ.get(variable, usual)):
+        return f"the compiler {compiler}"
+    if not Path(sysconfig.get_path("include"), "Python.h").is_file():
+        return "Python's headers"
+    if device.type == "cuda" and not has_triton():
+        return "Triton, and a GPU that it supports"
+    return None
+
+
+class Compiled:
+    """Reviews call the same networks in many other shapes, each of which would compile anew."""
+
+    def __init__(self, networks: list[nn.Module]) -> None:
+        self._forwards = {net: torch.compile(net.forward, dynamic=False) for net in networks}
+        if networks:
+            torch._dynamo.config.recompile_limit = MOST_VARIANTS
+            torch._functorch.config.backward_pass_autocast = "off"  # as the loop runs it
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        for network, forward in self._forwards.items():
+            network.forward = forward
+        try:
+            yield
+        finally:
+            for network in self._forwards:
+                del network.forward

@@ -1,0 +1,92 @@
+"""Our convolutions and norm against torch's, with their gradients."""
+
+from unittest import mock
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from models import convolution, products
+from models.convolution import Geometry, convolve, penalised
+from models.normalisation import normalise
+
+
+def drawn(*shapes, dtype=torch.float64):
+    generator = torch.Generator().manual_seed(0)
+    tensors = (torch.randn(shape, generator=generator, dtype=dtype) for shape in shapes)
+    last = torch.channels_last
+    return [
+        (t.contiguous(memory_format=last) if t.ndim == 4 else t).requires_grad_() for t in tensors
+    ]
+
+
+def with_gradients(y, inputs, penalty=False):
+    loss = y.sin().sum()
+    if penalty:
+        loss = loss + torch.autograd.grad(loss, inputs[0], create_graph=True)[0].square().sum()
+    return y, *torch.autograd.grad(loss, inputs)
+
+
+@settings(max_examples=300)
+@given(
+    sizes=st.tuples(st.integers(1, 3), st.integers(1, 9), st.sampled_from([1, 2, 5, 40])),
+    sides=st.tuples(*[st.sampled_from([2, 3, 4, 7, 8, 12])] * 2),
+    layer=st.sampled_from([(1, 1, 0), (3, 1, 1), (3, 1, 1), (7, 1, 3), (4, 2, 1), (3, 2, 1)]),
+    transposed=st.booleans(),
+    at_once=st.sampled_from([1, 20, 10**6]),
+)
+def test_a_convolution_and_its_two_gradients_are_torchs(sizes, sides, layer, transposed, at_once):
+    (pictures, inputs, outputs), (kernel, stride, padding) = sizes, layer
+    channels = (inputs, outputs) if transposed else (outputs, inputs)
+    x, weight, bias = given = drawn(
+        (pictures, inputs, *sides), (*channels, kernel, kernel), outputs
+    )
+    if transposed:
+        expected = F.conv_transpose2d(x, weight, bias, stride, padding, stride - 1)
+    else:
+        expected = F.conv2d(x, weight, bias, stride, padding)
+    geometry = Geometry(stride, padding, tuple(expected.shape[2:]) if transposed else None)
+    with (
+        mock.patch.multiple(convolution, WIDE=1, MANY_PRODUCTS=0),
+        mock.patch.multiple(products, WINDOWS_AT_ONCE=at_once, VALUES_AT_ONCE=at_once),
+    ):
+        with penalised():
+            y = convolve(x, weight, bias, geometry)
+        found = with_gradients(y, given, penalty=True)
+    torch.testing.assert_close(found, with_gradients(expected, given, True), rtol=1e-9, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("side", "kernel", "stride", "used"),
+    [
+        (16, 3, 1, {"by_tiles", "gradient_by_tiles"}),
+        (8, 4, 2, {"by_windows", "transposed_by_windows", "gradient_by_windows"}),
+    ],
+)
+def test_wide_layers_take_the_products_and_lose_little_in_float32(side, kernel, stride, used):
+    x, weight = drawn((6, 256, side, side), (512, 256, kernel, kernel))
+    exact = F.conv2d(x, weight, None, stride, 1)
+    (slope,) = drawn(exact.shape)
+    with mock.patch.object(convolution, "products", wraps=products, TILE=products.TILE) as spy:
+        y = convolve(x.float(), weight.float(), None, Geometry(stride, 1))
+        found = y, *torch.autograd.grad(y, (x, weight), slope.float())
+    assert {name for name, *_ in spy.mock_calls} == used
+    for a, b in zip(found, (exact, *torch.autograd.grad(exact, (x, weight), slope)), strict=True):
+        assert (a - b).std() < 5e-6 * b.std()
+
+
+@given(st.integers(1, 3), st.integers(1, 5), st.integers(2, 6), st.booleans())
+def test_the_norm_and_its_gradients_are_torchs(pictures, width, side, styled):
+    shape = (pictures, width, 1, 1) if styled else (width, 1, 1)
+    x, scale, shift = given = drawn((pictures, width, side, 3), shape, shape)
+    expected = F.instance_norm(x.contiguous()) * scale + shift
+    found = with_gradients(normalise(x, scale, shift), given)
+    torch.testing.assert_close(found, with_gradients(expected, given))
+
+
+def test_the_norm_keeps_small_differences_on_a_large_mean():
+    (x,) = drawn((2, 3, 16, 16), dtype=torch.float32)
+    found = normalise(x + 1000, torch.ones(3, 1, 1), torch.zeros(3, 1, 1))
+    torch.testing.assert_close(found, F.instance_norm(x.contiguous()), rtol=0, atol=1e-3)

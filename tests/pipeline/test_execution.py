@@ -1,0 +1,120 @@
+"""Compiling and replaying change no result, as far as a CPU can show it."""
+
+from contextlib import contextmanager
+from functools import partial
+from unittest import mock
+
+import pytest
+import torch
+from torch._dynamo.utils import counters
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from benchmarks import gpu
+from pipeline.errors import UserError
+from pipeline.training import compiling
+from pipeline.training.loop import Trainer
+from pipeline.training.replay import Replay
+from pipeline.training.settings import Execution, LoopSettings
+from tests import tiny
+
+CPU = torch.device("cpu")
+
+
+class Recording(TorchDispatchMode):
+    """What a CUDA graph is to the loop: the same operations on the same memory, and no Python."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.replays = [], 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        if operation.namespace == "aten" and not operation.is_view:
+            self.calls.append((partial(operation, *args, **kwargs or {}), tree_leaves(result)))
+        return result
+
+    @torch.no_grad()
+    def replay(self):
+        self.replays += 1
+        for call, places in self.calls if self.replays > 1 else ():  # recording ran them once
+            for place, value in zip(places, tree_leaves(call()), strict=True):
+                if torch.is_tensor(place):
+                    place.data.copy_(value)
+
+
+@contextmanager
+def recorded_on_the_cpu():
+    streams = dict.fromkeys(
+        ("Stream", "stream", "current_stream", "graph_pool_handle"), mock.DEFAULT
+    )
+    with mock.patch.multiple(
+        torch.cuda, CUDAGraph=Recording, graph=lambda g, *_, **__: g, **streams
+    ):
+        yield
+
+
+def trained(settings, *, replays=False, **execution):
+    loop = LoopSettings(steps=gpu.STEPS, precision="float64", ema=0.9, ema_warmup=True)
+    trainer = Trainer(
+        partial(settings.build, tiny.TASK), loop, CPU, execution=Execution(**execution)
+    )
+    if replays:
+        trainer.replay = Replay(trainer.optimizers.values())
+    for step in range(loop.steps):
+        trainer.iterate(tiny.random_batch(trainer.method.needs, size=4, seed=step))
+    return trainer
+
+
+def assert_alike(a, b):
+    assert a.take_losses() == pytest.approx(b.take_losses(), abs=1e-6)
+    for part in ("method", "average"):
+        found, expected = (getattr(trainer, part).state_dict() for trainer in (a, b))
+        torch.testing.assert_close(found, expected, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", tiny.VARIANTS)
+def test_a_replayed_iteration_follows_the_batches_and_the_schedules(name):
+    settings = (tiny.VARIANTS | tiny.SCHEDULED)[name]
+    with recorded_on_the_cpu():
+        replayed = trained(settings, replays=True)
+    assert min(graph.replays for graph, *_ in replayed.replay._graphs.values()) >= 3
+    assert_alike(replayed, trained(settings))
+
+
+@pytest.fixture
+def traced_only(monkeypatch):
+    """Without generating code, which takes minutes. The graphs are those of any device."""
+    monkeypatch.setattr(compiling, "_lacking", lambda device: None)
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
+    torch.compiler.reset()
+    counters.clear()
+
+
+@pytest.mark.parametrize(("name", "parts"), [("lscgan", 1), ("dosgan", 2)])
+def test_the_networks_compile_whole_and_once(name, parts, traced_only):
+    compiled = trained(tiny.SCHEDULED[name], compile=True, micro_batches=parts)
+    graphs = counters["stats"]["unique_graphs"]
+    assert graphs >= 2 * len(compiled.method.compiled())
+    assert not counters["graph_break"]
+    assert_alike(compiled, trained(tiny.SCHEDULED[name]))
+    for seed in (0, 1):
+        compiled.iterate(tiny.random_batch(compiled.method.needs, size=4, seed=seed))
+    compiled.method.translator.encode(tiny.random_batch(compiled.method.needs, size=3).source)
+    assert counters["stats"]["unique_graphs"] == graphs
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["lscgan", "dosgan-c"])
+def test_generated_code_passes_the_checks_that_are_for_a_gpu(name):
+    found = list(gpu.disagreements(name, CPU, {"compiled": gpu.WAYS["compiled"]}))
+    assert len(found) == 2
+    assert all(error <= limit for _, error, limit in found), found
+
+
+def test_without_a_compiler_the_default_runs_and_a_wish_is_refused(monkeypatch):
+    for variable in ("CC", "CXX"):
+        monkeypatch.setenv(variable, "no-such-cc")
+    assert not compiling.will_compile(None, torch.device("cuda"))
+    with pytest.raises(UserError, match=r"resources\.compile needs the compiler no-such-cc"):
+        compiling.will_compile(True, CPU)

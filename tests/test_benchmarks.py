@@ -1,0 +1,39 @@
+"""The benchmarks run and count rightly. No test here judges a time."""
+
+import json
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from benchmarks import gpu, peers
+
+
+def test_the_step_benchmark_needs_only_torch_and_counts_less_work_than_the_plain_version(tmp_path):
+    for name in ("ray", "mlflow", "dvc", "pydantic", "webdataset", "pytest"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    command = "-m benchmarks.step --method stargan --size 8 --batch 1 --rounds 2 --json"
+    printed = subprocess.check_output(
+        [sys.executable, *command.split()],
+        cwd=Path(__file__).parents[1],
+        env={"PYTHONPATH": tmp_path},
+    )
+    result = json.loads(printed)
+    ours, plain = result["contenders"].values()
+    assert result["speedup"] == plain["seconds"] / ours["seconds"]
+    assert len(ours["laps"]) == 2
+    assert 0 < ours["tflop"] < plain["tflop"]
+
+
+def test_a_folder_that_is_not_the_peer_is_refused(tmp_path):
+    with pytest.raises(SystemExit, match=r"has no main\.py\. Give a checkout of clovaai"):
+        peers.of("lscgan", tmp_path)
+
+
+def test_the_gpu_command_asks_each_benchmark_in_its_own_words():
+    lines = list(gpu.timings(Path("a"), Path("b")))
+    assert {module for module, *_ in lines} == {"step", "styles", "protocol"}
+    for module, *words in lines:
+        assert import_module(f"benchmarks.{module}").parser().parse_args(words).peer
