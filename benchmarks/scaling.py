@@ -5,9 +5,11 @@ each of n workers sends 2(n - 1)/n times the gradients. The two do not overlap.
 """
 
 import argparse
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
+from unittest import mock
 
 from torch import Tensor
 
@@ -40,7 +42,8 @@ def main() -> None:
     chosen, team = options.parse_args(), Counting()
     work = Workload.of(chosen)
     trainer, batch = work.trainer(team, Execution(compile=False)), work.loop.batch_size
-    with (counted := Flops()):
+    # A GPU does the plain convolutions, which have more arithmetic.
+    with mock.patch("models.convolution.MANY_PRODUCTS", math.inf), (counted := Flops()):
         work.seconds_a_step(trainer, 1)
     tflop = counted.total * batch / work.cycle / 1e12
     gigabytes = sum(team.sent) / work.cycle / 1e9

@@ -7,10 +7,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
+
+from PIL import Image, ImageOps
 
 from pipeline.datasets.drawing import draw
 from pipeline.datasets.heads import Head
+from pipeline.threads import cores
 
 KINDS = 100
 
@@ -25,12 +30,26 @@ def write_photos(folder: Path, count: int) -> None:
         (domain / f"{number}.jpg").write_bytes(kinds[number % KINDS].getvalue() + b"%d" % number)
 
 
+def _resave(photo: Path, size: int) -> None:
+    with Image.open(photo) as opened:
+        small = ImageOps.fit(opened.convert("RGB"), (size, size), Image.Resampling.LANCZOS)
+    small.save(photo.with_suffix(".png"), compress_level=1)
+
+
+def plain_seconds(photos: Path, size: int) -> float:
+    """A Pillow loop on all cores that only resizes: no checks, hashes, splits or tars."""
+    start = time.perf_counter()
+    with ProcessPoolExecutor(cores()) as pool:
+        list(pool.map(partial(_resave, size=size), [*photos.rglob("*.jpg")], chunksize=64))
+    return time.perf_counter() - start
+
+
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("counts", type=int, nargs="*", default=[7000, 70_000])
     options.add_argument("--size", type=int, default=128)
     chosen, command = options.parse_args(), [sys.executable, "-m", "stages"]
-    print("| Pictures | Seconds | Largest process, GB |\n|---|---|---|")
+    print("| Pictures | Seconds | Largest process, GB | A plain loop |\n|---|---|---|---|")
     for count in chosen.counts:
         with tempfile.TemporaryDirectory() as scratch:
             photos, project = Path(scratch, "photos"), Path(scratch, "project")
@@ -43,7 +62,8 @@ def main() -> None:
             if status:
                 raise SystemExit(f"`styledial shard` failed on {count} pictures.")
             seconds = time.perf_counter() - start
-            print(f"| {count:,} | {seconds:.0f} | {used.ru_maxrss * 1024 / 1e9:.2f} |", flush=True)
+            peak, plain = used.ru_maxrss * 1024 / 1e9, plain_seconds(photos, chosen.size)
+            print(f"| {count:,} | {seconds:.1f} | {peak:.2f} | {plain:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

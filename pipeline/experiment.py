@@ -10,6 +10,7 @@ from torch import Tensor
 
 from models.classifier import Classification, Classifier
 from models.dosgan.settings import DosGanSettings
+from models.layers import Uninitialised
 from models.method import TranslationMethod, Translator
 from pipeline.datasets.domains import require_order
 from pipeline.errors import UserError
@@ -71,7 +72,8 @@ class Recipe:
     def export(self, checkpoint: Path, folder: Path) -> None:
         history, last = History.load(checkpoint), self.experiment.train.steps
         step = self.kept_step(history, last)
-        translator = self.experiment.model.build(self.assembly.manifest.task).translator
+        with Uninitialised():
+            translator = self.experiment.model.build(self.assembly.manifest.task).translator
         checkpoints.load_weights(
             translator, checkpoint / (checkpoints.AVERAGE if step == last else checkpoints.BEST)
         )

@@ -1,6 +1,8 @@
 """The `styledial` command. A command's module is imported only once it is chosen."""
 
 import argparse
+import atexit
+import gc
 import sys
 import traceback
 from importlib import import_module
@@ -155,6 +157,9 @@ def main(arguments: list[str] | None = None) -> int:
         if word == "--to" and not following.startswith("--"):
             words[at : at + 2] = [f"--to={following}"]  # or argparse takes -50..-20 for an option
     options = vars(parser().parse_args(words))
+    # The libraries make millions of lasting objects, which the collector would keep going over.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         with interrupts.handled():
             import_module(f"stages.{options.pop('command')}").run(**options)

@@ -6,6 +6,7 @@ from typing import Any
 import ray
 from ray.train.torch import TorchConfig, TorchTrainer
 from ray.train.torch import config as torch_config
+from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 
 
@@ -40,5 +41,7 @@ class EmbeddedTrainer(TorchTrainer):
     def _create_default_callbacks(self) -> list[Any]:
         # The cleaner asks the dashboard about the controller, and holds up the end of a run while
         # it waits for an answer. Nothing is left to clean once the embedded Ray has gone.
+        # The other starts a process for Ray Data, which no training here reads.
+        unwanted = PlacementGroupCleanerCallback, DatasetsCallback
         callbacks = super()._create_default_callbacks()  # type: ignore[misc]
-        return [c for c in callbacks if not isinstance(c, PlacementGroupCleanerCallback)]
+        return [callback for callback in callbacks if not isinstance(callback, unwanted)]

@@ -29,6 +29,12 @@ from pipeline.versions import CODE_ROOT
 OBJECT_STORE_BYTES = 128 * 2**20  # only settings and sample sheets pass through it
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 ANSWER_SECONDS = 10
+# On few cores, all of a worker's threads wait whenever one gives way to Ray's housekeeping.
+QUIET = {
+    "enable_metrics_collection": False,
+    "task_events_report_interval_ms": 0,  # never; only a dashboard would show them
+    "raylet_report_resources_period_milliseconds": 1000,
+}
 # So that workers use the same server. Never credentials, since Ray logs and shows these.
 PASSED_ON = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
 
@@ -98,13 +104,19 @@ def _start_embedded(scratch: Path) -> None:
     # prevents that, so the process is not started. If Ray renames the method, this raises.
     # Ray puts the working folder first on its workers' path, where a user's own `models.py`
     # would hide ours.
-    with mock.patch("ray._private.node.Node.start_api_server"), chdir(CODE_ROOT):
+    with (
+        mock.patch("ray._private.node.Node.start_api_server"),
+        mock.patch("ray._private.node.Node.start_log_monitor"),  # nobody reads what it relays
+        mock.patch("ray._private.node.Node.start_monitor"),  # the autoscaler
+        chdir(CODE_ROOT),
+    ):
         _init(
             address="local",
             num_cpus=cores(),
             include_dashboard=False,
             object_store_memory=OBJECT_STORE_BYTES,
             _temp_dir=str(scratch),
+            _system_config=QUIET,
         )
 
 

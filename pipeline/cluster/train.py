@@ -10,6 +10,7 @@ from pathlib import Path
 
 import ray.train
 import torch
+from ray import cloudpickle
 from ray.exceptions import RayError
 from ray.train import RunConfig, ScalingConfig, TrainingFailedError
 from ray.train.torch import TorchTrainer, get_device
@@ -29,7 +30,7 @@ from pipeline.training.job import Event, Job, Stopped, work
 from pipeline.training.state import State
 from pipeline.training.team import Team
 
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.5  # on few cores, each look makes the training wait
 
 
 def train(
@@ -110,7 +111,8 @@ class Fit:
             backend = "nccl" if workers.use_gpu else "gloo"
             rendezvous = FileRendezvous(backend, Path(folder, "rendezvous").as_uri())
         return (EmbeddedTrainer if self.scratch else TorchTrainer)(
-            partial(_worker, self.job, workers.cpus_each, mailbox, self.state),
+            # As bytes, or the controller would import all that the job uses.
+            partial(_worker, cloudpickle.dumps(self.job), workers.cpus_each, mailbox, self.state),
             torch_config=rendezvous,
             scaling_config=ScalingConfig(
                 num_workers=workers.count,
@@ -121,13 +123,13 @@ class Fit:
         )
 
 
-def _worker(job: Job, threads: int, mailbox: Mailbox, state: State) -> None:
+def _worker(job: bytes, threads: int, mailbox: Mailbox, state: State) -> None:
     torch.set_num_threads(threads)
     context = ray.train.get_context()
     team = Team(context.get_world_rank(), context.get_world_size())
     mailbox.post(get_current_placement_group())
     try:
-        work(job, get_device(), team, state, mailbox.post)
+        work(cloudpickle.loads(job), get_device(), team, state, mailbox.post)
     except (UserError, Stopped) as error:
         mailbox.post(error)  # Ray would bury it in tracebacks
         raise

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from scipy.stats import rankdata
 
 from pipeline.evaluation.likeness import psnrs_and_ssims
 from pipeline.evaluation.outputs import CURVES
@@ -18,6 +17,8 @@ STEPS_A_GAP = 4
 
 def rank_correlation(values: np.ndarray) -> np.ndarray:
     """values [B, N] -> Spearman's correlation of each row with 0, 1, 2…; 0 for a constant row."""
+    from scipy.stats import rankdata  # slow to import
+
     ranks = rankdata(values, axis=1) - (values.shape[1] + 1) / 2
     rising = np.arange(values.shape[1]) - (values.shape[1] - 1) / 2
     return ranks @ rising / np.maximum(np.linalg.norm(ranks, axis=1) * np.linalg.norm(rising), 1e-9)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from models.classifier import Classifier
-from models.layers import frozen
+from models.layers import Uninitialised, frozen
 from models.method import Translator
 from models.settings import MethodSettings, Task
 from pipeline.datasets.domains import Dial
@@ -87,7 +87,8 @@ class Model:
             task = Task(about["width"], about["height"], len(dial.names))
         except KeyError as key:
             raise UserError(f"{folder / ABOUT} is damaged: it lacks {key}. {REMEDY}") from None
-        translator = settings.build(task).translator
+        with Uninitialised():
+            translator = settings.build(task).translator
         networks: dict[str, nn.Module] = {TRANSLATOR: translator}
         picker = None
         if translator.needs_domain:

@@ -1,18 +1,16 @@
-"""The networks of FID, KID and LPIPS. All take pictures [B, 3, H, W] in [-1, 1]."""
+"""The networks of FID, KID and LPIPS. All take pictures [B, 3, H, W] in [-1, 1].
+
+Their libraries take seconds to import, so each is imported only where a network is made.
+"""
 
 import warnings
 from pathlib import Path
 from unittest import mock
 
-import lpips
 import torch
-from pytorch_fid import inception
 from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from torchvision.models import inception_v3
-from torchvision.models.vgg import VGG, cfgs, make_layers
-from torchvision.transforms import Normalize
 
 from models.layers import frozen
 
@@ -21,6 +19,10 @@ class Inception:
     """`inception` is the standard FID's, and `inception-tv` the one of StarGAN v2's FID."""
 
     def __init__(self, name: str, weights: Path, device: torch.device) -> None:
+        from pytorch_fid import inception
+        from torchvision.models import inception_v3
+        from torchvision.transforms import Normalize
+
         self.name, self.key = name, name.replace("-", "_")
         self.at_once = 4 if device.type == "cpu" else 64
         self.normalise: nn.Module = nn.Identity()
@@ -45,6 +47,9 @@ class Perceptual:
     """LPIPS 0.1 as an embedding, so that a picture passes once however many it is compared with."""
 
     def __init__(self, name: str, weights: Path, device: torch.device) -> None:
+        import lpips
+
+        self.unit_length = lpips.normalize_tensor
         self.name, self.key = name, f"lpips_{name}"
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of old arguments
             if name == "alex":  # its loader finds the verified file in torch's cache
@@ -59,7 +64,7 @@ class Perceptual:
         """-> [B, D], for `lpips_between`. D is about 120 times the pixels under VGG."""
         layers = self.network.net(self.network.scaling_layer(pictures))
         parts = [
-            lpips.normalize_tensor(maps).permute(0, 2, 3, 1) * (scale / maps[0, 0].numel() ** 0.5)
+            self.unit_length(maps).permute(0, 2, 3, 1) * (scale / maps[0, 0].numel() ** 0.5)
             for maps, scale in zip(layers, self.scales, strict=True)
         ]
         return torch.cat([part.flatten(1) for part in parts], dim=1)
@@ -67,6 +72,8 @@ class Perceptual:
 
 def _vgg(weights: Path) -> nn.Module:
     """Its convolutions alone: the classifier is nine tenths of the file, and LPIPS has no use."""
+    from torchvision.models.vgg import VGG, cfgs, make_layers
+
     with torch.device("meta"):
         network = VGG(make_layers(cfgs["D"]), init_weights=False)
     with safe_open(weights, "pt") as stored:

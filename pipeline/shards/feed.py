@@ -13,17 +13,18 @@ from pipeline.shards.sampler import Sampler
 from pipeline.threads import map_ahead
 
 
-def batches(
+def loaded(
     split: Split,
     sampler: Sampler,
     steps: range,
+    threads: int,
     *,
-    device: torch.device,
-    dtype: torch.dtype,
+    dtype: torch.dtype = torch.float32,
     rank: int = 0,
     workers: int = 1,
-) -> Iterator[Batch]:
-    on_gpu = device.type == "cuda"
+    pinned: bool = False,
+) -> Iterator[list[Tensor]]:
+    """The host's part: each step's pixels, flips, crops, domains and noises."""
 
     def load(step: int) -> list[Tensor]:
         draw = sampler.draw(step).share(rank, workers)
@@ -35,11 +36,28 @@ def batches(
             torch.from_numpy(draw.domains.T.copy()),
             torch.from_numpy(draw.noises.swapaxes(0, 1).copy()).to(dtype),
         ]
-        return [tensor.pin_memory() for tensor in tensors] if on_gpu else tensors
+        return [tensor.pin_memory() for tensor in tensors] if pinned else tensors
 
+    return map_ahead(load, steps, threads)
+
+
+def batches(
+    split: Split,
+    sampler: Sampler,
+    steps: range,
+    *,
+    device: torch.device,
+    dtype: torch.dtype,
+    rank: int = 0,
+    workers: int = 1,
+) -> Iterator[Batch]:
+    on_gpu = device.type == "cuda"
     # On a CPU the cores are busy with the step, and more threads would only compete with it.
-    for loaded in map_ahead(load, steps, torch.get_num_threads() if on_gpu else 1):
-        pixels, flips, crops, domains, noises = (t.to(device, non_blocking=True) for t in loaded)
+    threads = torch.get_num_threads() if on_gpu else 1
+    for tensors in loaded(
+        split, sampler, steps, threads, dtype=dtype, rank=rank, workers=workers, pinned=on_gpu
+    ):
+        pixels, flips, crops, domains, noises = (t.to(device, non_blocking=True) for t in tensors)
         pixels = torch.where(flips[:, None, None, None], pixels.flip(2), pixels)
         pictures = to_signal(pixels, dtype)
         if sampler.crop > 0:

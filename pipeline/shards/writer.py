@@ -91,12 +91,12 @@ def _write_tar(
     path: Path, items: Iterable[tuple[str, Record, bytes]], first_key: int, names: list[str]
 ) -> list[Sample]:
     numbers = {name: number for number, name in enumerate(names)}
-    rows: list[dict[str, Any]] = []
+    samples = []
     # An open file, because webdataset reads meaning into some characters of a path.
     with path.open("wb") as file, TarWriter(file, encoder=False, mtime=0) as writer:
         for number, (_, record, png) in enumerate(items, first_key):
             key, domain = f"{number:08d}", numbers[str(record.domain)]
-            about = {
+            about: dict[str, Any] = {
                 "domain": domain,
                 "label": record.label,
                 "kept": record.kept,
@@ -104,10 +104,9 @@ def _write_tar(
             }
             writer.write({"__key__": key, "png": png, "json": json.dumps(about).encode()})
             about |= {"split": record.split, "source": record.source, "crc32": zlib.crc32(png)}
-            rows.append({"key": key, **about})
-    with tarfile.open(path) as tar:
-        pictures = [member for member in tar if member.name.endswith(".png")]
-    return [
-        Sample(**row, shard=path.name, offset=member.offset_data, length=member.size)
-        for row, member in zip(rows, pictures, strict=True)
-    ]
+            # The picture is a sample's last file, and is padded to whole blocks.
+            offset = writer.tarstream.offset - len(png) - -len(png) % tarfile.BLOCKSIZE
+            samples.append(
+                Sample(key=key, **about, shard=path.name, offset=offset, length=len(png))
+            )
+    return samples

@@ -66,7 +66,9 @@ class Run:
     ) -> None:
         """Points by step, and the last one's sheet. A step that the run has is not logged again."""
         if points:
-            attach = (lambda folder: sheet.save(folder / SHEET)) if sheet else None
+            attach = (
+                (lambda folder: sheet.save(folder / SHEET, compress_level=1)) if sheet else None
+            )
             self._add("curves", attach, points=list(points.items()))
 
     def log_files(self, *paths: Path, under: str | None = None) -> None:
