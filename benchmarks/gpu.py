@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -20,8 +21,17 @@ STEPS = 2 * (WARM_UPS + 3)  # so that each of the two graphs is recorded, and re
 WAYS = {
     "eager": Execution(compile=False),
     "compiled": Execution(compile=True),
+    "compiled, in two parts": Execution(micro_batches=2, compile=True),
     "compiled, with CUDA graphs": Execution(compile=True, cuda_graphs=True),
 }
+TIMED = ("--no-compile --precision=float32", "--no-compile", "--compile", "--compile --cuda-graphs")
+# The precision, that of the CPU's run, the steps, and the relative error allowed. A GAN soon
+# amplifies bfloat16's rounding, so only its first steps can be held close.
+CHECKS: list[tuple[Any, Any, int, float]] = [
+    ("float64", "float64", STEPS, 1e-5),
+    ("bfloat16", "float32", 2, 0.1),
+    ("bfloat16", "float32", STEPS, 0.5),
+]
 
 
 def losses(
@@ -33,7 +43,7 @@ def losses(
     trainer = Trainer(build, loop, device, execution=execution)
     for step in range(loop.steps):
         batch = tiny.random_batch(
-            trainer.method.needs, seed=step, dtype=trainer.dtype, device=device
+            trainer.method.needs, size=4, seed=step, dtype=trainer.dtype, device=device
         )
         if device.type == "cuda" and step == STEPS - 1:
             torch.cuda.set_sync_debug_mode("error")
@@ -47,22 +57,19 @@ def disagreements(
     name: str, device: torch.device, ways: dict[str, Execution]
 ) -> Iterator[tuple[str, float, float]]:
     """What was run, how far its losses lie from a plain run's on the CPU, and how far they may."""
-    exact = LoopSettings(steps=STEPS, precision="float64")
-    # A GAN soon amplifies bfloat16's rounding, so that is compared on two steps.
-    rough = LoopSettings(steps=2, precision="bfloat16")
-    for loop, limit in ((exact, 1e-5), (rough, 0.1)):
-        plain = LoopSettings(steps=loop.steps, precision="float64" if loop is exact else "float32")
-        expected = losses(name, CPU, WAYS["eager"], plain)
+    for precision, plain, steps, limit in CHECKS:
+        expected = losses(name, CPU, WAYS["eager"], LoopSettings(steps=steps, precision=plain))
         for way, execution in ways.items():
-            errors = (losses(name, device, execution, loop) - expected) / (expected.abs() + 0.2)
-            yield f"{name}, {loop.precision}, {way}", float(errors.abs().max()), limit
+            found = losses(name, device, execution, LoopSettings(steps=steps, precision=precision))
+            error = ((found - expected) / (expected.abs() + 0.2)).abs().max()
+            yield f"{name}, {steps} steps in {precision}, {way}", float(error), limit
 
 
 def timings(stargan2: Path | None, dosgan: Path | None) -> Iterator[list[str]]:
     """Command lines of the other benchmarks."""
     for method, checkout in (("stargan2", stargan2), ("lscgan", stargan2), ("dosgan", dosgan)):
         against = [f"--method={method}", *([f"--peer={checkout}"] if checkout else [])]
-        for way in ("--no-compile", "--compile", "--compile --cuda-graphs"):
+        for way in TIMED:
             yield ["step", *against, *way.split()]
         if checkout:
             yield ["styles", *against]

@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ def plain(work: Workload, lap: Lap) -> None:
     """The line-by-line version to which the tests hold ours equal."""
     from tests.models.compare import plain_of
 
+    torch.backends.cudnn.benchmark = True
     method = work.settings.build(work.task).to(local_device())
     lines, optimizers = plain_of(method), method.optimizers().values()
     average = copy.deepcopy(method.product) if work.loop.ema else None
@@ -50,6 +52,8 @@ def plain(work: Workload, lap: Lap) -> None:
 def parser() -> argparse.ArgumentParser:
     options = workload.add_options(duel.parser(__doc__))
     options.add_argument("--peer", type=Path, help="a checkout; without it, the tests' version")
+    about = "of ours alone; auto is bfloat16 on a GPU"
+    options.add_argument("--precision", choices=("auto", "float32"), default="auto", help=about)
     options.add_argument("--compile", action=argparse.BooleanOptionalAction)
     options.add_argument("--cuda-graphs", action="store_true")
     return options
@@ -57,6 +61,7 @@ def parser() -> argparse.ArgumentParser:
 
 def measure(options: argparse.Namespace) -> dict[str, Any]:
     work = Workload.of(options)
+    work = replace(work, loop=replace(work.loop, precision=options.precision))
     execution = Execution(compile=options.compile, cuda_graphs=options.cuda_graphs)
     contenders: dict[str, Contender] = {OURS: partial(ours, work, execution)}
     if options.peer:
@@ -65,7 +70,7 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
     else:
         contenders["plain"] = partial(plain, work)
     about = {"method": work.method, "size": work.task.width, "batch": work.loop.batch_size}
-    return about | duel.duel(contenders, options)
+    return about | {"precision": options.precision} | duel.duel(contenders, options)
 
 
 if __name__ == "__main__":

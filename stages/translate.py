@@ -40,8 +40,10 @@ def run(
 
     from pipeline.inference import translate  # slow to import, so not before the checks
     from pipeline.inference.model import Model
+    from pipeline.training.allocator import keep_freed_memory
     from pipeline.training.classifiers import local_device
 
+    keep_freed_memory()
     model = Model.load(folder, local_device())
     position = None if to is None else model.dial.position(to)
     if like is None:

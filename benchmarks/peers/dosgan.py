@@ -63,5 +63,5 @@ def translate(checkout: Path, work: Workload, styles: int, lap: Lap) -> None:
     solver, photo = _solver(checkout, work), work.batch(Needs(), 1).source.contiguous()
     while True:
         lap()
-        for style in torch.rand(styles, 1, solver.ft_num, device=solver.device):
-            solver.decoder(solver.encoder(photo), style).cpu()
+        codes = torch.rand(styles, 1, solver.ft_num, device=solver.device)
+        torch.cat([solver.decoder(solver.encoder(photo), code) for code in codes]).cpu()

@@ -56,8 +56,9 @@ def translate(checkout: Path, work: Workload, styles: int, lap: Lap) -> None:
     nets, batch = solver.nets, work.batch(Needs(), 1).map(Tensor.contiguous)
     while True:
         lap()
-        for noise in torch.randn(styles, 1, solver.args.latent_dim, device=solver.device):
-            nets.generator(batch.source, nets.mapping_network(noise, batch.target_domain)).cpu()
+        noises = torch.randn(styles, 1, solver.args.latent_dim, device=solver.device)
+        codes = (nets.mapping_network(noise, batch.target_domain) for noise in noises)
+        torch.cat([nets.generator(batch.source, code) for code in codes]).cpu()
 
 
 def score(checkout: Path, work: Workload, photos: Path, weights: Path, lap: Lap) -> None:

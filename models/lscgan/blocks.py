@@ -44,17 +44,21 @@ def shortcut(inputs: int, outputs: int) -> nn.Module:
     return nn.Identity() if inputs == outputs else conv(inputs, outputs, 1, bias=False)
 
 
+def spread(weight: Tensor) -> Tensor:
+    """A 3×3 kernel -> the 4×4 mean of its four shifts."""
+    # Padded first: some torch releases get a padded pool's channels-last gradient wrong on CUDA.
+    return functional.avg_pool2d(functional.pad(weight, (1, 1, 1, 1)), 2, stride=1)
+
+
 def conv_then_pool(x: Tensor, layer: nn.Conv2d) -> Tensor:
     """A 3×3 convolution and a 2×2 mean pool, as one 4×4 convolution of stride 2."""
-    kernel = functional.avg_pool2d(layer.weight, 2, stride=1, padding=1)
-    return convolve(x, kernel, layer.bias, Geometry(stride=2, padding=1))
+    return convolve(x, spread(layer.weight), layer.bias, Geometry(stride=2, padding=1))
 
 
 def double_then_conv(x: Tensor, layer: nn.Conv2d) -> Tensor:
     """Nearest ×2 and a 3×3 convolution, as one 4×4 transposed convolution."""
     turned = layer.weight.flip(2, 3).transpose(0, 1).contiguous(memory_format=torch.channels_last)
-    kernel = functional.avg_pool2d(turned, 2, stride=1, padding=1, divisor_override=1)
-    return convolve(x, kernel, layer.bias, doubled(x))
+    return convolve(x, spread(4 * turned), layer.bias, doubled(x))
 
 
 class ResBlock(nn.Module):

@@ -110,7 +110,10 @@ class _Worker:
                 self._begin(notices)
             self.logged_step = trainer.step
             self.logged = self.told = time.monotonic()
-            trainer.run(self.training, self._after_step, self.end)
+            try:
+                trainer.run(self.training, self._after_step, self.end)
+            finally:
+                trainer.replay = None  # NCCL cannot shut down while a graph holds its calls
 
     def _say(self, notice: str) -> None:
         self.tell(Event(self.trainer.step, notice=notice))

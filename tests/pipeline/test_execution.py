@@ -108,7 +108,7 @@ def test_the_networks_compile_whole_and_once(name, parts, traced_only):
 @pytest.mark.parametrize("name", ["lscgan", "dosgan-c"])
 def test_generated_code_passes_the_checks_that_are_for_a_gpu(name):
     found = list(gpu.disagreements(name, CPU, {"compiled": gpu.WAYS["compiled"]}))
-    assert len(found) == 2
+    assert len(found) == len(gpu.CHECKS)
     assert all(error <= limit for _, error, limit in found), found
 
 
