@@ -56,6 +56,7 @@ stages:
         - models
         - pipeline/evaluation
         - pipeline/experiment.py
+        - pipeline/inference/faces.py
         - pipeline/inference/model.py
         - pipeline/metrics
         - pipeline/pixels.py
@@ -114,6 +115,7 @@ stages:
         - models
         - pipeline/evaluation
         - pipeline/experiment.py
+        - pipeline/inference/faces.py
         - pipeline/inference/model.py
         - pipeline/metrics
         - pipeline/pixels.py

@@ -11,7 +11,7 @@ from benchmarks import duel, peers, workload
 from benchmarks.duel import OURS, Lap
 from benchmarks.workload import Workload
 from models.layers import frozen
-from pipeline.inference.translate import translate
+from pipeline.inference.studio import translate
 from pipeline.training.allocator import keep_freed_memory
 from pipeline.training.classifiers import local_device
 

@@ -1,6 +1,5 @@
 """Small parts that both papers' networks use."""
 
-import math
 from typing import Any, TypeVar
 
 import torch
@@ -25,9 +24,10 @@ class Uninitialised(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-def row_at(table: Tensor, position: float) -> Tensor:
-    """table [N, S] -> [S]: linear between its rows, and on past either end."""
+def row_at(table: Tensor, position: float | Tensor) -> Tensor:
+    """table [N, S] -> [S], or [B, S] for positions [B]: linear between rows, and past the ends."""
     if len(table) == 1:
         return table[0]
-    left = min(max(math.floor(position), 0), len(table) - 2)
-    return torch.lerp(table[left], table[left + 1], position - left)
+    position = torch.as_tensor(position, dtype=table.dtype, device=table.device)
+    left = position.floor().clamp(0, len(table) - 2).long()
+    return torch.lerp(table[left], table[left + 1], (position - left)[..., None])

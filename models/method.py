@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.utils.checkpoint import checkpoint
 
+Position = float | Tensor  # one for all of a batch, or [B]
+
 
 @dataclass(frozen=True)
 class Needs:
@@ -132,11 +134,11 @@ class Translator(nn.Module, ABC):
     copies_references = True  # False if a reference tells it nothing but a domain
 
     @abstractmethod
-    def style_from_noise(self, position: float, noise: Tensor) -> Tensor:
+    def style_from_noise(self, position: Position, noise: Tensor) -> Tensor:
         """noise [B, noise_dim] -> styles [B, S]."""
 
     @abstractmethod
-    def style_from_reference(self, position: float | None, reference: Tensor) -> Tensor:
+    def style_from_reference(self, position: Position | None, reference: Tensor) -> Tensor:
         """reference [B, 3, H, W] -> styles [B, S]. None is allowed unless `needs_domain`."""
 
     @abstractmethod

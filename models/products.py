@@ -21,7 +21,7 @@ def tall_linear(x: Tensor, weight: Tensor) -> Tensor:
 
     A CPU streams them several times as fast as a picture that x filters.
     """
-    if not weight.is_cpu:
+    if not weight.is_cpu or torch.compiler.is_compiling():
         return x @ weight.T
     picture = weight.view(1, -1, 1, weight.shape[1]).permute(0, 3, 1, 2)
     return functional.conv2d(picture, x[:, :, None, None]).flatten(2)[0].contiguous()

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+MOST_STEPS_BEYOND = 20  # past an end of the dial
+
 
 def bounded(default: T, **bounds: float) -> T:
     """A field with limits (`ge`, `gt`, `le`, `lt`), which `pipeline.config` enforces."""

@@ -5,7 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from models.classifier import Classification, Classifier
@@ -20,7 +22,8 @@ from pipeline.evaluation.protocol import Protocol
 from pipeline.evaluation.reviews import SampleSheets
 from pipeline.evaluation.scorer import Scorer, Scoring, scoring_for
 from pipeline.evaluation.settings import EvaluateSettings
-from pipeline.inference.model import Model
+from pipeline.inference import faces
+from pipeline.inference.model import ABOUT, TRANSLATOR, Model, described
 from pipeline.project import Project
 from pipeline.recipes import Experiment
 from pipeline.shards.manifest import Manifest, data_digest
@@ -31,6 +34,9 @@ from pipeline.tracked import Training, job_for, trained
 from pipeline.training import checkpoints, pretrained
 from pipeline.training.classifiers import Classifiers, local_device
 from pipeline.training.history import History, Validation
+from pipeline.training.warm_start import misfit_in, warm
+
+PICTURES_FOR_FRAMING = 80
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,11 @@ class Assembly:
         build = partial(Classification, manifest.task.domains)
         classifiers = Classifiers(train.picker_steps, train.seed, self.cache, device)
         return classifiers.get("picker", build, Split(self.shards.here(), manifest, "train"))
+
+    def framing(self) -> faces.Framing | None:
+        photos = Split(self.shards.here(), self.manifest, "train")
+        some = np.random.default_rng(0).permutation(len(photos))[:PICTURES_FOR_FRAMING]
+        return faces.framing_of([*map(Image.fromarray, photos.pictures(some).numpy())])
 
     def __call__(self, translator: Translator) -> Model:
         manifest, e = self.manifest, self.experiment
@@ -78,7 +89,8 @@ class Recipe:
             translator, checkpoint / (checkpoints.AVERAGE if step == last else checkpoints.BEST)
         )
         origin = self.training.origin | {"step": step, "best_step": history.best_step}
-        replace(self.assembly(translator), origin=origin).save(folder)
+        framing = self.assembly.framing()
+        replace(self.assembly(translator), origin=origin, framing=framing).save(folder)
 
 
 class Ingredients:
@@ -109,6 +121,9 @@ class Ingredients:
             self._check_alpha(model)
             build = partial(pretrained.start_from, self._alpha_parcel, self._centroids, model, task)
             start = {"alpha": self._alpha_parcel.files[pretrained.WEIGHTS][:16]}
+        if experiment.train.start_from:
+            parcel = self._start(experiment, f"{where}.train.start_from")
+            build, start["start_from"] = partial(warm, build, parcel), parcel.files[TRANSLATOR][:16]
 
         assembly, validation = Assembly(experiment, self.shards, self.project.cache), None
         if goal := goal_for(self.manifest, experiment.validate, model, where):
@@ -145,6 +160,21 @@ class Ingredients:
             scorer.prepare()
         if not isinstance(experiment.model, DosGanSettings):
             recipe.assembly.picker(self.device)
+
+    def _start(self, experiment: Experiment, where: str) -> Parcel:
+        """With the earlier model's own number of domains, all of its weights must fit."""
+        folder = self.project.root / str(experiment.train.start_from)
+        method, _, task = described(folder)
+        ours = replace(self.manifest.task, domains=task.domains)
+        with Uninitialised():
+            translator = experiment.model.build(ours).translator
+        if misfit := misfit_in(checkpoints.load_tensors(folder / TRANSLATOR), translator):
+            raise UserError(
+                f"{where} names a {method} of {task.width}×{task.height} pixels, whose networks "
+                f"differ from this experiment's, first in {misfit}. Take the method, the size and "
+                f"the widths from {folder / ABOUT}."
+            )
+        return Parcel.of(folder, self.project.storage, [TRANSLATOR])
 
     @cached_property
     def _alpha(self) -> pretrained.Pretrained:
@@ -193,7 +223,7 @@ def train(project: Project, name: str, *, any_code: bool) -> None:
     with trained(project, recipe.training, prepare, any_code=any_code) as (run, checkpoint):
         recipe.export(checkpoint, project.model(name))
         project.publish(project.run(name))
-        run.log_files(project.model(name), under="model")
+        run.log_model(project.model(name))
         best = History.load(checkpoint).best_step
         run.set_tags({"validate": {"keep": experiment.validate.keep, "best_step": best}})
     if best:

@@ -15,19 +15,8 @@ from pipeline.datasets.layouts import LAYOUTS
 from pipeline.errors import UserError, describe
 from pipeline.metrics.weights import FID_NETWORKS, LPIPS_NETWORKS
 from pipeline.progress import say
+from stages.model_options import add_model_commands, natural
 from stages.presets import PRESETS
-
-
-def natural(text: str) -> int:
-    if (number := int(text)) < 0:
-        raise argparse.ArgumentTypeError("must not be negative")
-    return number
-
-
-def share(text: str) -> float:
-    if not 0 <= (number := float(text)) <= 1:
-        raise argparse.ArgumentTypeError("must be from 0 to 1")
-    return number
 
 
 def add_set(command: argparse.ArgumentParser, about: str) -> None:
@@ -71,6 +60,8 @@ def parser() -> argparse.ArgumentParser:
     init.add_argument("--alpha-layout", choices=LAYOUTS, help="of --alpha-data; default: folders")
     init.add_argument("--preset", choices=PRESETS, help="default: gpu if there is one, else cpu")
     init.add_argument("--steps", type=int, metavar="N", help="training iterations")
+    about = "begin with this finished model's weights, at its size and with its networks"
+    init.add_argument("--start-from", metavar="MODEL", help=about)
     init.add_argument(
         "--sweep",
         dest="sweeps",
@@ -104,23 +95,7 @@ def parser() -> argparse.ArgumentParser:
     pull.add_argument("--force", action="store_true", help="replace files that were never pushed")
     command("resend", "send MLflow the records that it missed")
 
-    translate = command("translate", "translate photos with a trained model")
-    translate.add_argument("folder", type=Path, metavar="MODEL", help="runs/<experiment>/model")
-    translate.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="files or folders")
-    translate.add_argument(
-        "--to", metavar="TARGET", help="a domain, or a number in the label's unit"
-    )
-    translate.add_argument(
-        "--like", type=Path, metavar="PHOTO", help="take this photo's style, or a folder's mean"
-    )
-    translate.add_argument(
-        "--towards", type=Path, metavar="PHOTO", help="a second reference, to blend with --like"
-    )
-    translate.add_argument(
-        "--mix", type=share, metavar="SHARE", help="from 0 (--like) to 1 (--towards); default: 0.5"
-    )
-    translate.add_argument("--out", type=Path, required=True, metavar="DIR")
-    translate.add_argument("--seed", type=natural, default=0, metavar="N", help="picks the style")
+    add_model_commands(command)
 
     score = command("score", "score any program's pictures against real ones")
     score.add_argument("real", type=Path, metavar="REAL_DIR")

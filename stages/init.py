@@ -11,9 +11,11 @@ from pipeline import config
 from pipeline.datasets.domains import require_order
 from pipeline.datasets.scan import survey
 from pipeline.errors import UserError
+from pipeline.inference.locate import located
 from pipeline.project import PARAMS
 from stages.first_params import apply, drop_unused_alpha, first_params, plan_sweeps
 from stages.sources import Source, source_of
+from stages.start import Start
 
 TEMPLATE = Path(__file__).with_name("template")
 FILES = {  # under other names, or DVC and git would act on them in this checkout
@@ -36,8 +38,16 @@ COMMENTS = {
 }
 
 
-def run(
+def run(folder: Path, start_from: str | None, **options: Any) -> None:
+    if start_from is None:
+        return _make(folder, None, **options)
+    with located(start_from) as model:
+        return _make(folder, model, **options)
+
+
+def _make(
     folder: Path,
+    start: Path | None,
     data: Path | None,
     layout: str | None,
     methods: list[str] | None,
@@ -55,7 +65,11 @@ def run(
     if alpha_data or alpha_layout:
         other = _source(folder, alpha_data, alpha_layout, "--alpha-data")
     name = main.name
-    params = first_params(main, other, methods or ["lscgan"], preset or _default_preset(), steps)
+    earlier = Start.of(start, methods) if start else None
+    methods = [earlier.method] if earlier else methods or ["lscgan"]
+    params = first_params(main, other, methods, preset or _default_preset(), steps)
+    if earlier:
+        earlier.shape(params)
     plan_sweeps(params, sweeps)
     for change in changes:
         apply(params, change)
@@ -78,6 +92,8 @@ def run(
         shutil.copyfile(TEMPLATE / source, folder / target)
     if links := [link for dataset in folders for link in surveys[dataset].linked_folders()]:
         _watch(folder / "dvc.yaml", links)
+    if earlier:
+        shutil.copytree(earlier.folder, folder / earlier.copy)
     (folder / PARAMS).write_text(_as_yaml(params), encoding="utf-8")
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
     shown = ", ".join(found.names[:12]) + ", …" * (len(found.names) > 12)

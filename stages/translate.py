@@ -1,24 +1,28 @@
-"""The command `translate`: photos in, one PNG each out."""
+"""The command `translate`: photos in, and PNGs of the same size out."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.datasets.decoding import UnreadableError
 from pipeline.errors import UserError
+from pipeline.files import writing
+from pipeline.inference.locate import located
 from pipeline.inference.outputs import photos_in, plan_outputs
-from pipeline.progress import progress
+from pipeline.progress import progress, say
+from pipeline.threads import cores, map_ahead
+from stages.references import references_in, style_like
 
 if TYPE_CHECKING:
+    import numpy as np
     from torch import Tensor
 
-    from pipeline.inference.model import Model
+    from pipeline.inference.studio import Sitting, Studio
 
-MOST_REFERENCES = 1000
+MOST_THREADS = 4  # each holds some photos at their full size
 
 
 def run(
-    folder: Path,
+    model: str,
     inputs: list[Path],
     to: str | None,
     like: Path | None,
@@ -26,63 +30,66 @@ def run(
     mix: float | None,
     out: Path,
     seed: int,
+    count: int,
+    crop: bool,
+    whole: bool,
+    detail: bool,
 ) -> None:
     if to is None and like is None:
         raise UserError("Say where to: give --to TARGET, --like PHOTO, or both.")
     if (towards and not like) or (mix is not None and not towards):
         raise UserError("A blend needs both of its ends: give --like PHOTO --towards PHOTO.")
-    references = {path: photos_in([path]) for path in (like, towards) if path}
-    for path, photos in references.items():
-        if len(photos) > MOST_REFERENCES:
-            raise UserError(f"{path} holds more than {MOST_REFERENCES} references. A few will do.")
-    read = [photo for photos in references.values() for photo in photos]
-    outputs = plan_outputs(photos_in(inputs), read, out)
+    if like and count > 1:
+        raise UserError("A reference gives one result. Drop --count or --like.")
+    read = [photo for path in (like, towards) if path for photo in references_in(path)]
+    outputs = plan_outputs(photos_in(inputs), read, out, count)
 
-    from pipeline.inference import translate  # slow to import, so not before the checks
-    from pipeline.inference.model import Model
-    from pipeline.training.allocator import keep_freed_memory
-    from pipeline.training.classifiers import local_device
+    from pipeline.inference.studio import Studio  # slow to import, so not before the checks
 
-    keep_freed_memory()
-    model = Model.load(folder, local_device())
-    position = None if to is None else model.dial.position(to)
-    if like is None:
-        assert position is not None
-        style = translate.style_from_seed(model, position, seed)
+    with located(model) as folder:
+        studio = Studio.open(folder, whole=whole, detail=detail)
+    position = None if to is None else studio.model.dial.position(to)
+    if like:
+        styles = style_like(studio, like, position)
+        if towards:
+            styles = styles.lerp(style_like(studio, towards, position), 0.5 if mix is None else mix)
+    elif count > 1 and not studio.model.translator.noise_dim:
+        raise UserError(f"{studio.model.method} has one result for a target. Drop --count.")
     else:
-        styles = {path: _like(model, path, photos, position) for path, photos in references.items()}
-        style = styles[like].lerp(styles[towards or like], 0.5 if mix is None else mix)
-
-    out.mkdir(parents=True, exist_ok=True)
-    failed = 0
-    with progress("translate", len(outputs), "photos", outputs.items()) as bar:
-        for photo, output in bar:
-            try:
-                source = translate.prepare(model, photo)
-                translate.translate(model.translator, source, style)[0].save(output)
-            except UnreadableError as error:
-                bar.write(f"{photo} {error}.", sys.stderr)
-                failed += 1
-    if failed:
+        assert position is not None
+        styles = studio.by_seeds(position, range(seed, seed + count))
+    if failed := _translate(studio, outputs, styles, crop):
         raise UserError(f"{failed} of {len(outputs)} photos could not be read.")
 
 
-def _like(model: "Model", path: Path, photos: list[Path], position: float | None) -> "Tensor":
-    from pipeline.inference.translate import prepare
+def _translate(
+    studio: "Studio", outputs: dict[Path, list[Path]], styles: "Tensor", crop: bool
+) -> int:
+    """Threads read and write while the networks run. Returns the number of failures."""
 
-    if position is not None and not model.translator.copies_references:
-        raise UserError(
-            f"{model.method} takes only a domain from a reference. Drop --to or --like."
-        )
-    references = []
-    for photo in photos:
+    def read(photo: Path) -> tuple[Path, "Sitting | None"]:
         try:
-            references.append(prepare(model, photo))
+            sitting = studio.sit_cropped(photo) if crop else studio.sit(photo)
         except UnreadableError as error:
-            raise UserError(f"The reference {photo} {error}.") from None
-    if position is None and model.translator.needs_domain:
-        domain, probability = model.pick_domain(references)
-        position = int(domain)
-        name = model.dial.names[position]
-        print(f"{path} looks like {name} ({float(probability):.0%}). Use --to for another.")
-    return model.style_like(references, position)
+            say(f"{photo} {error}.")
+            return photo, None
+        if sitting.note:
+            say(f"{photo} {sitting.note}.")
+        return photo, sitting
+
+    def write(job: tuple[Path, "Sitting | None", "np.ndarray | None"]) -> bool:
+        photo, sitting, results = job
+        if sitting is None or results is None:
+            return False
+        for output, each in zip(outputs[photo], results, strict=True):
+            with writing(output) as scratch:
+                studio.blend(sitting, each).save(scratch, "PNG", compress_level=1)
+        return True
+
+    threads = min(cores(), MOST_THREADS)
+    jobs = (
+        (photo, sitting, studio.results(sitting, styles) if sitting else None)
+        for photo, sitting in map_ahead(read, outputs, threads)
+    )
+    done = progress("translate", len(outputs), "photos", map_ahead(write, jobs, threads))
+    return len(outputs) - sum(done)

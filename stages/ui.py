@@ -7,7 +7,13 @@ from pathlib import Path
 
 from pipeline import tracking
 from pipeline.errors import UserError
-from pipeline.tracking import backend
+
+
+def require_free(port: int) -> None:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except (OSError, OverflowError):
+        raise UserError(f"Port {port} is not free. Choose another with --port.") from None
 
 
 def run(port: int) -> None:
@@ -18,10 +24,10 @@ def run(port: int) -> None:
         raise UserError(
             f"There is no {tracking.DATABASE} in {root}. Run `dvc repro` in a project first."
         )
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except (OSError, OverflowError):
-        raise UserError(f"Port {port} is not free. Choose another with --port.") from None
+    require_free(port)
+
+    from pipeline.tracking import backend  # slow to import, so not before the checks
+
     print(f"MLflow's UI is starting at http://127.0.0.1:{port}. Ctrl-C stops it.")
     for dataset, page in backend.run_tables(root).items():
         print(f"  {dataset}: http://127.0.0.1:{port}/{page}")

@@ -11,7 +11,7 @@ from models.dosgan import networks
 from models.dosgan.settings import StarGanSettings
 from models.dosgan.wasserstein import Wasserstein
 from models.layers import row_at
-from models.method import Batch, Needs, Phase, Translator, held
+from models.method import Batch, Needs, Phase, Position, Translator, held
 from models.settings import Task
 
 
@@ -28,10 +28,10 @@ class CodeTranslator(Translator):
         self.decoder = networks.decoder(settings)
         self.register_buffer("codes", torch.eye(task.domains), persistent=False)
 
-    def style_from_noise(self, position: float, noise: Tensor) -> Tensor:
-        return row_at(self.codes, position).expand(len(noise), -1)
+    def style_from_noise(self, position: Position, noise: Tensor) -> Tensor:
+        return row_at(self.codes, position).expand(noise.shape[0], -1)
 
-    def style_from_reference(self, position: float | None, reference: Tensor) -> Tensor:
+    def style_from_reference(self, position: Position | None, reference: Tensor) -> Tensor:
         assert position is not None
         return self.style_from_noise(position, reference)
 

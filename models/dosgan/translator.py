@@ -7,7 +7,7 @@ from models.dosgan import networks
 from models.dosgan.alpha import Alpha
 from models.dosgan.settings import AlphaSettings, DosGanSettings
 from models.layers import row_at
-from models.method import Translator
+from models.method import Position, Translator
 from models.settings import Task
 
 
@@ -24,15 +24,16 @@ class FeatureTranslator(Translator):
         self.alpha = Alpha(alpha, task)
         self.register_buffer("centroids", torch.zeros(task.domains, alpha.features))
 
-    def style_from_noise(self, position: float, noise: Tensor) -> Tensor:
-        return row_at(self.centroids, position).expand(len(noise), -1)
+    def style_from_noise(self, position: Position, noise: Tensor) -> Tensor:
+        return row_at(self.centroids, position).expand(noise.shape[0], -1)
 
-    def style_from_reference(self, position: float | None, reference: Tensor) -> Tensor:
+    def style_from_reference(self, position: Position | None, reference: Tensor) -> Tensor:
         """Given a position, the features move there from the centroid that is nearest to them."""
         features = self.alpha(reference)
         if position is None:
             return features
-        nearest = self.centroids[torch.cdist(features, self.centroids).argmin(1)]
+        distances = (features[:, None] - self.centroids).square().sum(2)
+        nearest = self.centroids[distances.argmin(1)]
         return features + row_at(self.centroids, position) - nearest
 
     def encode(self, source: Tensor) -> Tensor:

@@ -1,7 +1,5 @@
 """Y and O, which move a centre one domain down or up (section 3.2.5)."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 
@@ -24,10 +22,8 @@ class Editors(nn.Module):
             codes = torch.where(steps > done, self.older(codes), down)
         return codes
 
-    def beyond(self, code: Tensor, steps: float) -> Tensor:
-        """code [1, S] after any number of steps; a fraction interpolates the last one."""
-        editor = self.older if steps > 0 else self.younger
-        fraction, whole = math.modf(abs(steps))
-        for _ in range(int(whole)):
-            code = editor(code)
-        return torch.lerp(code, editor(code), fraction)
+    def extended(self, centres: Tensor, steps: int) -> Tensor:
+        """centres [N, S] -> [N + 2·steps, S], with Y's codes before them and O's after."""
+        for _ in range(steps):
+            centres = torch.cat([self.younger(centres[:1]), centres, self.older(centres[-1:])])
+        return centres

@@ -1,14 +1,17 @@
 """The finished model: styles for any position on the dial, and G to apply them."""
 
+import math
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
 
 from models.layers import row_at
 from models.lscgan.editors import Editors
 from models.lscgan.generator import Generator
 from models.lscgan.styles import CentreStyles, Styles
-from models.method import Translator
+from models.method import Position, Translator
+from models.settings import MOST_STEPS_BEYOND
 
 
 class DialTranslator(Translator):
@@ -24,10 +27,10 @@ class DialTranslator(Translator):
         self.generator, self.styles, self.editors = generator, styles, editors
         self.noise_dim = noise_dim
 
-    def style_from_noise(self, position: float, noise: Tensor) -> Tensor:
+    def style_from_noise(self, position: Position, noise: Tensor) -> Tensor:
         return self._style(self.styles.from_noise, position, noise)
 
-    def style_from_reference(self, position: float | None, reference: Tensor) -> Tensor:
+    def style_from_reference(self, position: Position | None, reference: Tensor) -> Tensor:
         assert position is not None
         return self._style(self.styles.from_picture, position, reference)
 
@@ -38,19 +41,22 @@ class DialTranslator(Translator):
         return self.generator.decode(content, style)
 
     def _style(
-        self, network: Callable[[Tensor, Tensor], Tensor], position: float, given: Tensor
+        self, network: Callable[[Tensor, Tensor], Tensor], position: Position, given: Tensor
     ) -> Tensor:
         def at(anchor: Tensor) -> Tensor:
-            return network(given, anchor.expand(len(given), -1))
+            return network(given, anchor.expand(given.shape[0], -1))
 
         anchors = self.styles.anchors()
         last = len(anchors) - 1
-        if self.editors is None or 0 <= position <= last:
+        reach = MOST_STEPS_BEYOND
+        if not isinstance(position, Tensor):
+            reach = math.ceil(max(0, -position, position - last))
+        if self.editors is None or not reach:
             return at(row_at(anchors, position))
-        end = 0 if position < 0 else last
-        centre = self.styles.centres(anchors)[end : end + 1]
-        edited = self.editors.beyond(centre, position - end)
+        centres = self.styles.centres(anchors)
+        edited = row_at(self.editors.extended(centres, reach), position + reach)
         if isinstance(self.styles, CentreStyles):
             return at(edited)
         # w/oFM has no network that takes a centre, so the style moves as far as its centre did.
-        return at(anchors[end]) + edited - centre
+        inside = torch.as_tensor(position).clamp(0, last)
+        return at(row_at(anchors, inside)) + edited - row_at(centres, inside)

@@ -4,6 +4,7 @@ import io
 import struct
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps
@@ -32,7 +33,7 @@ class UnreadableError(Exception):
     """Its text is the reason, worded to follow the file's name."""
 
 
-def decode(path: Path, shape: tuple[int, int] | None = None) -> Image.Image:
+def decode(path: Path | BinaryIO, shape: tuple[int, int] | None = None) -> Image.Image:
     """The picture upright, in 8-bit sRGB, with anything transparent on white.
 
     If all of it is to be fitted to `shape`, a camera's JPEG is decoded at a fraction of its size.

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
+from models.settings import MOST_STEPS_BEYOND
 from pipeline.datasets.folders import value_of
 from pipeline.datasets.records import Record, Skipped
 from pipeline.errors import UserError, choices
 
-MOST_STEPS_BEYOND = 20
 # A side, but not bright or Wright; or an angle.
 SIDE = re.compile(
     r"left|(?<![bw])right|^[lr]$|\d *(?:°|deg)|(?:yaw|pan|angle|pose|view)[-+_ ]*\d", re.IGNORECASE
@@ -50,16 +50,29 @@ class Dial:
         if not self.ordered or not math.isfinite(value):
             numbers = ", nor a number" if self.ordered else ""
             raise UserError(f"{target} is not a domain{numbers}. {choices(target, self.names)}")
-        marks = self.marks
-        left = min(max(bisect.bisect(marks, value) - 1, 0), len(marks) - 2)
-        position = left + (value - marks[left]) / (marks[left + 1] - marks[left])
-        low, high = -MOST_STEPS_BEYOND, len(marks) - 1 + MOST_STEPS_BEYOND
+        position = self.position_of(value)
+        low, high = -MOST_STEPS_BEYOND, len(self.names) - 1 + MOST_STEPS_BEYOND
         if not low <= position <= high:
             raise UserError(
                 f"{target} lies more than {MOST_STEPS_BEYOND} steps beyond the trained domains. "
                 f"Choose a number from {self.value(low):g} to {self.value(high):g}."
             )
         return position
+
+    def position_of(self, value: float) -> float:
+        marks = self.marks
+        left = min(max(bisect.bisect(marks, value) - 1, 0), len(marks) - 2)
+        return left + (value - marks[left]) / (marks[left + 1] - marks[left])
+
+    def trained(self, position: float) -> bool:
+        return 0 <= position <= len(self.names) - 1
+
+    def reading(self, position: float) -> str:
+        """The label with its unit, or else the nearest domain."""
+        if self.values is None:
+            return self.caption(round(position))
+        digits = max(0, 1 - math.floor(math.log10(self.values[-1] - self.values[0])))
+        return f"{round(self.value(position), digits) + 0:.{digits}f} {self.unit}".strip()
 
     def caption(self, position: int) -> str:
         """A domain's name, or how far past an end the position is."""

@@ -70,7 +70,7 @@ def dial_sheet(
         ink = INK if target in range(len(dial.names)) else UNTRAINED_INK
         caption = dial.caption(int(target)) if target.is_integer() else "..."
         columns.append((caption, ink, to_pixels(translator.decode(content, style))))
-    return _arrange(columns)
+    return arrange(columns)
 
 
 @torch.inference_mode()
@@ -90,10 +90,11 @@ def reference_sheet(
         results = to_pixels(translator.decode(content, style)).cpu()
         ink = UNTRAINED_INK if reference.unseen else INK
         columns.append((reference.caption, ink, torch.cat([reference.pixels, results])))
-    return _arrange(columns)
+    return arrange(columns)
 
 
-def _arrange(columns: list[tuple[str, str, Tensor]]) -> Image.Image:
+def arrange(columns: list[tuple[str, str, Tensor]]) -> Image.Image:
+    """Each column is a caption, its colour, and uint8 [rows, H, W, 3]. The first stands apart."""
     rows, height, width, _ = columns[0][2].shape
     zoom = -(-SMALLEST_TILE // width)
     width, height = width * zoom, height * zoom

@@ -27,6 +27,17 @@ def origin_of(folder: Path) -> dict[str, Any]:
     return dict(read_versioned(folder / ABOUT, FORMAT, REMEDY)["origin"])
 
 
+def described(folder: Path) -> tuple[str, MethodSettings, Task]:
+    """The method's name, its settings and its task."""
+    about = read_versioned(folder / ABOUT, FORMAT, REMEDY)
+    try:
+        method, dial, _ = about["method"], Dial.from_json(about["dial"]), about["origin"]
+        settings = method_settings(method, about["model"], str(folder / ABOUT))
+        return method, settings, Task(about["width"], about["height"], len(dial.names))
+    except KeyError as key:
+        raise UserError(f"{folder / ABOUT} is damaged: it lacks {key}. {REMEDY}") from None
+
+
 @dataclass(frozen=True)
 class Model:
     method: str
@@ -36,6 +47,7 @@ class Model:
     origin: dict[str, Any]  # the training's settings and versions; nothing is built from them
     translator: Translator
     picker: Classifier | None  # names a reference's domain, for a translator that needs it
+    framing: dict[str, list[float]] | None = None  # of the training pictures, if they are faces
 
     @property
     def device(self) -> torch.device:
@@ -70,6 +82,7 @@ class Model:
             "width": self.task.width,
             "height": self.task.height,
             "dial": asdict(self.dial),
+            "framing": self.framing,
             "origin": self.origin,
         }
         with replacing(folder) as scratch:
@@ -81,12 +94,8 @@ class Model:
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Model":
         about = read_versioned(folder / ABOUT, FORMAT, REMEDY)
-        try:
-            method, dial, origin = about["method"], Dial.from_json(about["dial"]), about["origin"]
-            settings = method_settings(method, about["model"], str(folder / ABOUT))
-            task = Task(about["width"], about["height"], len(dial.names))
-        except KeyError as key:
-            raise UserError(f"{folder / ABOUT} is damaged: it lacks {key}. {REMEDY}") from None
+        method, settings, task = described(folder)
+        dial, origin = Dial.from_json(about["dial"]), about["origin"]
         with Uninitialised():
             translator = settings.build(task).translator
         networks: dict[str, nn.Module] = {TRANSLATOR: translator}
@@ -96,4 +105,4 @@ class Model:
         for name, network in networks.items():
             load_weights(network, folder / name)
             frozen(network, device)
-        return cls(method, settings, task, dial, origin, translator, picker)
+        return cls(method, settings, task, dial, origin, translator, picker, about.get("framing"))

@@ -1,10 +1,13 @@
 """Which file each input's result goes to. No input, and no other result, is overwritten."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 from pipeline.datasets.records import walk
 from pipeline.errors import UserError
+from pipeline.progress import say
 
 
 def photos_in(paths: Iterable[Path]) -> list[Path]:
@@ -20,24 +23,37 @@ def photos_in(paths: Iterable[Path]) -> list[Path]:
     return list({path.absolute(): path for path in found}.values())
 
 
-def plan_outputs(photos: list[Path], also_read: list[Path], folder: Path) -> dict[Path, Path]:
-    """Each photo's output, `folder`/<stem>.png."""
-    read = {_identity(path) for path in (*photos, *also_read) if path.exists()}
-    outputs: dict[Path, Path] = {}
-    taken: dict[str, Path] = {}
-    for photo in photos:
-        output = outputs[photo] = folder / f"{photo.stem}.png"
-        if output.exists() and _identity(output) in read:
-            raise UserError(
-                f"The result for {photo} would overwrite the input {output}. Choose another --out."
-            )
-        # Without case, because some file systems have none.
-        if (other := taken.setdefault(output.name.casefold(), photo)) != photo:
-            raise UserError(
-                f"{other} and {photo} would both be written to {output}. "
-                "Rename one, or translate them into different folders."
-            )
+def plan_outputs(
+    photos: list[Path], also_read: list[Path], folder: Path, count: int = 1
+) -> dict[Path, list[Path]]:
+    """`folder`/<stem>.png, or <stem>-1.png and on. Photos with one stem get longer names."""
+    stems = Counter(_alike(photo.stem) for photo in photos)
+    names = {photo: photo.stem for photo in photos if stems[_alike(photo.stem)] == 1}
+    taken, tried = {*map(_alike, names.values())}, Counter[str]()
+    for photo in (photo for photo in photos if photo not in names):
+        name = photo.name
+        while _alike(name) in taken:
+            tried[photo.name] += 1
+            name = f"{photo.name} ({tried[photo.name] + 1})"
+        taken.add(_alike(name))
+        names[photo] = name
+        say(f"{photo} shares its stem with another input, so its result is named {name}.")
+    endings = [f"-{n + 1}.png" for n in range(count)] if count > 1 else [".png"]
+    outputs = {photo: [folder / f"{names[photo]}{end}" for end in endings] for photo in photos}
+    require_unread((path for each in outputs.values() for path in each), photos + also_read)
     return outputs
+
+
+def require_unread(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    read = {_identity(path) for path in inputs if path.exists()}
+    for output in outputs:
+        if output.exists() and _identity(output) in read:
+            raise UserError(f"A result would overwrite the input {output}. Choose another --out.")
+
+
+def _alike(name: str) -> str:
+    """Some file systems tell neither the cases apart, nor the two ways to write an accent."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _identity(path: Path) -> tuple[int, int]:

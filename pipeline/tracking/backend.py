@@ -5,9 +5,11 @@ import logging
 import math
 import os
 import sys
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -15,7 +17,9 @@ from urllib.parse import urlencode
 from filelock import FileLock
 from PIL import Image
 
-from pipeline.tracking import is_served, store_uri
+from pipeline.errors import UserError
+from pipeline.tracking import DATABASE, is_served, store_uri
+from pipeline.versions import CODE_ROOT
 
 # Before the import, which would call home. The model catalogue is another download, of the UI's.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -25,8 +29,11 @@ os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # it may hold a p
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")  # its own take four minutes
 
-from mlflow import MlflowClient
+import mlflow
+from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 for _name in ("mlflow", "alembic", "urllib3"):  # the courier tells of failures, without credentials
     logging.getLogger(_name).setLevel(logging.CRITICAL)
@@ -35,6 +42,18 @@ FINGERPRINT, OWNER, LAST_STEP = "styledial.fingerprint", "styledial.owner", "pro
 PARENT, NOTE, SUPERSEDED = "mlflow.parentRunId", "mlflow.note.content", " (superseded)"
 SHEET = "sheet.png"
 LONGEST_TAG = 5000
+SERVING = (
+    *(
+        "beautifulsoup4",
+        "filelock",
+        "fsspec",
+        "mlflow",
+        "numpy",
+        "opencv-python-headless",
+        "pillow",
+    ),
+    *("pillow-heif", "pydantic", "safetensors", "torch", "tqdm"),
+)
 
 
 def ui_command(root: Path, port: int) -> list[str]:
@@ -55,6 +74,32 @@ def run_tables(root: Path) -> dict[str, str]:
         for experiment in MlflowClient(store_uri(root)).search_experiments()
         if experiment.experiment_id != "0"  # MLflow's empty Default
     }
+
+
+def download(root: Path, uri: str, folder: Path) -> Path:
+    """A run's or a registered model, from the project's store."""
+    if "MLFLOW_TRACKING_URI" not in os.environ and not (root / DATABASE).is_file():
+        raise UserError(f"{uri} needs a project's folder, or MLFLOW_TRACKING_URI.")
+    mlflow.set_tracking_uri(store_uri(root))
+    try:
+        return Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(folder)))
+    except MlflowException as error:
+        raise UserError(f"MLflow did not give {uri}: {error}") from None
+
+
+def _save_model(model: Path, folder: Path) -> None:
+    """With our code inside, since no package index has it."""
+    inputs = [ColSpec("binary", "photo")]
+    inputs += [ColSpec("string", "to", required=False), ColSpec("binary", "like", required=False)]
+    seed = ParamSchema([ParamSpec("seed", "long", 0)])
+    mlflow.pyfunc.save_model(
+        folder,
+        loader_module="pipeline.inference.served",
+        data_path=str(model),
+        code_paths=[str(CODE_ROOT / package) for package in ("models", "pipeline")],
+        signature=ModelSignature(Schema([*inputs]), Schema([ColSpec("binary", "result")]), seed),
+        pip_requirements=[f"{name}=={metadata.version(name).split('+')[0]}" for name in SERVING],
+    )
 
 
 class Backend:
@@ -204,6 +249,11 @@ class _Entry:
 
     def do_files(self, under: str | None) -> None:
         self.client.log_artifacts(self.id, str(self.files), under)
+
+    def do_model(self) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            _save_model(self.files / "model", Path(scratch, "model"))
+            self.client.log_artifacts(self.id, str(Path(scratch, "model")), "model")
 
     def do_own(self, owner: str, parent: str | None) -> None:
         above = parent and self.experiment.find(parent)

@@ -83,6 +83,10 @@ class Run:
 
         self._add("files", attach, under=under)
 
+    def log_model(self, folder: Path) -> None:
+        """As an MLflow model named `model`, which can be loaded, served and registered."""
+        self._add("model", lambda files: shutil.copytree(folder, files / "model"))
+
     def own(self, owner: str, parent: "Run | None" = None) -> None:
         """Also gives it its name. `owner` is a fingerprint of the lock that it runs under."""
         self._add("own", owner=owner, parent=parent and parent.key)

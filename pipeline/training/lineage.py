@@ -16,7 +16,12 @@ FORMAT = 1
 INPUTS, STEPS, CODE = "inputs.json", "train.steps", "code"
 OTHERS_KEPT = 3
 MOST_NAMED = 4
-DIGESTS = {"data": "the dataset's shards", "alpha": "α", CODE: "the training code"}
+DIGESTS = {
+    "data": "the dataset's shards",
+    "alpha": "α",
+    "start_from": "the model to start from",
+    CODE: "the training code",
+}
 
 
 @dataclass(frozen=True)

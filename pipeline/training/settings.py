@@ -20,6 +20,7 @@ class LoopSettings(Settings):
 @dataclass(frozen=True)
 class TrainSettings(LoopSettings):
     picker_steps: int = bounded(1000, ge=1, le=1_000_000)  # of the model's domain classifier
+    start_from: str | None = None  # a finished model's folder, whose weights it begins with
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn, tensor
 
+from models.layers import row_at
 from models.lscgan import losses
 from models.lscgan.editors import Editors
 
@@ -87,6 +88,6 @@ def test_equation_4(editors):
 
 
 def test_a_fraction_of_a_step_interpolates(editors):
-    code = torch.zeros(1, 2)
-    assert editors.beyond(code, 2.5).tolist() == [[5, 5]]  # halfway from O² = 3 to O³ = 7
-    assert editors.beyond(code, -1.25).tolist() == [[-1.25, -1.25]]
+    line = editors.extended(torch.zeros(1, 2), 3)
+    assert row_at(line, 3 + 2.5).tolist() == [5, 5]  # halfway from O² = 3 to O³ = 7
+    assert row_at(line, torch.tensor([3 - 1.25])).tolist() == [[-1.25, -1.25]]

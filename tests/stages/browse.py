@@ -45,11 +45,15 @@ def look_at_sweep(page, name, trials, variant):
     assert report.locator("img").first.evaluate("image => image.naturalWidth") > 0
 
 
-def main(what, *arguments):
+def wait_for_server():
     deadline = time.monotonic() + 120
     while socket.socket().connect_ex(("127.0.0.1", 5000)):
         assert time.monotonic() < deadline, "the UI did not start"
         time.sleep(0.5)
+
+
+def main(what, *arguments):
+    wait_for_server()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page, requested = browser.new_page(viewport={"width": 1500, "height": 4200}), []

@@ -125,7 +125,7 @@ def test_mlflow_has_the_whole_run(project):
     (artifacts,) = (path.parent for path in (project / "mlartifacts").glob("*/artifacts/model"))
     assert len(list(artifacts.glob("images/samples*.png"))) == 3
     for file in (project / "runs/lscgan/model").iterdir():
-        assert (artifacts / "model" / file.name).read_bytes() == file.read_bytes()
+        assert (artifacts / "model/data/model" / file.name).read_bytes() == file.read_bytes()
     assert (artifacts / "sheet.png").is_file()
 
 

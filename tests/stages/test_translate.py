@@ -38,6 +38,16 @@ def test_the_seed_picks_the_style(result):
     assert result("--to", 45, "--seed", 1) == result("--to", 45, "--seed", 1) != result("--to", 45)
 
 
+def test_several_results_are_those_of_the_next_seeds(result, styledial, model, photo, tmp_path):
+    styledial("translate", model, photo, "--to=45", "--seed=3", "--count=2", "--out", tmp_path)
+    for number, seed in ((1, 3), (2, 4)):
+        found = Image.open(tmp_path / f"me at 30.v2-{number}.png").tobytes()
+        assert (
+            max(abs(a - b) for a, b in zip(found, result("--to=45", "--seed", seed), strict=True))
+            <= 2
+        )
+
+
 def test_a_reference_gives_the_style_and_without_a_target_the_domain(
     result, styledial, model, photo, tmp_path
 ):
@@ -70,7 +80,7 @@ def test_other_inputs_change_nothing_and_a_bad_one_is_named(
     )
     assert sorted(path.name for path in out.iterdir()) == ["another.png", "me at 30.v2.png"]
     assert Image.open(out / "me at 30.v2.png").tobytes() == result("--to=45")
-    assert np.asarray(Image.open(out / "another.png")).shape == (16, 16, 3)
+    assert np.asarray(Image.open(out / "another.png")).shape == (20, 20, 3)
 
 
 def test_nothing_is_overwritten(styledial, model, tmp_path):
@@ -80,9 +90,8 @@ def test_nothing_is_overwritten(styledial, model, tmp_path):
         assert "overwrite" in styledial(
             "translate", model, *inputs, "--to=5", "--out", tmp_path, status=1
         )
-    assert "both" in styledial(
-        "translate", model, png, jpg, "--to=5", "--out", tmp_path / "o", status=1
-    )
+    styledial("translate", model, png, jpg, "--to=5", "--out", tmp_path / "o")
+    assert sorted(path.name for path in (tmp_path / "o").iterdir()) == ["a.jpg.png", "a.png.png"]
     assert png.read_bytes() == before
 
 

@@ -57,7 +57,9 @@ def test_shards_give_every_picture(stored):
 def test_a_model_gives_the_pictures_that_it_gave(stored, method, way, tmp_path):
     target = {"to": "--to=45", "like": f"--like={stored}/photo.png"}[way]
     model, photo = stored / f"runs/{method}/model", stored / "photo.png"
-    assert main(["translate", str(model), str(photo), target, f"--out={tmp_path}/out"]) == 0
+    assert (
+        main(["translate", str(model), str(photo), target, "--crop", f"--out={tmp_path}/out"]) == 0
+    )
     found, expected = (
         np.asarray(Image.open(path), int)
         for path in (tmp_path / "out/photo.png", stored / f"expected/{method}-{way}/photo.png")

@@ -1,0 +1,57 @@
+"""The model card that goes with an export."""
+
+from pipeline.inference.model import Model
+from pipeline.markdown import escape_markdown
+
+
+def model_card(model: Model) -> str:
+    dial, task, noise = model.dial, model.task, model.translator.noise_dim
+    picture = f"[batch, 3, {task.height}, {task.width}], RGB from -1 to 1"
+    target = "a domain's number from the table below"
+    if dial.ordered:
+        unit = escape_markdown(dial.unit) or "the unit of the table below"
+        target = f"a number in {unit}, between the domains or up to 20 steps past an end"
+    inputs = [f"| `photo` | both | {picture} |", f"| `target` | both | [batch]: {target} |"]
+    inputs += [f"| `noise` | `by_label` | [batch, {noise}], standard normal |"] * bool(noise)
+    inputs += ["| `reference` | `by_reference` | as `photo` |"]
+    domains = [
+        f"| {escape_markdown(n)} | {m:g} |" for n, m in zip(dial.names, dial.marks, strict=True)
+    ]
+    steps, dataset = model.origin.get("step"), escape_markdown(model.origin.get("dataset", ""))
+    example = f', "noise": np.random.randn(1, {noise}).astype("float32")' * bool(noise)
+    return "\n".join(
+        [
+            f"# {model.method} on {dataset}",
+            "",
+            f"An image-to-image model, trained by styledial for {steps} steps. Each graph comes as "
+            "ONNX and for `torch.export.load`, and gives `result`, shaped as `photo`.",
+            "",
+            "| Input, in float32 | Graph | Holds |\n|---|---|---|",
+            *inputs,
+            "",
+            f"The order is `by_label(photo, target{', noise' * bool(noise)})` and "
+            "`by_reference(photo, reference, target)`. There, a target of NaN keeps the "
+            "reference's own domain.",
+            "",
+            "| Domain | Target |\n|---|---|",
+            *domains,
+            "",
+            "```python",
+            "import numpy as np, onnxruntime",
+            "from PIL import Image, ImageOps",
+            "",
+            'upright = ImageOps.exif_transpose(Image.open("photo.jpg")).convert("RGB")',
+            f"small = ImageOps.fit(upright, ({task.width}, {task.height}), Image.LANCZOS)",
+            'photo = np.asarray(small, "float32").transpose(2, 0, 1)[None] / 127.5 - 1',
+            f'inputs = {{"photo": photo, "target": np.float32([{dial.marks[-1]:g}]){example}}}',
+            '(result,) = onnxruntime.InferenceSession("by_label.onnx").run(None, inputs)',
+            'pixels = ((result[0].transpose(1, 2, 0) + 1) * 127.5).round().astype("uint8")',
+            'Image.fromarray(pixels).save("result.png")',
+            "```",
+            "",
+            "The graphs neither find a face nor blend it back: frame a photo as the training "
+            "pictures were framed. The model carries its data's biases and terms of use, and what "
+            "lies past the first or last domain was never trained.",
+            "",
+        ]
+    )

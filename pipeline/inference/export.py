@@ -1,0 +1,97 @@
+"""A model as graphs that need none of this code: one by label, and one by reference."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from models.settings import MOST_STEPS_BEYOND
+from pipeline.files import writing
+from pipeline.inference.card import model_card
+from pipeline.inference.model import Model
+
+CARD = "MODEL_CARD.md"
+
+
+class _Graph(nn.Module):
+    marks: Tensor
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.translator, self.picker = model.translator, model.picker
+        self.register_buffer("marks", torch.tensor(model.dial.marks, dtype=torch.float32))
+
+    def _position(self, target: Tensor) -> Tensor:
+        """`Dial.position` for numbers [B]. A graph cannot refuse one, so it stops at the limits."""
+        marks = self.marks
+        if len(marks) == 1:
+            return torch.zeros_like(target)
+        left = (target[:, None] >= marks[1:]).sum(1).clamp(max=len(marks) - 2)
+        position = left + (target - marks[left]) / (marks[left + 1] - marks[left])
+        return position.clamp(-MOST_STEPS_BEYOND, len(marks) - 1 + MOST_STEPS_BEYOND)
+
+    def _apply_style(self, photo: Tensor, style: Tensor) -> Tensor:
+        return self.translator.decode(self.translator.encode(photo), style).clamp(-1, 1)
+
+
+class ByLabel(_Graph):
+    def forward(self, photo: Tensor, target: Tensor, noise: Tensor | None = None) -> Tensor:
+        noise = target[:, None] if noise is None else noise  # only its length is read
+        style = self.translator.style_from_noise(self._position(target), noise)
+        return self._apply_style(photo, style)
+
+
+class ByReference(_Graph):
+    def forward(self, photo: Tensor, reference: Tensor, target: Tensor) -> Tensor:
+        """A target that is NaN leaves the reference in its own domain."""
+        open_ = target.isnan()
+        position = self._position(torch.where(open_, 0.0, target))
+        if self.picker is not None:
+            position = torch.where(open_, self.picker(reference).argmax(1).float(), position)
+        style = self.translator.style_from_reference(position, reference)
+        if self.picker is None:
+            own = self.translator.style_from_reference(None, reference)
+            style = torch.where(open_[:, None], own, style)
+        return self._apply_style(photo, style)
+
+
+def export(model: Model, folder: Path) -> list[Path]:
+    """`model` must be on the CPU. Other files in `folder` are left alone."""
+    task, noise_dim = model.task, model.translator.noise_dim
+    photo, reference = (torch.zeros(2, 3, task.height, task.width) for _ in range(2))
+    noise = {"noise": torch.zeros(2, noise_dim)} if noise_dim else {}
+    graphs = {
+        "by_label": (ByLabel, {"photo": photo, "target": torch.zeros(2), **noise}),
+        "by_reference": (
+            ByReference,
+            {"photo": photo, "reference": reference, "target": torch.zeros(2)},
+        ),
+    }
+    written, batch = [], torch.export.Dim("batch", min=1)
+    for library in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    for name, (kind, inputs) in graphs.items():
+        graph = kind(model).eval().to(memory_format=torch.contiguous_format)
+        examples, free = tuple(inputs.values()), [{0: batch}] * len(inputs)
+        with warnings.catch_warnings(action="ignore"):  # of torch's own internals
+            program = torch.export.export(graph, examples, dynamic_shapes=free)
+            _forget_sources(program)
+            with writing(folder / f"{name}.pt2") as scratch, scratch.open("wb") as file:
+                torch.export.save(program, file)
+            converted = torch.onnx.export(
+                program, dynamic_shapes=free, output_names=["result"], verbose=False
+            )
+        assert converted is not None
+        converted.save(folder / f"{name}.onnx")  # above 2 GB, its weights get a file beside it
+        written += [folder / f"{name}.pt2", folder / f"{name}.onnx"]
+    (folder / CARD).write_text(model_card(model), encoding="utf-8")
+    return [*written, folder / CARD]
+
+
+def _forget_sources(program: torch.export.ExportedProgram) -> None:
+    """Each operation notes the path of the code that made it, which may name the user."""
+    for module in program.graph_module.modules():
+        for node in module.graph.nodes:
+            node.meta.pop("stack_trace", None)

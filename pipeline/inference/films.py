@@ -1,0 +1,58 @@
+"""Captioned frames as a GIF, an MP4, or one strip."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+import torch
+from PIL import Image, ImageDraw, ImageFont
+
+from pipeline.evaluation.sheet import arrange
+from pipeline.files import writing
+
+FRAMES_A_SECOND = 20
+SMALLEST_SIDE = 128  # so that a caption fits
+
+Frame = tuple[str, str, Image.Image]  # a caption, its colour and the picture
+
+
+def write_film(frames: Iterable[Frame], path: Path) -> None:
+    with writing(path) as scratch:
+        {".gif": _gif, ".mp4": _mp4, ".png": _strip}[path.suffix.lower()](frames, scratch)
+
+
+def _strip(frames: Iterable[Frame], path: Path) -> None:
+    columns = [(text, ink, torch.from_numpy(np.array(frame))[None]) for text, ink, frame in frames]
+    arrange(columns).save(path, "PNG")
+
+
+def _gif(frames: Iterable[Frame], path: Path) -> None:
+    """There and back. One palette serves all frames, or what does not move would flicker."""
+    there = list(_captioned(frames))
+    sample = np.concatenate([np.asarray(frame) for frame in there[:: -(-len(there) // 8)]])
+    palette = Image.fromarray(sample).quantize()
+    there = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in there]
+    rest = there[1:] + there[-2:0:-1]
+    there[0].save(path, "GIF", append_images=rest, duration=1000 // FRAMES_A_SECOND, loop=0)
+
+
+def _mp4(frames: Iterable[Frame], path: Path) -> None:
+    with av.open(path.absolute(), "w", "mp4", {"movflags": "faststart"}) as file:
+        video = file.add_stream("libx264", FRAMES_A_SECOND, {"crf": "18"})
+        for number, frame in enumerate(_captioned(frames)):
+            if not number:  # the colours that every player takes need even sides
+                video.width, video.height = (side + side % 2 for side in frame.size)
+            file.mux(video.encode(av.VideoFrame.from_image(frame)))
+        file.mux(video.encode())
+
+
+def _captioned(frames: Iterable[Frame]) -> Iterator[Image.Image]:
+    for text, ink, frame in frames:
+        zoom = -(-SMALLEST_SIDE // max(frame.size))
+        frame = frame.resize((frame.width * zoom, frame.height * zoom))
+        font = ImageFont.load_default(max(12, frame.height // 18))
+        ImageDraw.Draw(frame).text(
+            (6, 4), " ".join(text.split()), ink, font, stroke_width=2, stroke_fill="white"
+        )
+        yield frame

@@ -1,0 +1,143 @@
+"""A model at work on people's own photos. Each goes through alone, so no other affects it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from models.method import Translator
+from pipeline.datasets.decoding import UnreadableError, decode, fit
+from pipeline.errors import UserError
+from pipeline.inference import faces, windows
+from pipeline.inference.model import Model
+from pipeline.inference.windows import Box, Window
+from pipeline.pixels import chunk_size, to_pixels, to_signal
+from pipeline.training.allocator import keep_freed_memory
+from pipeline.training.classifiers import local_device
+
+FRAMED_ALREADY = 0.6  # the overlap of a face's frame with the photo's centre
+NO_FACE = "shows no face that could be found, so its centre was taken"
+
+File = Path | BinaryIO
+
+
+@torch.inference_mode()
+def translate(translator: Translator, source: Tensor, styles: Tensor) -> np.ndarray:
+    """source [1, 3, H, W] in each of styles [N, S] -> uint8 [N, H, W, 3]. It is encoded once."""
+    content = translator.encode(source)
+    results = [
+        to_pixels(translator.decode(content.expand(len(some), -1, -1, -1), some))
+        for some in styles.split(chunk_size(source[0, 0].numel(), source.device))
+    ]
+    return torch.cat(results).cpu().numpy()
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """A photo, ready for any number of styles."""
+
+    photo: Image.Image
+    windows: list[Window]
+    note: str  # worded to follow the file's name
+
+
+@dataclass(frozen=True)
+class Studio:
+    model: Model
+    whole: bool = False  # take all of a photo, even for a model of faces
+    detail: bool = True  # keep what is finer than the model's pixels
+
+    @classmethod
+    def open(cls, folder: Path, *, whole: bool = False, detail: bool = True) -> "Studio":
+        keep_freed_memory()
+        return cls(Model.load(folder, local_device()), whole, detail)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.model.task.width, self.model.task.height
+
+    def sit(self, file: File, longest: int | None = None) -> Sitting:
+        """`longest` shrinks the photo first. Raises UnreadableError."""
+        photo = decode(file, (longest, longest) if longest else None)
+        if longest:
+            photo.thumbnail((longest, longest), Image.Resampling.LANCZOS)
+        if self.model.framing and not self.whole:
+            box, note = self._main_part(photo)
+            boxes = [box]
+        else:
+            boxes, note = windows.tiles(photo.size, self.shape), ""
+        return Sitting(photo, [Window.of(photo, box, self.shape) for box in boxes], note)
+
+    def sit_cropped(self, file: File) -> Sitting:
+        """Only the face or the centre, at the model's size, exactly as training prepares one."""
+        photo = decode(file, self.shape if self.whole or not self.model.framing else None)
+        box, note = self._main_part(photo)
+        if box != windows.centre(photo.size, self.shape):
+            photo = Image.fromarray(Window.of(photo, box, self.shape).cut)
+        photo = fit(photo, self.shape)
+        return Sitting(photo, [Window.of(photo, (0, 0, *self.shape), self.shape)], note)
+
+    def results(self, sitting: Sitting, styles: Tensor) -> np.ndarray:
+        """styles [N, S] -> uint8 [N, windows, H, W, 3]."""
+        each = (translate(self.model.translator, self._signal(w), styles) for w in sitting.windows)
+        return np.stack(list(each), axis=1)
+
+    def blend(self, sitting: Sitting, results: np.ndarray) -> Image.Image:
+        """One style's results, in the photo."""
+        each, first = list(results), sitting.windows[0]
+        # A face in another light than its neck looks like a mask. Without a dial, as with hair
+        # colours, the tones may be the very change that is asked for.
+        part = windows.overlap(first.box, (0, 0, *sitting.photo.size)) < FRAMED_ALREADY
+        if part and len(each) == 1 and self.model.dial.ordered:
+            each = [windows.in_tones_of(first.seen, each[0])]
+        return windows.blend(sitting.photo, sitting.windows, each, detail=self.detail)
+
+    def render(self, sitting: Sitting, styles: Tensor) -> Iterator[Image.Image]:
+        return (self.blend(sitting, results) for results in self.results(sitting, styles))
+
+    def by_seeds(self, position: float, seeds: Iterable[int]) -> Tensor:
+        """[len(seeds), S], the same on every device."""
+        size = self.model.translator.noise_dim
+        noises = [np.random.default_rng(seed).standard_normal(size, np.float32) for seed in seeds]
+        noise = torch.from_numpy(np.stack(noises)).to(self.model.device)
+        return self.model.translator.style_from_noise(position, noise)
+
+    def by_references(self, references: Sequence[Sitting], position: float | None) -> Tensor:
+        """[1, S]: the mean style of some results of `sit_cropped`."""
+        if position is not None and not self.model.translator.copies_references:
+            raise UserError(
+                f"{self.model.method} takes only a domain from a reference. Give a target or a "
+                "reference, not both."
+            )
+        return self.model.style_like([self._signal(r.windows[0]) for r in references], position)
+
+    def domain_of(self, references: Sequence[Sitting]) -> str:
+        """What a style without a target rests on, if anything, worded to follow a file's name."""
+        if not self.model.translator.needs_domain:
+            return ""
+        domain, chance = self.model.pick_domain([self._signal(r.windows[0]) for r in references])
+        return f"looks like {self.model.dial.names[int(domain)]} ({float(chance):.0%})"
+
+    def reference(self, file: File, name: object) -> Sitting:
+        try:
+            return self.sit_cropped(file)
+        except UnreadableError as error:
+            raise UserError(f"The reference {name} {error}.") from None
+
+    def _main_part(self, photo: Image.Image) -> tuple[Box, str]:
+        centre = windows.centre(photo.size, self.shape)
+        if self.whole or not self.model.framing:
+            return centre, ""
+        if not (face := faces.find_face(photo)):
+            return centre, NO_FACE
+        box = faces.frame_around(face, self.model.framing, self.shape)
+        # Such a photo's own framing is likely truer than the detector's.
+        return (centre if windows.overlap(box, centre) > FRAMED_ALREADY else box), ""
+
+    def _signal(self, window: Window) -> Tensor:
+        return to_signal(torch.from_numpy(window.seen)[None].to(self.model.device))

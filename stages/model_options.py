@@ -1,0 +1,68 @@
+"""The options of the commands that use a finished model."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from pathlib import Path
+
+
+def natural(text: str) -> int:
+    if (number := int(text)) < 0:
+        raise ArgumentTypeError("must not be negative")
+    return number
+
+
+def within(kind: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not low <= (value := kind(text)) <= high:
+            raise ArgumentTypeError(f"must be from {low} to {high}")
+        return value
+
+    return number
+
+
+def add_model_commands(command: Callable[[str, str], ArgumentParser]) -> None:
+    translate = command("translate", "translate photos with a trained model")
+    animate = command("animate", "make a GIF, an MP4 or a strip of one photo along the dial")
+    sheet = command("sheet", "draw photos against references or targets, in one picture")
+    export = command("export", "write a model as ONNX and for torch.export, with a model card")
+    demo = command("demo", "serve a page on 127.0.0.1 to try a model")
+    for each in (translate, animate, sheet, export, demo):
+        about = "runs/<experiment>/model, or runs:/<id>/model or models:/<name>/<version>"
+        each.add_argument("model", metavar="MODEL", help=about)
+    for each in (translate, sheet):
+        each.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="files or folders")
+    animate.add_argument("photo", type=Path, metavar="PHOTO")
+    outs = {translate: "DIR", animate: "FILE.gif|mp4|png", sheet: "FILE.png", export: "DIR"}
+    for each, name in outs.items():
+        each.add_argument("--out", type=Path, required=True, metavar=name)
+
+    add = translate.add_argument
+    add("--to", metavar="TARGET", help="a domain, or a number in the label's unit")
+    add("--like", type=Path, metavar="PHOTO", help="take this photo's style, or a folder's mean")
+    add("--towards", type=Path, metavar="PHOTO", help="a second reference, to blend with --like")
+    about = "from 0 (--like) to 1 (--towards); default: 0.5"
+    add("--mix", type=within(float, 0, 1), metavar="SHARE", help=about)
+    about = "so many results of each photo, from the seed and those after it"
+    add("--count", type=within(int, 1, 1000), default=1, metavar="N", help=about)
+
+    for each, what in ((animate, "stop"), (sheet, "column")):
+        about = f"a {what} at this domain or number; repeat it; default: all domains"
+        each.add_argument("--to", action="append", default=[], metavar="TARGET", help=about)
+        about = f"a {what} in this photo's style; repeat it"
+        each.add_argument(
+            "--like", type=Path, action="append", default=[], metavar="PHOTO", help=about
+        )
+    animate.add_argument("--frames", type=within(int, 2, 1000), metavar="N")
+    about = "the most pixels on a frame's longer side"
+    animate.add_argument("--size", type=within(int, 16, 4096), metavar="N", help=about)
+    demo.add_argument("--port", type=natural, default=7860, metavar="N")
+
+    for each in (translate, animate, sheet):
+        each.add_argument("--seed", type=natural, default=0, metavar="N", help="picks the style")
+    for each in (translate, animate, sheet, demo):
+        each.add_argument("--whole", action="store_true", help="do not look for a face")
+    for each in (translate, animate):
+        about = "give only the face or the centre, at the model's size"
+        each.add_argument("--crop", action="store_true", help=about)
+        about = "drop the photo's detail that is finer than the model's pixels"
+        each.add_argument("--no-detail", dest="detail", action="store_false", help=about)

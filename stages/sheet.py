@@ -1,0 +1,79 @@
+"""The command `sheet`: a row for each photo, and a column for each reference or target."""
+
+from pathlib import Path
+
+from pipeline.datasets.decoding import UnreadableError
+from pipeline.errors import UserError
+from pipeline.files import writing
+from pipeline.inference.locate import located
+from pipeline.inference.outputs import photos_in, require_unread
+from pipeline.progress import progress, say
+from stages.references import read_references
+
+MOST_A_SIDE = 50
+
+
+def run(
+    model: str,
+    inputs: list[Path],
+    out: Path,
+    to: list[str],
+    like: list[Path],
+    seed: int,
+    whole: bool,
+) -> None:
+    if out.suffix.lower() != ".png":
+        raise UserError(f"--out must end in .png, and is {out}.")
+    if like and len(to) > 1:
+        raise UserError(
+            "The columns are references or targets. With --like, give one --to at most."
+        )
+    photos, references = photos_in(inputs), photos_in(like)
+    require_unread([out], photos + references)
+
+    import numpy as np  # slow to import, so not before the checks
+    import torch
+
+    from pipeline.evaluation.sheet import INK, UNTRAINED_INK, arrange
+    from pipeline.inference.studio import Studio
+
+    with located(model) as folder:
+        studio = Studio.open(folder, whole=whole)
+    dial = studio.model.dial
+    targets = {target: dial.position(target) for target in to or dial.names}
+    if max(len(photos), len(references or targets)) > MOST_A_SIDE:
+        raise UserError(f"A sheet has at most {MOST_A_SIDE} rows and columns. Name fewer.")
+    rows = []
+    if references:
+        shown = [read_references(studio, path)[0] for path in references]
+        position = targets[to[0]] if to else None
+        styles = torch.cat([studio.by_references([each], position) for each in shown])
+        captions = [(path.stem, INK) for path in references]
+        top = [each.windows[0].seen for each in shown]
+        rows.append([np.full_like(top[0], 255), *top])
+    else:
+        styles = torch.cat([studio.by_seeds(position, [seed]) for position in targets.values()])
+        captions = [
+            (name, INK if dial.trained(p) else UNTRAINED_INK) for name, p in targets.items()
+        ]
+
+    failed = 0
+    for photo in progress("sheet", len(photos), "photos", photos):
+        try:
+            sitting = studio.sit_cropped(photo)
+        except UnreadableError as error:
+            say(f"{photo} {error}.")
+            failed += 1
+            continue
+        if sitting.note:
+            say(f"{photo} {sitting.note}.")
+        rows.append([sitting.windows[0].seen, *studio.results(sitting, styles)[:, 0]])
+    if failed < len(photos):
+        columns = zip(
+            [("source", INK), *captions], torch.tensor(np.array(rows)).unbind(1), strict=True
+        )
+        with writing(out) as scratch:
+            arrange([(*caption, pixels) for caption, pixels in columns]).save(scratch, "PNG")
+        print(f"Wrote {out}.")
+    if failed:
+        raise UserError(f"{failed} of {len(photos)} photos could not be read.")

@@ -1,0 +1,41 @@
+"""What `init --start-from` takes over from a finished model."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from models.settings import MethodSettings, Task
+from pipeline.errors import UserError
+from pipeline.files import file_digest
+from stages.sources import ALPHA
+
+
+@dataclass(frozen=True)
+class Start:
+    folder: Path
+    method: str
+    settings: MethodSettings
+    task: Task
+    copy: str  # in the project; named by its contents, so that DVC sees another model as a change
+
+    @classmethod
+    def of(cls, folder: Path, methods: list[str] | None) -> "Start":
+        from pipeline.inference.model import TRANSLATOR, described  # imports torch
+
+        method, settings, task = described(folder)
+        if methods not in (None, [method]):
+            raise UserError(f"The model to start from is a {method}. Drop --method.")
+        return cls(
+            folder, method, settings, task, f"starts/{file_digest(folder / TRANSLATOR)[:16]}"
+        )
+
+    def shape(self, params: dict[str, Any]) -> None:
+        """Gives a new project the model's size and settings."""
+        width, height = self.task.width, self.task.height
+        for dataset in params["datasets"].values():
+            dataset["size"] = width if width == height else [width, height]
+        experiment = params["experiments"][self.method]
+        model = experiment["model"] = asdict(self.settings)
+        experiment["train"]["start_from"] = self.copy
+        if model.get("pretrained"):
+            params["alphas"][ALPHA]["model"], model["alpha"] = model["alpha"], None
