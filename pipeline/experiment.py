@@ -164,6 +164,11 @@ class Ingredients:
     def _start(self, experiment: Experiment, where: str) -> Parcel:
         """With the earlier model's own number of domains, all of its weights must fit."""
         folder = self.project.root / str(experiment.train.start_from)
+        if folder.resolve().is_relative_to((self.project.root / "runs").resolve()):
+            raise UserError(
+                f"{where} lies in runs/, which the stages replace. Copy the model into starts/, "
+                "and name that. `dvc checkout` restores one that DVC has just removed."
+            )
         method, _, task = described(folder)
         ours = replace(self.manifest.task, domains=task.domains)
         with Uninitialised():

@@ -65,7 +65,7 @@ def flush(path: Path) -> None:
 def writing(path: Path) -> Iterator[Path]:
     """A scratch file that takes the place of `path` once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    scratch = path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}.partial")
     try:
         yield scratch
         flush(scratch)

@@ -51,6 +51,8 @@ def run(
         studio = Studio.open(folder, whole=whole, detail=detail)
     dial = studio.model.dial
     stops: list[float] = [*map(dial.position, to)]
+    if len(like) == 1 and not studio.model.translator.copies_references:
+        raise UserError(f"{studio.model.method} needs a second --like to go to, or none.")
     references = read_references(studio, like[0]) if len(like) == 1 else []
 
     def at(position: float) -> torch.Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 from models.settings import MethodSettings, Task
 from pipeline.errors import UserError
 from pipeline.files import file_digest
+from pipeline.recipes import merged
 from stages.sources import ALPHA
 
 
@@ -37,5 +38,8 @@ class Start:
         experiment = params["experiments"][self.method]
         model = experiment["model"] = asdict(self.settings)
         experiment["train"]["start_from"] = self.copy
+        for sweep in params["sweeps"].values():
+            if sweep.get("variants"):  # some have other networks, and all must start alike
+                sweep["changes"] = merged(sweep.get("changes", {}), {"train": {"start_from": None}})
         if model.get("pretrained"):
             params["alphas"][ALPHA]["model"], model["alpha"] = model["alpha"], None

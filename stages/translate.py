@@ -1,6 +1,7 @@
 """The command `translate`: photos in, and PNGs of the same size out."""
 
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING
 
 from pipeline.datasets.decoding import UnreadableError
@@ -13,12 +14,11 @@ from pipeline.threads import cores, map_ahead
 from stages.references import references_in, style_like
 
 if TYPE_CHECKING:
-    import numpy as np
     from torch import Tensor
 
-    from pipeline.inference.studio import Sitting, Studio
+    from pipeline.inference.studio import Studio
 
-MOST_THREADS = 4  # each holds some photos at their full size
+MOST_THREADS = 4  # each holds a photo at its full size, several times over
 
 
 def run(
@@ -42,7 +42,7 @@ def run(
     if like and count > 1:
         raise UserError("A reference gives one result. Drop --count or --like.")
     read = [photo for path in (like, towards) if path for photo in references_in(path)]
-    outputs = plan_outputs(photos_in(inputs), read, out, count)
+    outputs = plan_outputs(photos_in(inputs, out), read, out, count)
 
     from pipeline.inference.studio import Studio  # slow to import, so not before the checks
 
@@ -65,31 +65,23 @@ def run(
 def _translate(
     studio: "Studio", outputs: dict[Path, list[Path]], styles: "Tensor", crop: bool
 ) -> int:
-    """Threads read and write while the networks run. Returns the number of failures."""
+    """Threads read, blend and write side by side. Returns the number of failures."""
+    networks = Lock()  # they use all cores by themselves
 
-    def read(photo: Path) -> tuple[Path, "Sitting | None"]:
+    def translated(photo: Path) -> bool:
         try:
             sitting = studio.sit_cropped(photo) if crop else studio.sit(photo)
         except UnreadableError as error:
             say(f"{photo} {error}.")
-            return photo, None
+            return False
         if sitting.note:
             say(f"{photo} {sitting.note}.")
-        return photo, sitting
-
-    def write(job: tuple[Path, "Sitting | None", "np.ndarray | None"]) -> bool:
-        photo, sitting, results = job
-        if sitting is None or results is None:
-            return False
+        with networks:
+            results = studio.results(sitting, styles)
         for output, each in zip(outputs[photo], results, strict=True):
             with writing(output) as scratch:
                 studio.blend(sitting, each).save(scratch, "PNG", compress_level=1)
         return True
 
-    threads = min(cores(), MOST_THREADS)
-    jobs = (
-        (photo, sitting, studio.results(sitting, styles) if sitting else None)
-        for photo, sitting in map_ahead(read, outputs, threads)
-    )
-    done = progress("translate", len(outputs), "photos", map_ahead(write, jobs, threads))
-    return len(outputs) - sum(done)
+    done = map_ahead(translated, outputs, min(cores(), MOST_THREADS))
+    return len(outputs) - sum(progress("translate", len(outputs), "photos", done))

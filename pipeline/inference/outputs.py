@@ -10,13 +10,18 @@ from pipeline.errors import UserError
 from pipeline.progress import say
 
 
-def photos_in(paths: Iterable[Path]) -> list[Path]:
-    """The files among `paths`, and the pictures below its folders, each once."""
+def photos_in(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
+    """The files among `paths`, and the pictures below its folders, each once.
+
+    A folder `out` that lies below one of them holds earlier results, which are left out.
+    """
     found: list[Path] = []
     for path in paths:
         if not path.is_dir():
             found.append(path)
         elif inside := [path / item for item in walk(path) if isinstance(item, Path)]:
+            if out and path.resolve() in (results := out.resolve()).parents:
+                inside = [photo for photo in inside if results not in photo.resolve().parents]
             found += inside
         else:
             raise UserError(f"{path} holds no pictures.")

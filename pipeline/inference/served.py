@@ -26,11 +26,11 @@ class Served:
                 raise ValueError(f"The photo in row {row} {error}.") from None
             except UserError as error:
                 raise ValueError(f"Row {row}: {error}") from None
-        return pandas.DataFrame({"result": results}, table.index)
+        return pandas.DataFrame(results, table.index, ["result", "note"])
 
     def _translate(
         self, photo: bytes = b"", to: str | None = None, like: bytes | None = None, seed: int = 0
-    ) -> bytes:
+    ) -> tuple[bytes, str]:
         studio = self.studio
         position = None if to is None else studio.model.dial.position(to)
         if like is not None:
@@ -39,9 +39,10 @@ class Served:
             style = studio.by_seeds(position, [seed])
         else:
             raise UserError("Say where to: give `to`, `like`, or both.")
-        (result,) = studio.render(studio.sit(io.BytesIO(photo)), style)
+        sitting = studio.sit(io.BytesIO(photo))
+        (result,) = studio.render(sitting, style)
         result.save(png := io.BytesIO(), "PNG", compress_level=1)
-        return png.getvalue()
+        return png.getvalue(), sitting.note and f"The photo {sitting.note}."
 
 
 def _load_pyfunc(folder: str) -> Served:

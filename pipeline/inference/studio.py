@@ -90,10 +90,10 @@ class Studio:
     def blend(self, sitting: Sitting, results: np.ndarray) -> Image.Image:
         """One style's results, in the photo."""
         each, first = list(results), sitting.windows[0]
-        # A face in another light than its neck looks like a mask. Without a dial, as with hair
-        # colours, the tones may be the very change that is asked for.
+        # A face in another light than its neck looks like a mask. Among named domains, such as
+        # hair colours, the tones may be the very change that is asked for.
         part = windows.overlap(first.box, (0, 0, *sitting.photo.size)) < FRAMED_ALREADY
-        if part and len(each) == 1 and self.model.dial.ordered:
+        if part and len(each) == 1 and self.model.dial.values:
             each = [windows.in_tones_of(first.seen, each[0])]
         return windows.blend(sitting.photo, sitting.windows, each, detail=self.detail)
 

@@ -75,7 +75,10 @@ def blend(
     changes /= np.maximum(weights, 1)
     changes += np.asarray(photo.crop((left, top, right, bottom)))
     blended = photo.copy()
-    blended.paste(Image.fromarray(changes.round().clip(0, 255).astype(np.uint8)), (left, top))
+    blended.paste(
+        Image.fromarray(changes.round(out=changes).clip(0, 255, out=changes).astype(np.uint8)),
+        (left, top),
+    )
     blended.info.clear()  # a phone's EXIF tells where it was, and would turn the picture again
     return blended
 

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -19,7 +19,6 @@ from PIL import Image
 
 from pipeline.errors import UserError
 from pipeline.tracking import DATABASE, is_served, store_uri
-from pipeline.versions import CODE_ROOT
 
 # Before the import, which would call home. The model catalogue is another download, of the UI's.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -91,13 +90,14 @@ def _save_model(model: Path, folder: Path) -> None:
     """With our code inside, since no package index has it."""
     inputs = [ColSpec("binary", "photo")]
     inputs += [ColSpec("string", "to", required=False), ColSpec("binary", "like", required=False)]
+    outputs = Schema([ColSpec("binary", "result"), ColSpec("string", "note")])
     seed = ParamSchema([ParamSpec("seed", "long", 0)])
     mlflow.pyfunc.save_model(
         folder,
         loader_module="pipeline.inference.served",
         data_path=str(model),
-        code_paths=[str(CODE_ROOT / package) for package in ("models", "pipeline")],
-        signature=ModelSignature(Schema([*inputs]), Schema([ColSpec("binary", "result")]), seed),
+        code_paths=[import_module(package).__path__[0] for package in ("models", "pipeline")],
+        signature=ModelSignature(Schema([*inputs]), outputs, seed),
         pip_requirements=[f"{name}=={metadata.version(name).split('+')[0]}" for name in SERVING],
     )
 

@@ -83,6 +83,13 @@ def test_other_inputs_change_nothing_and_a_bad_one_is_named(
     assert np.asarray(Image.open(out / "another.png")).shape == (20, 20, 3)
 
 
+def test_earlier_results_are_no_inputs_and_a_long_name_is_kept(styledial, model, photo):
+    photo.rename(photo.with_stem("n" * 250))
+    for _ in range(2):
+        styledial("translate", model, photo.parent, "--to=45", "--out", photo.parent / "out")
+    assert [path.stem for path in (photo.parent / "out").iterdir()] == ["n" * 250]
+
+
 def test_nothing_is_overwritten(styledial, model, tmp_path):
     png, jpg = write_photo(tmp_path / "a.png", 0), write_photo(tmp_path / "a.jpg", 1)
     before = png.read_bytes()

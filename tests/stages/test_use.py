@@ -10,6 +10,8 @@ import pytest
 from PIL import Image
 from skimage import data
 
+from pipeline import config
+from pipeline.errors import UserError
 from pipeline.inference.model import Model
 from tests import sandbox
 from tests.pipeline.known import CPU
@@ -121,7 +123,9 @@ def test_mlflow_loads_registers_and_serves_it(styledial, project, tmp_path):
 
 def test_a_training_starts_from_a_model_with_other_domains(styledial, project, tmp_path):
     model, new = project / "runs/lscgan/model", tmp_path / "new"
-    projects.init(new, "--start-from", model, **{"dataset.label": "angle"})
+    projects.init(
+        new, "--start-from", model, "--sweep=lscgan-ablations", **{"dataset.label": "angle"}
+    )
     styledial_in = f"{sys.executable} -P -m stages"
     sandbox.run(f"{styledial_in} shard", new)
     before = Model.load(model, CPU).translator.state_dict()
@@ -129,8 +133,14 @@ def test_a_training_starts_from_a_model_with_other_domains(styledial, project, t
     fresh = {name for name in now if not now[name].equal(before[name])}
     assert fresh == {name for name in now if ".branches." in name} != set()
 
+    uses = config.load(new / "params.yaml").uses()
+    assert {use.stage for use in uses if use.experiment.train.start_from} == {"train"}
+
     projects.edit(new, "experiments.lscgan.model.max_width", 6)
     assert "networks differ" in sandbox.run(f"{styledial_in} train", new, status=1).output
+    projects.edit(new, "experiments.lscgan.train.start_from", "runs/lscgan/model")
+    with pytest.raises(UserError, match="which the stages replace"):
+        projects.recipe_of(new, "lscgan")
     other = "--start-from", model, "--method=dosgan"
     assert "is a lscgan" in styledial("init", tmp_path / "other", *other, status=1)
 
