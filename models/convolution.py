@@ -43,7 +43,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry)
     """x [B, C, H, W] under a square kernel, whose weight is laid out as torch's layers have it."""
     if torch.compiler.is_compiling():
         return _native(x, weight, bias, geometry)
-    if torch.is_autocast_enabled(x.device.type) and weight.dtype == torch.float32:
+    if not x.is_meta and torch.is_autocast_enabled(x.device.type) and weight.dtype == torch.float32:
         dtype = torch.get_autocast_dtype(x.device.type)
         x, weight, bias = x.to(dtype), weight.to(dtype), None if bias is None else bias.to(dtype)
     if _PENALISED.get() or _suits_products(weight, _places(x, geometry)):

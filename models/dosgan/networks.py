@@ -89,7 +89,8 @@ class StyleLayer(nn.Module):
     def forward(self, styles: Tensor) -> Tensor:
         if self.whole:
             weight = self.linear.weight
-            with torch.autocast(styles.device.type, enabled=False):  # a cast reads it once more
+            # A cast would read the weights once more.
+            with torch.autocast("cuda" if styles.is_cuda else "cpu", enabled=False):
                 values = (tall_linear(styles.to(weight.dtype), weight) + self.linear.bias).relu()
         else:
             values = self.linear(styles)

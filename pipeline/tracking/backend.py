@@ -6,6 +6,7 @@ import math
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,6 +37,8 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 for _name in ("mlflow", "alembic", "urllib3"):  # the courier tells of failures, without credentials
     logging.getLogger(_name).setLevel(logging.CRITICAL)
+# An example would be somebody's photo.
+warnings.filterwarnings("ignore", ".*An input example was not provided")
 
 FINGERPRINT, OWNER, LAST_STEP = "styledial.fingerprint", "styledial.owner", "progress/step"
 PARENT, NOTE, SUPERSEDED = "mlflow.parentRunId", "mlflow.note.content", " (superseded)"
