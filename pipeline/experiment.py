@@ -169,7 +169,7 @@ class Ingredients:
                 f"{where} lies in runs/, which the stages replace. Copy the model into starts/, "
                 "and name that. `dvc checkout` restores one that DVC has just removed."
             )
-        method, _, task = described(folder)
+        method, _, task, *_ = described(folder)
         ours = replace(self.manifest.task, domains=task.domains)
         with Uninitialised():
             translator = experiment.model.build(ours).translator

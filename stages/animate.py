@@ -34,10 +34,8 @@ def run(
     if len(like) < 2 and len(to) == 1:
         raise UserError("It needs two stops: give more targets after --to, or none for all.")
     require_unread([out], [photo, *(p for path in like for p in references_in(path))])
-    frames, size = (
-        frames or DEFAULTS[out.suffix.lower()][0],
-        size or DEFAULTS[out.suffix.lower()][1],
-    )
+    usual_frames, usual_size = DEFAULTS[out.suffix.lower()]
+    frames, size = frames or usual_frames, size or usual_size
 
     import numpy as np  # slow to import, so not before the checks
     import torch
@@ -73,7 +71,8 @@ def run(
             domains = [int(stop) for stop in stops] or range(len(dial.names))
             ends, names = [at(domain) for domain in domains], [dial.names[d] for d in domains]
         way = np.linspace(0, len(ends) - 1, frames).tolist()
-        styles = torch.stack([row_at(torch.cat(ends), place) for place in way])
+        table = torch.cat(ends)
+        styles = torch.stack([row_at(table, place) for place in way])
         captions = [(names[round(place)], INK) for place in way]
 
     try:

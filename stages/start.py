@@ -23,7 +23,7 @@ class Start:
     def of(cls, folder: Path, methods: list[str] | None) -> "Start":
         from pipeline.inference.model import TRANSLATOR, described  # imports torch
 
-        method, settings, task = described(folder)
+        method, settings, task, *_ = described(folder)
         if methods not in (None, [method]):
             raise UserError(f"The model to start from is a {method}. Drop --method.")
         return cls(

@@ -1,5 +1,6 @@
 """The model card that goes with an export."""
 
+from models.settings import MOST_STEPS_BEYOND
 from pipeline.inference.model import Model
 from pipeline.markdown import escape_markdown
 
@@ -10,7 +11,8 @@ def model_card(model: Model) -> str:
     target = "a domain's number from the table below"
     if dial.ordered:
         unit = escape_markdown(dial.unit) or "the unit of the table below"
-        target = f"a number in {unit}, between the domains or up to 20 steps past an end"
+        target = f"a number in {unit}, between the domains or up to {MOST_STEPS_BEYOND} steps "
+        target += "past an end"
     inputs = [f"| `photo` | both | {picture} |", f"| `target` | both | [batch]: {target} |"]
     inputs += [f"| `noise` | `by_label` | [batch, {noise}], standard normal |"] * bool(noise)
     inputs += ["| `reference` | `by_reference` | as `photo` |"]

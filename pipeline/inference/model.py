@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -27,13 +27,24 @@ def origin_of(folder: Path) -> dict[str, Any]:
     return dict(read_versioned(folder / ABOUT, FORMAT, REMEDY)["origin"])
 
 
-def described(folder: Path) -> tuple[str, MethodSettings, Task]:
-    """The method's name, its settings and its task."""
+class Description(NamedTuple):
+    """All that a model's JSON says."""
+
+    method: str
+    settings: MethodSettings
+    task: Task
+    dial: Dial
+    origin: dict[str, Any]
+    framing: dict[str, list[float]] | None
+
+
+def described(folder: Path) -> Description:
     about = read_versioned(folder / ABOUT, FORMAT, REMEDY)
     try:
-        method, dial, _ = about["method"], Dial.from_json(about["dial"]), about["origin"]
+        method, dial, origin = about["method"], Dial.from_json(about["dial"]), about["origin"]
         settings = method_settings(method, about["model"], str(folder / ABOUT))
-        return method, settings, Task(about["width"], about["height"], len(dial.names))
+        task = Task(about["width"], about["height"], len(dial.names))
+        return Description(method, settings, task, dial, origin, about.get("framing"))
     except KeyError as key:
         raise UserError(f"{folder / ABOUT} is damaged: it lacks {key}. {REMEDY}") from None
 
@@ -93,9 +104,7 @@ class Model:
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Model":
-        about = read_versioned(folder / ABOUT, FORMAT, REMEDY)
-        method, settings, task = described(folder)
-        dial, origin = Dial.from_json(about["dial"]), about["origin"]
+        method, settings, task, dial, origin, framing = described(folder)
         with Uninitialised():
             translator = settings.build(task).translator
         networks: dict[str, nn.Module] = {TRANSLATOR: translator}
@@ -105,4 +114,4 @@ class Model:
         for name, network in networks.items():
             load_weights(network, folder / name)
             frozen(network, device)
-        return cls(method, settings, task, dial, origin, translator, picker, about.get("framing"))
+        return cls(method, settings, task, dial, origin, translator, picker, framing)

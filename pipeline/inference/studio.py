@@ -61,12 +61,17 @@ class Studio:
     def shape(self) -> tuple[int, int]:
         return self.model.task.width, self.model.task.height
 
+    @property
+    def framing(self) -> faces.Framing | None:
+        """None if no face is to be looked for."""
+        return None if self.whole else self.model.framing
+
     def sit(self, file: File, longest: int | None = None) -> Sitting:
         """`longest` shrinks the photo first. Raises UnreadableError."""
         photo = decode(file, (longest, longest) if longest else None)
         if longest:
             photo.thumbnail((longest, longest), Image.Resampling.LANCZOS)
-        if self.model.framing and not self.whole:
+        if self.framing:
             box, note = self._main_part(photo)
             boxes = [box]
         else:
@@ -75,7 +80,7 @@ class Studio:
 
     def sit_cropped(self, file: File) -> Sitting:
         """Only the face or the centre, at the model's size, exactly as training prepares one."""
-        photo = decode(file, self.shape if self.whole or not self.model.framing else None)
+        photo = decode(file, None if self.framing else self.shape)
         box, note = self._main_part(photo)
         if box != windows.centre(photo.size, self.shape):
             photo = Image.fromarray(Window.of(photo, box, self.shape).cut)
@@ -131,11 +136,11 @@ class Studio:
 
     def _main_part(self, photo: Image.Image) -> tuple[Box, str]:
         centre = windows.centre(photo.size, self.shape)
-        if self.whole or not self.model.framing:
+        if not self.framing:
             return centre, ""
         if not (face := faces.find_face(photo)):
             return centre, NO_FACE
-        box = faces.frame_around(face, self.model.framing, self.shape)
+        box = faces.frame_around(face, self.framing, self.shape)
         # Such a photo's own framing is likely truer than the detector's.
         return (centre if windows.overlap(box, centre) > FRAMED_ALREADY else box), ""
 

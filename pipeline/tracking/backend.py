@@ -45,16 +45,18 @@ PARENT, NOTE, SUPERSEDED = "mlflow.parentRunId", "mlflow.note.content", " (super
 SHEET = "sheet.png"
 LONGEST_TAG = 5000
 SERVING = (
-    *(
-        "beautifulsoup4",
-        "filelock",
-        "fsspec",
-        "mlflow",
-        "numpy",
-        "opencv-python-headless",
-        "pillow",
-    ),
-    *("pillow-heif", "pydantic", "safetensors", "torch", "tqdm"),
+    "beautifulsoup4",
+    "filelock",
+    "fsspec",
+    "mlflow",
+    "numpy",
+    "opencv-python-headless",
+    "pillow",
+    "pillow-heif",
+    "pydantic",
+    "safetensors",
+    "torch",
+    "tqdm",
 )
 
 
