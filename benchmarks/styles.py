@@ -11,6 +11,8 @@ from benchmarks import duel, peers, workload
 from benchmarks.duel import OURS, Lap
 from benchmarks.workload import Workload
 from models.layers import frozen
+from pipeline.datasets.domains import Dial
+from pipeline.inference.model import Model
 from pipeline.inference.studio import translate
 from pipeline.training.allocator import keep_freed_memory
 from pipeline.training.classifiers import local_device
@@ -25,10 +27,12 @@ def ours(work: Workload, lap: Lap) -> None:
         frozen(method.translator, local_device()),
         work.batch(method.needs, 1).source,
     )
+    dial = Dial(tuple(map(str, range(work.task.domains))), ordered=True)
+    model = Model(work.method, work.settings, work.task, dial, {}, translator, None)
     while True:
         lap()
         noises = torch.randn(STYLES, translator.noise_dim, device=photo.device)
-        translate(translator, photo, translator.style_from_noise(0, noises))
+        translate(model, photo, translator.style_from_noise(0, noises))
 
 
 def parser() -> argparse.ArgumentParser:

@@ -1,4 +1,4 @@
-"""One small network for the judges, and for the picker of a reference's domain."""
+"""One small network for the judges, the picker of a reference's domain, and the dial's reader."""
 
 import math
 from collections.abc import Iterator

@@ -23,6 +23,7 @@ from pipeline.evaluation.reviews import SampleSheets
 from pipeline.evaluation.scorer import Scorer, Scoring, scoring_for
 from pipeline.evaluation.settings import EvaluateSettings
 from pipeline.inference import faces
+from pipeline.inference.calibration import Calibration
 from pipeline.inference.model import ABOUT, TRANSLATOR, Model, described
 from pipeline.project import Project
 from pipeline.recipes import Experiment
@@ -57,6 +58,18 @@ class Assembly:
         classifiers = Classifiers(train.picker_steps, train.seed, self.cache, device)
         return classifiers.get("picker", build, Split(self.shards.here(), manifest, "train"))
 
+    def calibration(self, device: torch.device) -> Calibration | None:
+        """None also where the photos' labels say no more than their domains."""
+        manifest, train = self.manifest, self.experiment.train
+        photos = Split(self.shards.here(), manifest, "train")
+        labels = photos.labels
+        values = np.unique(labels[np.isfinite(labels)])
+        if not (train.reader_steps and 1 < manifest.task.domains < len(values)):
+            return None
+        classifiers = Classifiers(train.reader_steps, train.seed, self.cache, device)
+        reader = classifiers.regressor("reader", photos, labels, flip=manifest.flip)
+        return Calibration(reader, manifest.dial.marks)
+
     def framing(self) -> faces.Framing | None:
         photos = Split(self.shards.here(), self.manifest, "train")
         some = np.random.default_rng(0).permutation(len(photos))[:PICTURES_FOR_FRAMING]
@@ -64,10 +77,10 @@ class Assembly:
 
     def __call__(self, translator: Translator) -> Model:
         manifest, e = self.manifest, self.experiment
-        picker = (
-            self.picker(next(translator.parameters()).device) if translator.needs_domain else None
-        )
-        return Model(e.method, e.model, manifest.task, manifest.dial, {}, translator, picker)
+        device = next(translator.parameters()).device
+        picker = self.picker(device) if translator.needs_domain else None
+        model = Model(e.method, e.model, manifest.task, manifest.dial, {}, translator, picker)
+        return replace(model, calibration=self.calibration(device))
 
 
 @dataclass(frozen=True)
@@ -160,6 +173,7 @@ class Ingredients:
             scorer.prepare()
         if not isinstance(experiment.model, DosGanSettings):
             recipe.assembly.picker(self.device)
+        recipe.assembly.calibration(self.device)
 
     def _start(self, experiment: Experiment, where: str) -> Parcel:
         """With the earlier model's own number of domains, all of its weights must fit."""

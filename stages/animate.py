@@ -62,6 +62,7 @@ def run(
         stops = stops or [0, len(dial.names) - 1]
         way = np.interp(np.linspace(0, len(stops) - 1, frames), range(len(stops)), stops).tolist()
         styles = torch.cat([at(position) for position in way])
+        aims = way  # the captions are numbers
         captions = [(dial.reading(p), INK if dial.trained(p) else UNTRAINED_INK) for p in way]
     else:  # from style to style, since no other domain lies between two that have no order
         if len(like) > 1:
@@ -73,6 +74,7 @@ def run(
         way = np.linspace(0, len(ends) - 1, frames).tolist()
         table = torch.cat(ends)
         styles = torch.stack([row_at(table, place) for place in way])
+        aims = [dial.aim(to[0] if to else None)]
         captions = [(names[round(place)], INK) for place in way]
 
     try:
@@ -81,7 +83,7 @@ def run(
         raise UserError(f"{photo} {error}.") from None
     if sitting.note:
         say(f"{photo} {sitting.note}.")
-    pictures = progress("animate", frames, "frames", studio.render(sitting, styles))
+    pictures = progress("animate", frames, "frames", studio.render(sitting, styles, aims))
     film = ((*caption, picture) for caption, picture in zip(captions, pictures, strict=True))
     source = [("source", INK, sitting.photo)] * (out.suffix.lower() == ".png")
     write_film(chain(source, film), out)

@@ -35,7 +35,11 @@ def sweeps_for(method: str, preset: Preset) -> dict[str, Any]:
     else:
         return {}
     space = {n: {"low": ours[n] / 10, "high": ours[n] * 10, "log": True} for n in lambdas}
-    return {
+    sweeps = {
         f"{method}-ablations": {"changes": preset.trial, "seeds": [0, 1, 2], "variants": variants},
         f"{method}-lambdas": {"search": "optuna", "trials": 20, "space": {"model": space}},
     }
+    if papers := preset.papers.get(method):
+        recipes = {"the paper's": papers, "the preset's": {}}
+        sweeps[f"{method}-recipes"] = {"seeds": [0, 1, 2], "variants": recipes}
+    return sweeps

@@ -1,8 +1,9 @@
 """What `styledial init --preset` changes from the defaults, which are the papers' settings."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from models.lscgan.settings import LscGanSettings
 from pipeline.datasets.layouts import LAYOUTS, PAIRED, UNLABELLED
 
 
@@ -14,8 +15,10 @@ class Preset:
     validate: dict[str, Any] = field(default_factory=dict)
     evaluate: dict[str, Any] = field(default_factory=dict)
     trial: dict[str, Any] = field(default_factory=dict)  # what an ablation changes in every trial
+    papers: dict[str, Any] = field(default_factory=dict)  # by method: back to its paper's recipe
 
 
+_STARGAN2S = ("lscgan", "stargan2")
 _SMALL = {
     "width": 16,
     "max_width": 64,
@@ -23,21 +26,37 @@ _SMALL = {
     "bottleneck": 8,
     "middle_blocks": 1,
     "mlp_width": 128,
-    "r1_every": 4,
-    "lambda_cyc": 3.0,
-    "lambda_ds": 0.3,
-    "ds_steps": 4300,
-    "lambda_r1": 0.2,
     "rate": 8e-4,
     "mapping_rate": 2e-4,
+}
+# docs/methods.md gives each change's reason.
+_RECIPE = {
+    "output_norm": False,
+    "updates": 2,
+    "r1_every": 4,
+    "lambda_sty": 0.0,
+    "lambda_cyc": 0.0,
+    "lambda_ds": 0.25,
+    "lambda_domain": 0.2,
+    "lambda_keep": 1.5,
+    "lambda_own": 8.0,
     "beta1": 0.0,
     "beta2": 0.99,
+    "decay_share": 0.5,
 }
-_SHORT = {"steps": 3000, "crop": 0.0, "ema": 0.995, "ema_warmup": True, "picker_steps": 500}
-_LAZY = {"r1_every": 4, "ds_steps": 43_000}
+_SMALL_RECIPE = _SMALL | _RECIPE | {"muon_rate": 0.03, "lambda_r1": 0.1}
+_SHORT = {"crop": 0.0, "ema": 0.995, "ema_warmup": True, "picker_steps": 500}
+
+
+def _papers(**scaled: float) -> dict[str, Any]:
+    """The paper's losses and optimizer, with what `scaled` fits to a shorter run."""
+    paper, kept = asdict(LscGanSettings()), ("r1_every", "beta1", "beta2")
+    return {name: paper[name] for name in [*_RECIPE, "muon_rate"] if name not in kept} | scaled
+
 
 _DOSGANS = ("dosgan", "dosgan-c")
 _WASSERSTEIN = (*_DOSGANS, "stargan")
+_WASSERSTEIN_SIZES = {"cpu": 32, "gpu": 128, "paper": 128}  # where no other method shares the data
 _HALF_HELD = {"hold_steps": None, "decay_every": 1}
 _SMALL_WASSERSTEIN = _HALF_HELD | {
     "width": 16,
@@ -50,6 +69,7 @@ _SMALL_WASSERSTEIN = _HALF_HELD | {
     "lambda_gp": 0.07,
     "generator_every": 1,
     "rate": 8e-4,
+    "muon_rate": 0.03,
     "beta1": 0.0,
     "beta2": 0.99,
 }
@@ -58,16 +78,17 @@ _FROM_THE_HUB: dict[str, Any] = {"fid": "inception-tv", "lpips": "vgg"}
 
 PRESETS = {
     "cpu": Preset(
-        dataset={"size": 32, "judge": 0.3},
+        dataset={"size": 48, "judge": 0.3},
         model={
-            "lscgan": _SMALL,
-            "stargan2": _SMALL | {"mapping_rate": 8e-6},  # its paper's ratio of the two rates
+            "lscgan": _SMALL_RECIPE,
+            "stargan2": _SMALL_RECIPE | {"mapping_rate": 8e-6},  # its paper's ratio of the rates
             "alpha": _SMALL_ALPHA,
             **dict.fromkeys(_DOSGANS, _SMALL_WASSERSTEIN | {"style_layer": "channels"}),
             "stargan": _SMALL_WASSERSTEIN,
         },
         train={
-            **dict.fromkeys(("lscgan", "stargan2"), _SHORT),
+            "lscgan": _SHORT | {"steps": 8000, "batch_size": 4, "reader_steps": 1000},
+            "stargan2": _SHORT | {"steps": 8000, "batch_size": 4},
             "alpha": {
                 "steps": 4000,
                 "batch_size": 32,
@@ -75,15 +96,22 @@ PRESETS = {
                 "ema": 0.99,
                 "ema_warmup": True,
             },
-            **dict.fromkeys(_WASSERSTEIN, _SHORT | {"steps": 6000, "batch_size": 8, "ema": 0.99}),
+            **dict.fromkeys(_WASSERSTEIN, _SHORT | {"steps": 3000, "batch_size": 8, "ema": 0.99}),
         },
         validate={"fid": "none", "times": 5, "photos": 200},
         evaluate=_FROM_THE_HUB | {"photos": 1000, "styles": 2, "pictures": 600, "dial_photos": 32},
         trial={"evaluate": {"pictures": 360}},
+        papers={
+            "lscgan": {
+                "model": _papers(lambda_cyc=3.0, lambda_ds=0.3, ds_steps=4300, lambda_r1=0.2),
+                "train": {"steps": 3000, "batch_size": 8, "reader_steps": 0},
+            },
+            **{m: {"model": {"muon_rate": 0.0}, "train": {"steps": 6000}} for m in _DOSGANS},
+        },
     ),
     "gpu": Preset(
         dataset={"size": 128},
-        model={"lscgan": _LAZY, "stargan2": _LAZY, **dict.fromkeys(_WASSERSTEIN, _HALF_HELD)},
+        model={**dict.fromkeys(_STARGAN2S, _RECIPE), **dict.fromkeys(_WASSERSTEIN, _HALF_HELD)},
         train={
             **{m: {"steps": 30_000, "ema_warmup": True} for m in ("lscgan", "stargan2")},
             "alpha": {"steps": 20_000, "batch_size": 48},
@@ -101,8 +129,8 @@ def preset_for(name: str, methods: list[str], layout: str) -> Preset:
     """The preset, with what depends on the methods and on the kind of data."""
     preset = PRESETS[name]
     dataset, model, train = dict(preset.dataset), dict(preset.model), dict(preset.train)
-    if name == "paper" and set(methods) <= set(_WASSERSTEIN):
-        dataset["size"] = 128
+    if set(methods) <= set(_WASSERSTEIN):
+        dataset["size"] = _WASSERSTEIN_SIZES[name]
     if name == "paper":
         dataset |= LAYOUTS[layout].paper
     if layout == UNLABELLED:

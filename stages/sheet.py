@@ -43,10 +43,11 @@ def run(
     targets = {target: dial.position(target) for target in to or dial.names}
     if max(len(photos), len(references or targets)) > MOST_A_SIDE:
         raise UserError(f"A sheet has at most {MOST_A_SIDE} rows and columns. Name fewer.")
-    rows = []
+    rows, aims = [], [*map(dial.aim, targets)]
     if references:
         shown = [read_references(studio, path)[0] for path in references]
         position = targets[to[0]] if to else None
+        aims = aims[:1]  # without --to, that of a name
         styles = torch.cat([studio.by_references([each], position) for each in shown])
         captions = [(path.stem, INK) for path in references]
         top = [each.windows[0].seen for each in shown]
@@ -67,7 +68,7 @@ def run(
             continue
         if sitting.note:
             say(f"{photo} {sitting.note}.")
-        rows.append([sitting.windows[0].seen, *studio.results(sitting, styles)[:, 0]])
+        rows.append([sitting.windows[0].seen, *studio.results(sitting, styles, aims)[:, 0]])
     if failed < len(photos):
         columns = zip(
             [("source", INK), *captions], torch.tensor(np.array(rows)).unbind(1), strict=True

@@ -58,12 +58,12 @@ def run(
     else:
         assert position is not None
         styles = studio.by_seeds(position, range(seed, seed + count))
-    if failed := _translate(studio, outputs, styles, crop):
+    if failed := _translate(studio, outputs, styles, studio.model.dial.aim(to), crop):
         raise UserError(f"{failed} of {len(outputs)} photos could not be read.")
 
 
 def _translate(
-    studio: "Studio", outputs: dict[Path, list[Path]], styles: "Tensor", crop: bool
+    studio: "Studio", outputs: dict[Path, list[Path]], styles: "Tensor", aim: float, crop: bool
 ) -> int:
     """Threads read, blend and write side by side. Returns the number of failures."""
     networks = Lock()  # they use all cores by themselves
@@ -77,7 +77,7 @@ def _translate(
         if sitting.note:
             say(f"{photo} {sitting.note}.")
         with networks:
-            results = studio.results(sitting, styles)
+            results = studio.results(sitting, styles, aim)
         for output, each in zip(outputs[photo], results, strict=True):
             with writing(output) as scratch:
                 studio.blend(sitting, each).save(scratch, "PNG", compress_level=1)

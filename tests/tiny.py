@@ -30,12 +30,21 @@ WASSERSTEIN |= {"generator_every": 2, "hold_steps": 2, "decay_every": 2}
 DOSGAN, DOSGAN_C = (
     METHODS[name](**WASSERSTEIN, alpha=AlphaSettings(**ALPHA)) for name in ("dosgan", "dosgan-c")
 )
+QUICK = {
+    "updates": 2,
+    "output_norm": False,
+    "lambda_sty": 0.0,
+    "lambda_cyc": 0.0,
+    "muon_rate": 0.003,
+}
+QUICK |= {"lambda_domain": 0.3, "lambda_keep": 1.5, "lambda_own": 8.0}
 LSCGAN_VARIANTS = {
     "lscgan": LSCGAN,
     "stargan2": STARGAN2,
     "without-fm": replace(LSCGAN, centres=False),
     "without-continuous-loss": replace(LSCGAN, lambda_cdc=0.0, lambda_ccc=0.0),
     "without-triplet": replace(LSCGAN, lambda_tam=0.0),
+    "quick": replace(LSCGAN, **QUICK),
 }
 DOSGAN_VARIANTS = {
     "dosgan": DOSGAN,
@@ -45,12 +54,14 @@ DOSGAN_VARIANTS = {
     "without-feature": replace(DOSGAN, feature_term="none"),
     "dosgan-f": replace(DOSGAN, feature_term="alpha"),
     "dosgan-p": replace(DOSGAN, pretrained=False),
+    "dosgan-muon": replace(DOSGAN, muon_rate=0.003),
     "dosgan-c-p": replace(DOSGAN_C, pretrained=False),
 }
 VARIANTS = LSCGAN_VARIANTS | DOSGAN_VARIANTS | {"alpha": AlphaSettings(**ALPHA)}
 # Every method, with work that is due on every other step and values that change on each.
 SCHEDULED = {name: VARIANTS[name] for name in METHODS}
 SCHEDULED |= {n: replace(VARIANTS[n], r1_every=2, ds_steps=20) for n in ("lscgan", "stargan2")}
+SCHEDULED["quick"] = replace(VARIANTS["quick"], r1_every=2, ds_steps=20, decay_share=0.5)
 
 
 def random_batch(needs, task=TASK, size=5, seed=0, dtype=torch.float64, device="cpu"):

@@ -60,11 +60,7 @@ class DosGan(Wasserstein):
 
     def optimizers(self) -> dict[str, Optimizer]:
         t = self.translator
-        generator = nn.ModuleList([t.encoder, t.style_layer, t.decoder])
-        found = {
-            "critic": self._adam(self.critic.parameters()),
-            "generator": self._adam(generator.parameters()),
-        }
+        found = self._optimizers(t.encoder, t.decoder, t.style_layer)
         if not self.settings.pretrained:
             found["alpha"] = alpha_optimizer(self.alpha_settings, t.alpha, self.heads)
         return found

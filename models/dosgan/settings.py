@@ -62,6 +62,7 @@ class WassersteinSettings(MethodSettings):
     rate: float = bounded(1e-4, gt=0)
     beta1: float = bounded(0.5, ge=0, lt=1)
     beta2: float = bounded(0.999, ge=0, lt=1)
+    muon_rate: float = bounded(0.0, ge=0)  # of β's, g's and d's hidden layers; at 0 Adam has them
     hold_steps: int | None = bounded(100_000, ge=0)  # then the rate falls; None is half the run
     decay_every: int = bounded(1000, ge=1)
 

@@ -56,10 +56,7 @@ class StarGan(Wasserstein):
         self.critic = networks.Critic(settings, task, task.domains)
 
     def optimizers(self) -> dict[str, Optimizer]:
-        return {
-            "critic": self._adam(self.critic.parameters()),
-            "generator": self._adam(self.translator.parameters()),
-        }
+        return self._optimizers(self.translator.encoder, self.translator.decoder)
 
     def compiled(self) -> list[nn.Module]:
         return [self.translator.encoder, self.translator.decoder]

@@ -1,6 +1,6 @@
 """What DosGAN and StarGAN share: a WGAN-GP critic, its turn-taking, and the rate's schedule."""
 
-from collections.abc import Iterable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from models.convolution import penalised
 from models.dosgan.networks import Critic
 from models.dosgan.settings import WassersteinSettings
 from models.method import Batch, TranslationMethod
+from models.muon import AdamAndMuon
 
 
 def gradient_penalty(scores: Tensor, mixed: Tensor) -> Tensor:
@@ -35,9 +36,18 @@ class Wasserstein(TranslationMethod):
             return 1.0
         return 1 - (step - hold) // s.decay_every * s.decay_every / (steps - hold)
 
-    def _adam(self, weights: Iterable[nn.Parameter]) -> Optimizer:
-        s = self.settings
-        return torch.optim.Adam(weights, s.rate, (s.beta1, s.beta2), fused=True)
+    def _optimizers(
+        self, encoder: nn.Module, decoder: nn.Sequential, *by_adam: nn.Module
+    ) -> dict[str, Optimizer]:
+        """Of d, and of the generator with any further parts."""
+        s, to_rgb = self.settings, decoder[-2]
+        optimizer = partial(
+            AdamAndMuon, rate=s.rate, muon_rate=s.muon_rate, betas=(s.beta1, s.beta2)
+        )
+        return {
+            "critic": optimizer([self.critic], not_hidden=[self.critic.patches, self.critic.head]),
+            "generator": optimizer([encoder, *by_adam, decoder], not_hidden=[to_rgb, *by_adam]),
+        }
 
     def _critique(self, batch: Batch, fake: Tensor) -> tuple[Tensor, dict[str, Tensor], Tensor]:
         """d's adversarial loss, its terms, and the trunk's maps of the real pictures."""

@@ -35,6 +35,6 @@ class Discriminator(nn.Module):
         self.trunk = Trunk(settings, task)
         self.heads = linear(self.trunk.width, task.domains)
 
-    def forward(self, x: Tensor, domain: Tensor) -> Tensor:
-        """x [B, 3, H, W], domain [B] -> logits [B] for "a real picture of that domain"."""
-        return self.heads(self.trunk(x)).gather(1, domain[:, None])[:, 0]
+    def forward(self, x: Tensor) -> Tensor:
+        """x [B, 3, H, W] -> logits [B, N] for "a real picture of that domain"."""
+        return self.heads(self.trunk(x))

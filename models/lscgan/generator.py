@@ -35,7 +35,7 @@ class Generator(nn.Module):
                 *(StyledBlock(a, b, style_dim, double=True) for a, b in pairwise(widths[::-1])),
             ]
         )
-        self.norm = InstanceNorm(widths[0])
+        self.norm = InstanceNorm(widths[0]) if settings.output_norm else nn.Identity()
         self.to_rgb = conv(widths[0], 3, 1)
 
     def encode(self, x: Tensor) -> Tensor:
@@ -44,4 +44,6 @@ class Generator(nn.Module):
 
     def decode(self, content: Tensor, style: Tensor) -> Tensor:
         """content [B, C, h, w], style [B, S] -> pictures [B, 3, H, W]."""
-        return self.to_rgb(act(self.norm(self.decoder(content, style))))
+        maps = self.decoder(content, style)
+        normed = self.norm(maps)
+        return self.to_rgb(act(normed, inplace=normed is not maps))

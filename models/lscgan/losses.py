@@ -1,13 +1,20 @@
-"""The terms of L_Star (section 3.1) and equations 2 to 4. Each is a mean over the batch."""
+"""The terms of L_Star (section 3.1), equations 2 to 4, and ours. Each is a mean over the batch."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+FLAT = 0.05  # added to a channel's deviation, so that a plain one's noise is not blown up
+
 
 def l1(a: Tensor, b: Tensor) -> Tensor:
     """Mean |a - b|: L_sty, L_ds and L_cyc, and the norm of equations 2 and 4."""
     return functional.l1_loss(a, b)
+
+
+def of_domain(logits: Tensor, domain: Tensor) -> Tensor:
+    """D's outputs [B, N] -> those [B] for each row's domain."""
+    return logits.gather(1, domain[:, None])[:, 0]
 
 
 def looks_real(logits: Tensor) -> Tensor:
@@ -49,3 +56,10 @@ def tam(
 def ccc(returned: Tensor, centres: Tensor, source: Tensor) -> Tensor:
     """Equation 4: edited there and back, returned [B, S] should be the source's centre."""
     return l1(returned, centres[source])
+
+
+def recoloured(source: Tensor, reference: Tensor) -> Tensor:
+    """Pictures [B, 3, H, W], with each channel's mean and deviation taken from the reference."""
+    spread, mean = torch.std_mean(source, (2, 3), keepdim=True)
+    new_spread, new_mean = torch.std_mean(reference, (2, 3), keepdim=True)
+    return (source - mean) * ((new_spread + FLAT) / (spread + FLAT)) + new_mean

@@ -1,10 +1,11 @@
 """One iteration of StarGAN v2, and LSC-GAN as that plus its losses on the centres."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
 from models.convolution import penalised
@@ -16,7 +17,10 @@ from models.lscgan.settings import LscGanSettings, StarGan2Settings
 from models.lscgan.styles import BranchStyles, CentreStyles, Styles
 from models.lscgan.translator import DialTranslator
 from models.method import Batch, Needs, Phase, TranslationMethod, held
+from models.muon import AdamAndMuon
 from models.settings import Task
+
+Terms = dict[str, Tensor]
 
 
 class StarGan2(TranslationMethod):
@@ -26,7 +30,7 @@ class StarGan2(TranslationMethod):
     def __init__(self, settings: StarGan2Settings, task: Task) -> None:
         super().__init__()
         self.settings = settings
-        self.needs = Needs(references=2, noises=2, noise_dim=settings.noise_dim)
+        self.needs = Needs(references=settings.updates // 2, noises=2, noise_dim=settings.noise_dim)
         # G and D come first, so that a seed starts them alike in every method and ablation.
         self.critic = Discriminator(settings, task)
         self.translator = DialTranslator(
@@ -38,22 +42,20 @@ class StarGan2(TranslationMethod):
         return BranchStyles(self.settings, task), None
 
     def optimizers(self) -> dict[str, Optimizer]:
-        s, translator = self.settings, self.translator
-
-        def adam(parameters: Iterable[Any], rate: float) -> Optimizer:
-            betas = (s.beta1, s.beta2)
-            return torch.optim.Adam(
-                parameters, rate, betas, weight_decay=s.weight_decay, fused=True
-            )
-
-        convolutional = nn.ModuleList([translator.generator, translator.styles.encoder])
-        taken = set(convolutional.parameters())
+        s, t = self.settings, self.translator
+        optimizer = partial(AdamAndMuon, betas=(s.beta1, s.beta2), weight_decay=s.weight_decay)
+        convolutional = partial(optimizer, rate=s.rate, muon_rate=s.muon_rate)
+        mlps = [part for part in t.styles.children() if part is not t.styles.encoder]
         return {
-            "critic": adam(self.critic.parameters(), s.rate),
-            "generator": adam(translator.generator.parameters(), s.rate),
-            "encoder": adam(translator.styles.encoder.parameters(), s.rate),
-            "mapping": adam([p for p in translator.parameters() if p not in taken], s.mapping_rate),
+            "critic": convolutional([self.critic], not_hidden=[self.critic.heads]),
+            "generator": convolutional([t.generator], not_hidden=[t.generator.to_rgb]),
+            "encoder": convolutional([t.styles.encoder]),
+            "mapping": optimizer([*mlps, *filter(None, [t.editors])], s.mapping_rate, 0),
         }
+
+    def rate_factor(self, step: int, steps: int) -> float:
+        share = self.settings.decay_share
+        return min(1.0, (1 - step / steps) / share) if share else 1.0
 
     def begin(self, step: int) -> bool:
         """Whether R1 applies."""
@@ -67,10 +69,42 @@ class StarGan2(TranslationMethod):
         return [t.generator.encoder, t.generator.decoder, t.styles.encoder, self.critic, *editors]
 
     def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
+        if self.settings.updates == 2:
+            yield from self._joined_phases(batch, due)
+            return
         yield from self._first_three_phases(batch, due)
         with held(self.translator.styles):  # only G learns here
             last = self._generator_by_reference(batch)
         yield last
+
+    def _joined_phases(self, batch: Batch, penalise: bool) -> Iterator[Phase]:
+        """Each source has a result by noise and one by reference, and the reference is real too."""
+        s, generator, styles = self.settings, self.translator.generator, self.translator.styles
+        anchors, (reference,) = styles.anchors(), batch.references
+        target = anchors[batch.target_domain]
+        content = self.shared(generator.encode, batch.source)
+        style = styles.from_noise(batch.noises[0], target)
+        both = torch.cat([style, self.shared(styles.from_picture, reference, target)])
+        fakes = self.shared(generator.decode, torch.cat([content, content]), both)
+        source_domains, targets = batch.source_domain.repeat(2), batch.target_domain.repeat(2)
+        reals = torch.cat([batch.source, reference])
+        real_domains = torch.cat([batch.source_domain, batch.target_domain])
+        yield self._critic("d", reals, real_domains, fakes.detach(), targets, penalise)
+
+        kept = torch.cat([batch.source, losses.recoloured(batch.source, reference)])
+        terms = self._judged(fakes, targets) | self._kept(fakes, kept, source_domains, targets)
+        by_noise = fakes[: len(style)]
+        if s.lambda_sty > 0:
+            terms["sty"] = losses.l1(styles.from_picture(by_noise, target), style)
+        if s.lambda_ds > 0:
+            with torch.no_grad():
+                partner = generator.decode(content, styles.from_noise(batch.noises[1], target))
+            terms["ds"] = losses.l1(by_noise, partner)
+        if s.lambda_cyc > 0:
+            own = styles.from_picture(batch.source, anchors[batch.source_domain])
+            terms["cyc"] = self._cycle(batch, by_noise, own)
+        terms |= self._continuity(batch, anchors)
+        yield self._weighed("g", ("generator", "encoder", "mapping"), terms)
 
     def _first_three_phases(self, batch: Batch, penalise: bool) -> Iterator[Phase]:
         """G and the styles do not change until the third update, so all three share their work."""
@@ -85,17 +119,18 @@ class StarGan2(TranslationMethod):
             by_reference = generator.decode(
                 content, styles.from_picture(batch.references[0], target)
             )
-        yield self._critic("d_noise", batch, fake.detach(), penalise)
-        yield self._critic("d_reference", batch, by_reference, penalise)
+        for name, made in (("d_noise", fake.detach()), ("d_reference", by_reference)):
+            yield self._critic(
+                name, batch.source, batch.source_domain, made, batch.target_domain, penalise
+            )
 
         recovered, own = styles.from_picture(
             torch.cat([fake, batch.source]), torch.cat([target, anchors[batch.source_domain]])
         ).chunk(2)
-        loss, terms = self._star(batch, fake, partner, style, recovered, own)
-        extra, extra_terms = self._continuity(batch, anchors)
-        yield Phase(
-            "g_noise", ("generator", "encoder", "mapping"), loss + extra, terms | extra_terms
-        )
+        terms = self._star(batch, fake, partner, style, recovered, own)
+        terms |= self._kept(fake, batch.source, batch.source_domain, batch.target_domain)
+        terms |= self._continuity(batch, anchors)
+        yield self._weighed("g_noise", ("generator", "encoder", "mapping"), terms)
 
     def _generator_by_reference(self, batch: Batch) -> Phase:
         generator, styles = self.translator.generator, self.translator.styles
@@ -109,26 +144,33 @@ class StarGan2(TranslationMethod):
             ).chunk(3)
             partner = generator.decode(content, other)
         fake = generator.decode(content, style)
-        recovered = styles.from_picture(fake, target)
-        loss, terms = self._star(batch, fake, partner, style, recovered, own)
-        return Phase("g_reference", ("generator",), loss, terms)
+        terms = self._star(batch, fake, partner, style, styles.from_picture(fake, target), own)
+        kept = losses.recoloured(batch.source, batch.references[0])
+        terms |= self._kept(fake, kept, batch.source_domain, batch.target_domain)
+        return self._weighed("g_reference", ("generator",), terms)
 
-    def _critic(self, name: str, batch: Batch, fake: Tensor, penalise: bool) -> Phase:
+    def _critic(
+        self, name: str, real: Tensor, domain: Tensor, fake: Tensor, target: Tensor, penalise: bool
+    ) -> Phase:
         s = self.settings
         if penalise:  # apart, or R1's passes would run over the fakes too
-            real = batch.source.detach().requires_grad_()
+            real = real.detach().requires_grad_()
             with penalised():
-                on_real = self.critic(real, batch.source_domain)
-            on_fake = self.critic(fake, batch.target_domain)
+                on_real = self.critic(real)
+            on_fake = self.critic(fake)
         else:
-            on_real, on_fake = self.critic(
-                torch.cat([batch.source, fake]),
-                torch.cat([batch.source_domain, batch.target_domain]),
-            ).chunk(2)
-        terms = {"real": losses.looks_real(on_real), "fake": losses.looks_fake(on_fake)}
+            on_real, on_fake = self.critic(torch.cat([real, fake])).chunk(2)
+        in_own = losses.of_domain(on_real, domain)
+        terms = {
+            "real": losses.looks_real(in_own),
+            "fake": losses.looks_fake(losses.of_domain(on_fake, target)),
+        }
         loss = terms["real"] + terms["fake"]
+        if s.lambda_domain > 0:
+            terms["domain"] = cross_entropy(on_real, domain)
+            loss = loss + terms["domain"]
         if penalise:
-            terms["r1"] = losses.r1(on_real, real)
+            terms["r1"] = losses.r1(in_own, real)
             loss = loss + s.lambda_r1 * s.r1_every * terms["r1"]
         return Phase(name, ("critic",), loss, terms)
 
@@ -140,21 +182,42 @@ class StarGan2(TranslationMethod):
         style: Tensor,
         recovered: Tensor,
         own: Tensor,
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        """L_Star for fake = G(x, style). `recovered` is E(fake) and `own` is E(x)."""
-        s, generator = self.settings, self.translator.generator
-        with held(self.critic):
-            adv = losses.looks_real(self.critic(fake, batch.target_domain))
-        sty = losses.l1(recovered, style)
-        ds = losses.l1(fake, partner)
-        cyc = losses.l1(generator.decode(generator.encode(fake), own), batch.source)
-        loss = adv + s.lambda_sty * sty - self.lambda_ds * ds + s.lambda_cyc * cyc
-        return loss, {"adv": adv, "sty": sty, "ds": ds, "cyc": cyc}
+    ) -> Terms:
+        """L_Star's, for fake = G(x, style). `recovered` is E(fake) and `own` is E(x)."""
+        return self._judged(fake, batch.target_domain) | {
+            "sty": losses.l1(recovered, style),
+            "ds": losses.l1(fake, partner),
+            "cyc": self._cycle(batch, fake, own),
+        }
 
-    def _continuity(
-        self, batch: Batch, anchors: Tensor
-    ) -> tuple[Tensor | float, dict[str, Tensor]]:
-        return 0.0, {}
+    def _judged(self, fake: Tensor, target: Tensor) -> Terms:
+        with held(self.critic):
+            logits = self.critic(fake)
+        terms = {"adv": losses.looks_real(losses.of_domain(logits, target))}
+        if self.settings.lambda_domain > 0:
+            terms["domain"] = cross_entropy(logits, target)
+        return terms
+
+    def _cycle(self, batch: Batch, fake: Tensor, own: Tensor) -> Tensor:
+        generator = self.translator.generator
+        return losses.l1(generator.decode(generator.encode(fake), own), batch.source)
+
+    def _kept(self, fake: Tensor, kept: Tensor, source: Tensor, target: Tensor) -> Terms:
+        if not (self.settings.lambda_keep > 0 or self.settings.lambda_own > 0):
+            return {}
+        distance = (fake - kept).abs().mean((1, 2, 3))
+        return {"keep": distance.mean(), "own": (distance * (source == target)).mean()}
+
+    def _weighed(self, name: str, trains: tuple[str, ...], terms: Terms) -> Phase:
+        """An update of G. A term's weight is the setting of its name."""
+        loss = terms["adv"]
+        for key in (key for key in terms if key != "adv"):
+            weight = -self.lambda_ds if key == "ds" else getattr(self.settings, f"lambda_{key}")
+            loss = loss + weight * terms[key]
+        return Phase(name, trains, loss, terms)
+
+    def _continuity(self, batch: Batch, anchors: Tensor) -> Terms:
+        return {}
 
 
 class LscGan(StarGan2):
@@ -165,15 +228,15 @@ class LscGan(StarGan2):
         styles = CentreStyles(s, task) if s.centres else BranchStyles(s, task)
         return styles, Editors(s.style_dim, s.mlp_width, task.domains)
 
-    def _continuity(self, batch: Batch, anchors: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    def _continuity(self, batch: Batch, anchors: Tensor) -> Terms:
         """Equation 5's added terms. They reach only F, Y and O, so one summed loss is exact."""
         s, editors = self.settings, self.translator.editors
         assert editors is not None
         source, target = batch.source_domain, batch.target_domain
         centres = self.translator.styles.centres(anchors)
         edited = editors(centres[source], target - source)
-        cdc = losses.cdc(edited, centres, target)
-        tam = losses.tam(edited, centres, source, target, s.margin)
-        ccc = losses.ccc(editors(edited, source - target), centres, source)
-        loss = s.lambda_cdc * cdc + s.lambda_tam * tam + s.lambda_ccc * ccc
-        return loss, {"cdc": cdc, "tam": tam, "ccc": ccc}
+        return {
+            "cdc": losses.cdc(edited, centres, target),
+            "tam": losses.tam(edited, centres, source, target, s.margin),
+            "ccc": losses.ccc(editors(edited, source - target), centres, source),
+        }

@@ -1,7 +1,7 @@
 """Settings of StarGAN v2 and LSC-GAN, and the layer widths that follow from them."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from models.settings import MethodSettings, Task, bounded, halvings
 
@@ -19,19 +19,27 @@ class StarGan2Settings(MethodSettings):
     mlp_width: int = bounded(512, ge=1, le=8192)
     style_dim: int = bounded(64, ge=1, le=4096)
     noise_dim: int = bounded(16, ge=1, le=4096)
+    output_norm: bool = True  # before G's last layer; it erases the source's overall colour
 
+    updates: Literal[2, 4] = 4  # in an iteration; 2 joins those by noise and by reference
     lambda_r1: float = bounded(1.0, ge=0)
     r1_every: int = bounded(1, ge=1)
     lambda_sty: float = bounded(1.0, ge=0)
     lambda_cyc: float = bounded(1.0, ge=0)
     lambda_ds: float = bounded(1.0, ge=0)
     ds_steps: int = bounded(100_000, ge=1)  # λ_ds falls linearly to 0 over these
+    # Terms that the papers lack.
+    lambda_domain: float = bounded(0.0, ge=0)  # D's outputs also classify, and G must convince them
+    lambda_keep: float = bounded(0.0, ge=0)  # a result stays near its source,
+    lambda_own: float = bounded(0.0, ge=0)  # and so much more in the source's own domain
 
     rate: float = bounded(1e-4, gt=0)
     mapping_rate: float = bounded(1e-6, gt=0)  # of the mapping network, or of F, M, Y and O
     beta1: float = bounded(0.0, ge=0, lt=1)
     beta2: float = bounded(0.99, ge=0, lt=1)
     weight_decay: float = bounded(1e-4, ge=0)
+    muon_rate: float = bounded(0.0, ge=0)  # of G's, E's and D's hidden layers; at 0 Adam has them
+    decay_share: float = bounded(0.0, ge=0, le=1)  # the end of a run, where all rates fall to 0
 
     def generator_widths(self, task: Task) -> list[int]:
         """The width at each resolution of G, from the picture's down to the bottleneck."""

@@ -59,6 +59,10 @@ class Dial:
             )
         return position
 
+    def aim(self, target: str | None) -> float:
+        """Where a calibrated dial is to hit. NaN for a name, which means its domain as trained."""
+        return math.nan if target is None or target in self.names else self.position(target)
+
     def position_of(self, value: float) -> float:
         marks = self.marks
         left = min(max(bisect.bisect(marks, value) - 1, 0), len(marks) - 2)

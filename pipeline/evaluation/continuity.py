@@ -34,7 +34,7 @@ def rate_dial(scorer: Scorer, model: Model, photos: np.ndarray) -> list[Score]:
     positions = np.arange(-beyond * STEPS_A_GAP, (gaps + beyond) * STEPS_A_GAP + 1) / STEPS_A_GAP
     inside, tally = (positions >= 0) & (positions <= gaps), Tally()
     lpips = scorer.perceptual
-    networks = {"judged": JUDGE, "error": JUDGE} | (
+    networks = dict.fromkeys(("judged", "judged_uncalibrated", "error"), JUDGE) | (
         dict.fromkeys(("step_lpips", "source_lpips"), lpips.name) if lpips else {}
     )
     for chunk in chunks(photos, model.task, scorer.device):
@@ -45,6 +45,9 @@ def rate_dial(scorer: Scorer, model: Model, photos: np.ndarray) -> list[Score]:
 
         judged = curves["judged"]
         tally.add("dial_error", curves["error"][:, inside].ravel(), JUDGE)
+        if model.calibration:
+            errors = abs(curves["judged_uncalibrated"] - curves["requested"])
+            tally.add("dial_error_uncalibrated", errors[:, inside].ravel(), JUDGE)
         tally.add("dial_rank", rank_correlation(judged[:, inside]), JUDGE)
         # Gap by gap as well: over the whole dial, the domains' order alone would give nearly 1.
         for start in range(0, len(positions) - 1, STEPS_A_GAP):
@@ -76,9 +79,13 @@ def _walk(
     sources = scorer.split.signal(photos, scorer.device)
     content, origin, previous = translator.encode(sources), lpips(sources) if lpips else None, None
     for column, position in enumerate(positions.tolist()):
-        pixels = to_pixels(translator.decode(content, translator.style_from_noise(position, noise)))
+        styles = translator.style_from_noise(position, noise)
+        pixels = to_pixels(model.draw(content, styles, noise.new_full([len(photos)], position)))
         curves["requested"][:, column] = model.dial.value(position)
         curves["judged"][:, column] = judge(to_signal(pixels)).cpu()
+        if model.calibration:
+            plain = to_signal(to_pixels(model.draw(content, styles)))
+            curves["judged_uncalibrated"][:, column] = judge(plain).cpu()
         if lpips and origin is not None:
             embedded = lpips(to_signal(pixels))
             curves["source_lpips"][:, column] = lpips_between(embedded, origin).cpu()

@@ -21,10 +21,35 @@ from pipeline.evaluation.scores import JUDGE, Tally
 from pipeline.files import file_digest
 from pipeline.pixels import chunks
 from pipeline.shards.reader import Split
-from pipeline.storage.parcel import Parcel
 from pipeline.training.classifiers import Classifiers
 
 UNSCORED = -1
+
+
+@dataclass(frozen=True)
+class Recogniser:
+    """A user's own network, which maps pictures [B, 3, H, W] to embeddings [B, features]."""
+
+    name: str
+    embed: Callable[[Tensor], Tensor]
+
+    @classmethod
+    def load(cls, file: Path, photos: Split, device: torch.device) -> "Recogniser":
+        with file.open("rb") as stored:
+            try:
+                network = move_to_device_pass(torch.export.load(stored), device).module()
+                embed = torch.no_grad()(network)
+                largest = next(iter(chunks(np.arange(len(photos)), photos.manifest.task, device)))
+                for part in (largest, largest[:1]):
+                    rows, _ = embed(photos.signal(part, device)).shape
+                    if rows != len(part):
+                        raise ValueError(f"it gave {rows} for {len(part)}")
+            except Exception as error:  # a foreign program may fail in any way
+                raise UserError(
+                    f"{file} is not a recogniser from torch.export that maps any number of the "
+                    f"model's pictures to embeddings: {error}"
+                ) from None
+        return cls(f"{file.name} {file_digest(file)[:16]}", embed)
 
 
 @dataclass(frozen=True)
@@ -40,7 +65,7 @@ class Identity:
 
 
 def identity_judge(
-    protocol: Protocol, split: Split, classifiers: Classifiers, recogniser: Parcel | None
+    protocol: Protocol, split: Split, classifiers: Classifiers, recogniser: Recogniser | None
 ) -> Identity:
     numbers = {subject: number for number, subject in enumerate(protocol.subjects)}
     people = np.array([numbers.get(sample.subject or "", UNSCORED) for sample in split.samples])
@@ -52,27 +77,12 @@ def identity_judge(
     if recogniser is None:
         judge = classifiers.get("identity judge", partial(Classification, len(numbers)), known)
         return Identity("identity", JUDGE, judge, people)
-    file = recogniser.here() / Path(protocol.settings.identity).name
-    likeness = _recogniser(file, known, classifiers.device)
-    return Identity(
-        "identity_recogniser", f"{file.name} {file_digest(file)[:16]}", likeness, people
-    )
+    parts = chunks(np.arange(len(known)), split.manifest.task, classifiers.device)
+    embedded = torch.cat([recogniser.embed(known.signal(p, classifiers.device)) for p in parts])
+    whose = functional.one_hot(torch.from_numpy(known.domains)).to(embedded)
+    centres = functional.normalize(whose.T @ functional.normalize(embedded))
 
+    def likeness(pictures: Tensor) -> Tensor:  # but for a factor, the cosine to each person's mean
+        return recogniser.embed(pictures) @ centres.T
 
-@torch.no_grad()
-def _recogniser(file: Path, gallery: Split, device: torch.device) -> Callable[[Tensor], Tensor]:
-    """The cosine between a picture's embedding and the mean of each person's."""
-    with file.open("rb") as stored:
-        try:
-            network = move_to_device_pass(torch.export.load(stored), device).module()
-            parts = chunks(np.arange(len(gallery)), gallery.manifest.task, device)
-            embedded = torch.cat([network(gallery.signal(part, device)) for part in parts])
-            network(gallery.signal([0], device))  # a last batch may be this small
-            known = functional.one_hot(torch.from_numpy(gallery.domains)).to(embedded)
-            centres = functional.normalize(known.T @ functional.normalize(embedded))
-        except Exception as error:  # a foreign program may fail in any way
-            raise UserError(
-                f"{file} is not a recogniser from torch.export that maps any number of the "
-                f"model's pictures to embeddings: {error}"
-            ) from None
-    return lambda pictures: network(pictures) @ centres.T
+    return Identity("identity_recogniser", recogniser.name, likeness, people)

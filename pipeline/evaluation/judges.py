@@ -4,18 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from models.classifier import Classification, Classifier, Regression
-from pipeline.evaluation.identity import Identity, identity_judge
+from models.classifier import Classification, Classifier
+from pipeline.evaluation.identity import Identity, Recogniser, identity_judge
 from pipeline.evaluation.protocol import Protocol
 from pipeline.evaluation.scores import JUDGE, Tally
 from pipeline.shards.reader import Split
-from pipeline.storage.parcel import Parcel
 from pipeline.training.classifiers import Classifiers
-
-RANGES = 64  # a regression judge learns each label as the mean of one of so many ranges
 
 
 def hits(logits: Tensor, domain: Tensor | int) -> tuple[Tensor, Tensor]:
@@ -54,7 +50,7 @@ class Judges:
 
 
 def judges_for(
-    protocol: Protocol, split: Split, classifiers: Classifiers, recogniser: Parcel | None
+    protocol: Protocol, split: Split, classifiers: Classifiers, recogniser: Recogniser | None
 ) -> Judges:
     manifest = split.manifest
     photos = Split(split.folder, manifest, protocol.judge_split)
@@ -63,21 +59,10 @@ def judges_for(
         domain = classifiers.get("judge", partial(Classification, len(manifest.names)), photos)
     if protocol.has_dial:
         labels = np.where(photos.domains < manifest.task.domains, photos.labels, np.nan)
-        label = _regressor("label judge", photos, labels, classifiers, flip=manifest.flip)
+        label = classifiers.regressor("label judge", photos, labels, flip=manifest.flip)
     if protocol.has_kept:
-        kept = _regressor("second judge", photos, photos.kept, classifiers, flip=False)
+        kept = classifiers.regressor("second judge", photos, photos.kept, flip=False)
     identity = (
         identity_judge(protocol, split, classifiers, recogniser) if protocol.subjects else None
     )
     return Judges(protocol, split, domain, label, kept, identity)
-
-
-def _regressor(
-    title: str, photos: Split, labels: np.ndarray, classifiers: Classifiers, *, flip: bool
-) -> Classifier:
-    known = np.flatnonzero(np.isfinite(labels))
-    edges = np.quantile(labels[known], np.linspace(0, 1, RANGES + 1)[:-1])
-    ranges = np.unique(np.searchsorted(edges, labels[known]), return_inverse=True)[1]
-    values = torch.tensor(np.bincount(ranges, labels[known]) / np.bincount(ranges)).float()
-    relabelled = photos.relabelled(known, ranges, flip=flip)
-    return classifiers.get(title, partial(Regression, values), relabelled)

@@ -14,7 +14,15 @@ DOMAINS, DIAL = "domains.csv", "dial.csv"
 SHEET, REFERENCES, STRIP = "sheet.png", "references.png", "strip.png"
 DIVERSITY, CODES = "diversity.png", "codes.png"
 FILES = (METRICS, SCORES, DOMAINS, DIAL, SHEET, REFERENCES, STRIP, DIVERSITY, CODES)
-CURVES = ("requested", "judged", "error", "step_lpips", "source_lpips", "true_psnr")
+CURVES = (
+    "requested",
+    "judged",
+    "error",
+    "step_lpips",
+    "source_lpips",
+    "true_psnr",
+    "judged_uncalibrated",
+)
 
 
 def write_tables(evaluation: Evaluation, folder: Path) -> None:

@@ -138,6 +138,7 @@ class Protocol:
             "label_error": self.has_dial,
             "kept_error": self.has_kept,
             "source_ssim": judged or compared,
+            "own_source": (judged or compared) and trained > 1,
         }
         ways = (BY_LABEL, BY_REFERENCE)
         keys = [f"{stem}_{way}" for stem, there in stems.items() if there for way in ways]

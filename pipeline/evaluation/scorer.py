@@ -8,7 +8,9 @@ import numpy as np
 import torch
 
 from pipeline.datasets.layouts import BUILT_IN, LAYOUTS
+from pipeline.evaluation.identity import Recogniser
 from pipeline.evaluation.judges import Judges, judges_for
+from pipeline.evaluation.lineup import Lineup, coarse_grey
 from pipeline.evaluation.protocol import Protocol
 from pipeline.evaluation.settings import OFF, EvaluateSettings
 from pipeline.files import fingerprint
@@ -68,7 +70,21 @@ class Scorer:
         s = self.settings
         with torch.inference_mode(False):  # they may have to be trained
             classifiers = Classifiers(s.judge_steps, s.seed, self.scoring.cache, self.device)
-            return judges_for(self.protocol, self.split, classifiers, self.scoring.recogniser)
+            return judges_for(self.protocol, self.split, classifiers, self.recogniser)
+
+    @cached_property
+    def recogniser(self) -> Recogniser | None:
+        if not self.scoring.recogniser:
+            return None
+        file = self.scoring.recogniser.here() / Path(self.settings.identity).name
+        return Recogniser.load(file, self.split, self.device)
+
+    @cached_property
+    def lineups(self) -> list[Lineup]:
+        found = [Lineup("own_source", None, coarse_grey, self.split)]
+        if given := self.recogniser:
+            found.append(Lineup("own_source_recogniser", given.name, given.embed, self.split))
+        return found
 
     @cached_property
     def inception(self) -> Inception | None:

@@ -28,7 +28,7 @@ def summary(evaluation: Evaluation, manifest: Manifest) -> str:
         if (
             way == BY_LABEL
             and kind.sign
-            and stem.startswith(("fid", "kid", "diversity", "identity"))
+            and stem.startswith(("fid", "kid", "diversity", "identity", "own_source"))
         ):
             label, reference = (
                 f"{scores[f'{stem}_{w}'] * kind.scale:.{kind.digits}f}" for w in (way, BY_REFERENCE)
@@ -41,6 +41,8 @@ def summary(evaluation: Evaluation, manifest: Manifest) -> str:
             f"The label judge reads the dial as {', '.join(judged)} {manifest.dial.unit}".strip()
             + f", and is off by {scores['dial_error']:.1f} along it."
         )
+        if "dial_error_uncalibrated" in scores:
+            lines[-1] += f" Uncalibrated, it would be {scores['dial_error_uncalibrated']:.1f}."
     if "kept_error_real" in scores:
         lines.append(
             f"The source's {manifest.kept} is off by {scores['kept_error_by_label']:.1f} by label "

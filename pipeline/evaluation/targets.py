@@ -55,6 +55,8 @@ def rate_results(scorer: Scorer, model: Model, domain: int, way: str) -> list[Sc
         scorer.judges.rate(tally, to_signal(first), sources[rows], styles.labels[rows])
         if few := int((rows < MOST_FOR_SSIM).sum()):
             _rate_likeness(scorer, tally, first[:few].cpu().numpy(), sources[rows[:few]], way)
+            for lineup in scorer.lineups:
+                lineup.rate(tally, to_signal(first[:few]), sources, rows[:few])
         if not (few := int((rows < compared).sum())):
             continue
         found, diversity = [], Diversity()

@@ -12,7 +12,7 @@ def model_card(model: Model) -> str:
     if dial.ordered:
         unit = escape_markdown(dial.unit) or "the unit of the table below"
         target = f"a number in {unit}, between the domains or up to {MOST_STEPS_BEYOND} steps "
-        target += "past an end"
+        target += "past an end" + ", calibrated to each photo" * bool(model.calibration)
     inputs = [f"| `photo` | both | {picture} |", f"| `target` | both | [batch]: {target} |"]
     inputs += [f"| `noise` | `by_label` | [batch, {noise}], standard normal |"] * bool(noise)
     inputs += ["| `reference` | `by_reference` | as `photo` |"]

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from models.settings import MOST_STEPS_BEYOND
 from pipeline.files import writing
+from pipeline.inference.calibration import positions_of
 from pipeline.inference.card import model_card
 from pipeline.inference.model import Model
 
@@ -21,6 +22,7 @@ class _Graph(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.translator, self.picker = model.translator, model.picker
+        self.calibration, self.draw = model.calibration, model.draw
         self.register_buffer("marks", torch.tensor(model.dial.marks, dtype=torch.float32))
 
     def _position(self, target: Tensor) -> Tensor:
@@ -28,19 +30,19 @@ class _Graph(nn.Module):
         marks = self.marks
         if len(marks) == 1:
             return torch.zeros_like(target)
-        left = (target[:, None] >= marks[1:]).sum(1).clamp(max=len(marks) - 2)
-        position = left + (target - marks[left]) / (marks[left + 1] - marks[left])
-        return position.clamp(-MOST_STEPS_BEYOND, len(marks) - 1 + MOST_STEPS_BEYOND)
+        return positions_of(target, marks).clamp(
+            -MOST_STEPS_BEYOND, len(marks) - 1 + MOST_STEPS_BEYOND
+        )
 
-    def _apply_style(self, photo: Tensor, style: Tensor) -> Tensor:
-        return self.translator.decode(self.translator.encode(photo), style).clamp(-1, 1)
+    def _apply_style(self, photo: Tensor, style: Tensor, aim: Tensor) -> Tensor:
+        return self.draw(self.translator.encode(photo), style, aim).clamp(-1, 1)
 
 
 class ByLabel(_Graph):
     def forward(self, photo: Tensor, target: Tensor, noise: Tensor | None = None) -> Tensor:
         noise = target[:, None] if noise is None else noise  # only its length is read
-        style = self.translator.style_from_noise(self._position(target), noise)
-        return self._apply_style(photo, style)
+        position = self._position(target)
+        return self._apply_style(photo, self.translator.style_from_noise(position, noise), position)
 
 
 class ByReference(_Graph):
@@ -54,7 +56,7 @@ class ByReference(_Graph):
         if self.picker is None:
             own = self.translator.style_from_reference(None, reference)
             style = torch.where(open_[:, None], own, style)
-        return self._apply_style(photo, style)
+        return self._apply_style(photo, style, torch.where(open_, target, position))
 
 
 def export(model: Model, folder: Path) -> list[Path]:

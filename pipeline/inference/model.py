@@ -8,18 +8,20 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from models.classifier import Classifier
+from models.classifier import Classifier, Regressor
 from models.layers import Uninitialised, frozen
 from models.method import Translator
 from models.settings import MethodSettings, Task
 from pipeline.datasets.domains import Dial
 from pipeline.errors import UserError
 from pipeline.files import read_versioned, replacing, write_json
+from pipeline.inference.calibration import Calibration
 from pipeline.recipes import method_settings
 from pipeline.training.checkpoints import load_weights, save_tensors
 
 FORMAT = 1
 ABOUT, TRANSLATOR, PICKER = "model.json", "translator.safetensors", "picker.safetensors"
+READER = "reader.safetensors"
 REMEDY = "A model is a folder such as runs/<experiment>/model."
 
 
@@ -36,6 +38,7 @@ class Description(NamedTuple):
     dial: Dial
     origin: dict[str, Any]
     framing: dict[str, list[float]] | None
+    reader_ranges: int  # of labels, which the dial's reader learnt; 0 if there is none
 
 
 def described(folder: Path) -> Description:
@@ -44,7 +47,8 @@ def described(folder: Path) -> Description:
         method, dial, origin = about["method"], Dial.from_json(about["dial"]), about["origin"]
         settings = method_settings(method, about["model"], str(folder / ABOUT))
         task = Task(about["width"], about["height"], len(dial.names))
-        return Description(method, settings, task, dial, origin, about.get("framing"))
+        framing, ranges = about.get("framing"), about.get("reader_ranges", 0)
+        return Description(method, settings, task, dial, origin, framing, ranges)
     except KeyError as key:
         raise UserError(f"{folder / ABOUT} is damaged: it lacks {key}. {REMEDY}") from None
 
@@ -59,6 +63,7 @@ class Model:
     translator: Translator
     picker: Classifier | None  # names a reference's domain, for a translator that needs it
     framing: dict[str, list[float]] | None = None  # of the training pictures, if they are faces
+    calibration: Calibration | None = None
 
     @property
     def device(self) -> torch.device:
@@ -85,7 +90,14 @@ class Model:
         told = self.translator.needs_domain and self.translator.copies_references
         return self.style_like(references, domain if told and domain < self.task.domains else None)
 
+    def draw(self, content: Tensor, styles: Tensor, aims: Tensor | None = None) -> Tensor:
+        """Pictures [B, 3, H, W]. aims [B] are the positions to calibrate to, or NaN for none."""
+        if self.calibration and aims is not None:
+            styles = self.calibration(self.translator, content, styles, aims)
+        return self.translator.decode(content, styles)
+
     def save(self, folder: Path) -> None:
+        reader = self.calibration.reader.state_dict() if self.calibration else {}
         about = {
             "format": FORMAT,
             "method": self.method,
@@ -94,6 +106,7 @@ class Model:
             "height": self.task.height,
             "dial": asdict(self.dial),
             "framing": self.framing,
+            "reader_ranges": len(reader.get("values", ())),
             "origin": self.origin,
         }
         with replacing(folder) as scratch:
@@ -101,17 +114,22 @@ class Model:
             save_tensors(self.translator.state_dict(), scratch / TRANSLATOR)
             if self.picker is not None:
                 save_tensors(self.picker.state_dict(), scratch / PICKER)
+            if reader:
+                save_tensors(reader, scratch / READER)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Model":
-        method, settings, task, dial, origin, framing = described(folder)
+        method, settings, task, dial, origin, framing, ranges = described(folder)
         with Uninitialised():
             translator = settings.build(task).translator
         networks: dict[str, nn.Module] = {TRANSLATOR: translator}
-        picker = None
+        picker = reader = None
         if translator.needs_domain:
             picker = networks[PICKER] = Classifier(task.domains)
+        if ranges:
+            reader = networks[READER] = Regressor(torch.zeros(ranges))
         for name, network in networks.items():
             load_weights(network, folder / name)
             frozen(network, device)
-        return cls(method, settings, task, dial, origin, translator, picker, framing)
+        calibration = Calibration(reader, dial.marks) if reader else None
+        return cls(method, settings, task, dial, origin, translator, picker, framing, calibration)

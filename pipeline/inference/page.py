@@ -8,7 +8,6 @@ from typing import Any
 
 from nicegui import events, run, ui
 from PIL import Image
-from torch import Tensor
 
 from pipeline.datasets.decoding import UnreadableError
 from pipeline.datasets.domains import Dial
@@ -122,15 +121,15 @@ class Page:
         both = translator.copies_references and (translator.needs_domain or self.dial.ordered)
         return self.reference is None or both
 
-    def _style(self) -> Tensor:
-        position = (
-            self.dial.position_of(self.target.value) if self.dial.ordered else self.target.value
-        )
+    def _result(self, sitting: Sitting) -> Image.Image:
+        studio, counts, position = self.studio, self._target_counts, self.target.value
+        if self.dial.ordered:
+            position = self.dial.position_of(position)
         if self.reference is None:
-            return self.studio.by_seeds(position, [self.seed])
-        return self.studio.by_references(
-            [self.reference], position if self._target_counts else None
-        )
+            style = studio.by_seeds(position, [self.seed])
+        else:
+            style = studio.by_references([self.reference], position if counts else None)
+        return next(studio.render(sitting, style, position if counts else math.nan))
 
     async def _redraw(self) -> None:
         """Moves that come during a drawing are merged into one more."""
@@ -149,7 +148,7 @@ class Page:
 
     def _preview(self) -> str:
         assert self.sitting
-        return _embedded(next(self.studio.render(self.sitting, self._style())))
+        return _embedded(self._result(self.sitting))
 
     async def _roll(self) -> None:
         self.seed += 1
@@ -162,7 +161,7 @@ class Page:
 
     async def _download(self) -> None:
         def at_full_size() -> bytes:
-            (result,) = self.studio.render(self.studio.sit(io.BytesIO(self.file)), self._style())
+            result = self._result(self.studio.sit(io.BytesIO(self.file)))
             result.save(png := io.BytesIO(), "PNG", compress_level=1)
             return png.getvalue()
 

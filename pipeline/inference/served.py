@@ -40,7 +40,7 @@ class Served:
         else:
             raise UserError("Say where to: give `to`, `like`, or both.")
         sitting = studio.sit(io.BytesIO(photo))
-        (result,) = studio.render(sitting, style)
+        (result,) = studio.render(sitting, style, studio.model.dial.aim(to))
         result.save(png := io.BytesIO(), "PNG", compress_level=1)
         return png.getvalue(), sitting.note and f"The photo {sitting.note}."
 

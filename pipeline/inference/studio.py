@@ -1,5 +1,6 @@
 """A model at work on people's own photos. Each goes through alone, so no other affects it."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from models.method import Translator
 from pipeline.datasets.decoding import UnreadableError, decode, fit
 from pipeline.errors import UserError
 from pipeline.inference import faces, windows
@@ -24,16 +24,17 @@ FRAMED_ALREADY = 0.6  # the overlap of a face's frame with the photo's centre
 NO_FACE = "shows no face that could be found, so its centre was taken"
 
 File = Path | BinaryIO
+Aims = float | Sequence[float]  # see `Dial.aim`: one for all styles, or one for each
 
 
 @torch.inference_mode()
-def translate(translator: Translator, source: Tensor, styles: Tensor) -> np.ndarray:
+def translate(model: Model, source: Tensor, styles: Tensor, aims: Aims = math.nan) -> np.ndarray:
     """source [1, 3, H, W] in each of styles [N, S] -> uint8 [N, H, W, 3]. It is encoded once."""
-    content = translator.encode(source)
-    results = [
-        to_pixels(translator.decode(content.expand(len(some), -1, -1, -1), some))
-        for some in styles.split(chunk_size(source[0, 0].numel(), source.device))
-    ]
+    content, size = model.translator.encode(source), chunk_size(source[0, 0].numel(), source.device)
+    wanted, results = styles.new_tensor(aims).expand(len(styles)), []
+    for some, aim in zip(styles.split(size), wanted.split(size), strict=True):
+        each = content.expand(len(some), -1, -1, -1)
+        results.append(to_pixels(model.draw(each, some, None if aim.isnan().all() else aim)))
     return torch.cat(results).cpu().numpy()
 
 
@@ -87,9 +88,9 @@ class Studio:
         photo = fit(photo, self.shape)
         return Sitting(photo, [Window.of(photo, (0, 0, *self.shape), self.shape)], note)
 
-    def results(self, sitting: Sitting, styles: Tensor) -> np.ndarray:
+    def results(self, sitting: Sitting, styles: Tensor, aims: Aims) -> np.ndarray:
         """styles [N, S] -> uint8 [N, windows, H, W, 3]."""
-        each = (translate(self.model.translator, self._signal(w), styles) for w in sitting.windows)
+        each = (translate(self.model, self._signal(w), styles, aims) for w in sitting.windows)
         return np.stack(list(each), axis=1)
 
     def blend(self, sitting: Sitting, results: np.ndarray) -> Image.Image:
@@ -102,8 +103,8 @@ class Studio:
             each = [windows.in_tones_of(first.seen, each[0])]
         return windows.blend(sitting.photo, sitting.windows, each, detail=self.detail)
 
-    def render(self, sitting: Sitting, styles: Tensor) -> Iterator[Image.Image]:
-        return (self.blend(sitting, results) for results in self.results(sitting, styles))
+    def render(self, sitting: Sitting, styles: Tensor, aims: Aims) -> Iterator[Image.Image]:
+        return (self.blend(sitting, results) for results in self.results(sitting, styles, aims))
 
     def by_seeds(self, position: float, seeds: Iterable[int]) -> Tensor:
         """[len(seeds), S], the same on every device."""

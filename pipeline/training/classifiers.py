@@ -1,12 +1,14 @@
-"""Trains a judge or a picker on one split, through the same loop, in this process."""
+"""Trains a judge, a picker or a reader on one split, through the same loop, in this process."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from models.classifier import Classification, Classifier
+from models.classifier import Classification, Classifier, Regression
 from models.layers import frozen
 from pipeline.files import fingerprint
 from pipeline.progress import progress
@@ -19,6 +21,7 @@ from pipeline.training.settings import LoopSettings
 from pipeline.versions import code_digest
 
 CHECK_EVERY = 100
+RANGES = 64  # a regressor learns each label as the mean of one of so many ranges
 WEIGHTS = "weights.safetensors"
 
 
@@ -47,6 +50,15 @@ class Classifiers:
         network = build().product
         load_weights(network, self.cache.entry(fingerprint(inputs), train) / WEIGHTS)
         return frozen(network, self.device)
+
+    def regressor(self, title: str, photos: Split, labels: np.ndarray, *, flip: bool) -> Classifier:
+        """Of the photos whose label is finite. `flip` is whether labels survive mirroring."""
+        known = np.flatnonzero(np.isfinite(labels))
+        edges = np.quantile(labels[known], np.linspace(0, 1, RANGES + 1)[:-1])
+        ranges = np.unique(np.searchsorted(edges, labels[known]), return_inverse=True)[1]
+        values = torch.tensor(np.bincount(ranges, labels[known]) / np.bincount(ranges)).float()
+        relabelled = photos.relabelled(known, ranges, flip=flip)
+        return self.get(title, partial(Regression, values), relabelled)
 
     def _train(self, title: str, build: Callable[[], Classification], photos: Split) -> Trainer:
         settings = LoopSettings(steps=self.steps, batch_size=48, seed=self.seed, crop=0.7, ema=0.0)

@@ -20,6 +20,7 @@ class LoopSettings(Settings):
 @dataclass(frozen=True)
 class TrainSettings(LoopSettings):
     picker_steps: int = bounded(1000, ge=1, le=1_000_000)  # of the model's domain classifier
+    reader_steps: int = bounded(0, ge=0, le=1_000_000)  # of what calibrates its dial; 0 is none
     start_from: str | None = None  # a finished model's folder, whose weights it begins with
 
 

@@ -32,11 +32,13 @@ def assert_equals_plain(settings, task, steps):
     names = {weight: name for name, weight in trainer.method.named_parameters()}
     gradients = []
 
-    def record(optimizer, *_):
-        gradients.extend((names[w], w.grad.clone()) for w in optimizer.param_groups[0]["params"])
+    def recorded(optimizer, step):
+        weights = (weight for group in optimizer.param_groups for weight in group["params"])
+        gradients.extend((names[w], w.grad.clone()) for w in weights)
+        step()
 
     for optimizer in trainer.optimizers.values():
-        optimizer.register_step_pre_hook(record)
+        optimizer.step = partial(recorded, optimizer, optimizer.step)
 
     for step in range(steps):
         batch = tiny.random_batch(trainer.method.needs, task, seed=step)

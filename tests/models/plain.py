@@ -84,6 +84,24 @@ def residual(net, code, *conditions):
     return code + linear(last, F.relu(linear(second, h)))
 
 
+def recoloured(x, reference):
+    result = torch.empty_like(x)
+    for row in range(len(x)):
+        for channel in range(3):
+            old, new = x[row, channel], reference[row, channel]
+            standard = (old - old.mean()) / (old.std() + 0.05)
+            result[row, channel] = standard * (new.std() + 0.05) + new.mean()
+    return result
+
+
+def sum_of(*parts):
+    return sum(loss for loss, _ in parts), {k: v for _, terms in parts for k, v in terms.items()}
+
+
+def mean_of(a, b):
+    return (a[0] + b[0]) / 2, {name: (a[1][name] + b[1][name]) / 2 for name in a[1]}
+
+
 class Plain:
     def __init__(self, method):
         self.method, self.s = method, method.settings
@@ -98,9 +116,15 @@ class Plain:
             x = styled_block(block, x, s)
         return conv(net.to_rgb, lrelu(norm(net.norm, x)))
 
-    def D(self, x, y):
+    def logits(self, x):
         net = self.method.critic
-        return linear(net.heads, trunk(net.trunk, x))[range(len(y)), y]
+        return linear(net.heads, trunk(net.trunk, x))
+
+    def D(self, x, y):
+        return self.logits(x)[range(len(y)), y]
+
+    def surprise(self, x, y):
+        return -self.logits(x).softmax(1)[range(len(y)), y].log().mean()
 
     def F(self, y):
         if self.centred:
@@ -122,32 +146,54 @@ class Plain:
             return residual(net.head, self.F(y), trunk(net.trunk, x))
         return linear(net[1], trunk(net[0], x)).view(len(y), self.domains, -1)[range(len(y)), y]
 
-    def critic_loss(self, batch, style, step):
-        x = batch.source.clone().requires_grad_()
-        out = self.D(x, batch.source_domain)
+    def critic_loss(self, batch, style, step, real=None):
+        real, domain = real or (batch.source, batch.source_domain)
+        x = real.clone().requires_grad_()
+        out = self.D(x, domain)
         terms = {"real": F.binary_cross_entropy_with_logits(out, torch.ones_like(out))}
         loss = terms["real"]
         if step % self.s.r1_every == 0:
             (gradient,) = torch.autograd.grad(out.sum(), x, create_graph=True)
             terms["r1"] = 0.5 * gradient.pow(2).flatten(1).sum(1).mean()
             loss = loss + self.s.lambda_r1 * self.s.r1_every * terms["r1"]
+        if self.s.lambda_domain:
+            terms["domain"] = self.surprise(real, domain)
+            loss = loss + terms["domain"]
         out = self.D(self.G(batch.source, style).detach(), batch.target_domain)
         terms["fake"] = F.binary_cross_entropy_with_logits(out, torch.zeros_like(out))
         return loss + terms["fake"], terms
 
-    def star_loss(self, batch, style, other_style, step):
+    def picture_loss(self, batch, style, kept):
+        """The terms that every result has, which should stay near `kept`."""
+        y, s, fake = batch.target_domain, self.s, self.G(batch.source, style)
+        out = self.D(fake, y)
+        loss = F.binary_cross_entropy_with_logits(out, torch.ones_like(out))
+        terms = {"adv": loss}
+        if s.lambda_domain:
+            terms["domain"] = self.surprise(fake, y)
+            loss = loss + s.lambda_domain * terms["domain"]
+        if s.lambda_keep or s.lambda_own:
+            terms["keep"] = (fake - kept).abs().mean()
+            terms["own"] = (fake - kept)[batch.source_domain == y].abs().sum() / fake.numel()
+            loss = loss + s.lambda_keep * terms["keep"] + s.lambda_own * terms["own"]
+        return loss, terms
+
+    def style_loss(self, batch, style, other_style, step):
         x, y, s = batch.source, batch.target_domain, self.s
         fake = self.G(x, style)
-        out = self.D(fake, y)
-        adv = F.binary_cross_entropy_with_logits(out, torch.ones_like(out))
         sty = (self.E(fake, y) - style).abs().mean()
         ds = (fake - self.G(x, other_style).detach()).abs().mean()
         cyc = (self.G(fake, self.E(x, batch.source_domain)) - x).abs().mean()
         lambda_ds = s.lambda_ds * max(0, 1 - step / s.ds_steps)
-        loss = adv + s.lambda_sty * sty - lambda_ds * ds + s.lambda_cyc * cyc
-        return loss, {"adv": adv, "sty": sty, "ds": ds, "cyc": cyc}
+        loss = s.lambda_sty * sty - lambda_ds * ds + s.lambda_cyc * cyc
+        terms = {"sty": sty, "ds": ds, "cyc": cyc}
+        if s.updates == 2:
+            terms = {name: term for name, term in terms.items() if getattr(s, f"lambda_{name}")}
+        return loss, terms
 
     def continuity_loss(self, batch):
+        if self.editors is None:
+            return 0, {}
         c = self.F(torch.arange(self.domains))
         cdc = tam = ccc = 0 * c.sum()
         for i, t in zip(batch.source_domain.tolist(), batch.target_domain.tolist(), strict=True):
@@ -175,14 +221,24 @@ class Plain:
 
     def phases(self, batch, step):
         """Yields (name, the networks that learn, loss, terms)."""
-        y, (z1, z2), (ref1, ref2) = batch.target_domain, batch.noises, batch.references
+        x, y, (z1, z2) = batch.source, batch.target_domain, batch.noises
+        ref1, ref2 = batch.references[0], batch.references[-1]
         critic, translator = self.method.critic, self.method.translator
+        if self.s.updates == 2:
+            by_noise = self.critic_loss(batch, self.M(z1, y), step)
+            by_reference = self.critic_loss(batch, self.E(ref1, y), step, (ref1, y))
+            yield "d", critic, *mean_of(by_noise, by_reference)
+            by_noise = self.picture_loss(batch, self.M(z1, y), x)
+            by_reference = self.picture_loss(batch, self.E(ref1, y), recoloured(x, ref1))
+            star = self.style_loss(batch, self.M(z1, y), self.M(z2, y), step)
+            both = mean_of(by_noise, by_reference)
+            yield "g", translator, *sum_of(both, star, self.continuity_loss(batch))
+            return
         yield "d_noise", critic, *self.critic_loss(batch, self.M(z1, y), step)
         yield "d_reference", critic, *self.critic_loss(batch, self.E(ref1, y), step)
-        loss, terms = self.star_loss(batch, self.M(z1, y), self.M(z2, y), step)
-        if self.editors is not None:
-            extra, extra_terms = self.continuity_loss(batch)
-            loss, terms = loss + extra, terms | extra_terms
-        yield "g_noise", translator, loss, terms
-        loss, terms = self.star_loss(batch, self.E(ref1, y), self.E(ref2, y), step)
-        yield "g_reference", translator.generator, loss, terms
+        picture = self.picture_loss(batch, self.M(z1, y), x)
+        star = self.style_loss(batch, self.M(z1, y), self.M(z2, y), step)
+        yield "g_noise", translator, *sum_of(picture, star, self.continuity_loss(batch))
+        picture = self.picture_loss(batch, self.E(ref1, y), recoloured(x, ref1))
+        star = self.style_loss(batch, self.E(ref1, y), self.E(ref2, y), step)
+        yield "g_reference", translator.generator, *sum_of(picture, star)

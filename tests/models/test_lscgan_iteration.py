@@ -24,6 +24,9 @@ WEIGHTED = replace(
 )
 CASES = {name: (settings, tiny.TASK) for name, settings in tiny.LSCGAN_VARIANTS.items()}
 CASES["weighted-and-oblong"] = (WEIGHTED, Task(24, 16, 3))
+OURS = replace(WEIGHTED, lambda_domain=0.3, lambda_keep=1.1, lambda_own=3.7)
+CASES |= {f"all-terms-in-{n}": (replace(OURS, updates=n), Task(16, 16, 2)) for n in (2, 4)}
+CASES["quick-stargan2"] = (replace(tiny.STARGAN2, **tiny.QUICK), tiny.TASK)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -116,9 +116,19 @@ def test_a_users_recogniser_has_its_own_score(heads, forgetful, cache, tmp_path)
     kept, lost = (overall(evaluated(model, scorer).scores) for model in (Idle(), forgetful))
     assert "identity_by_label" not in kept
     assert lost["identity_recogniser_by_label"] < 0.1 < 0.4 < kept["identity_recogniser_by_label"]
+    assert lost["own_source_recogniser_by_label"] < 0.1 < kept["own_source_recogniser_by_label"]
     torch.export.save(torch.export.export(Corner(), example), tmp_path / "fixed.pt2")
     with pytest.raises(UserError, match=r"fixed\.pt2 is not a recogniser"):
         scorer_of(heads, cache, root=tmp_path, identity="fixed.pt2").prepare()
+
+
+def test_a_result_finds_its_source_whatever_its_tint_unless_it_forgot_it(heads, forgetful, cache):
+    scorer = scorer_of(heads, cache, dial_photos=0)
+    tinted, lost = (evaluated(model, scorer).scores for model in (Tints(), forgetful))
+    assert overall(lost)["own_source_by_label"] < 0.03
+    assert overall(tinted)["own_source_by_label"] > 0.97
+    (first,) = (s for s in tinted if s.key == "own_source_by_label" and s.domain == 0)
+    assert first.pictures == (heads.domains[scorer.order[:100]] != 0).sum()
 
 
 def test_the_size_of_a_batch_changes_no_score(heads, cache, monkeypatch):
@@ -128,7 +138,7 @@ def test_the_size_of_a_batch_changes_no_score(heads, cache, monkeypatch):
     assert overall(evaluated(Tints(), scorer).scores) == pytest.approx(whole, rel=1e-3)
     assert whole["diversity_lpips_vgg_by_label"] > 0 < whole["diversity_lpips_vgg_by_reference"]
     goals = scorer.protocol.goals(has_alpha=False)
-    assert len(goals) == 15
+    assert len(goals) == 17
     assert all(key in whole and describe(key)[0].sign for key in goals)
 
 

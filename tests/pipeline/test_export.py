@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from models.classifier import Classifier
+from models.classifier import Classifier, Regressor
 from models.layers import frozen
 from models.settings import Task
 from pipeline.datasets.domains import Dial
+from pipeline.inference.calibration import Calibration
 from pipeline.inference.export import CARD
 from pipeline.inference.model import Model
 from tests import sandbox, tiny
@@ -40,16 +41,19 @@ def saved(name, folder):
     for key, weight in translator.state_dict().items():  # away from editors that do nothing
         weight += (1 if key == "centroids" else 0.02) * torch.randn_like(weight)
     picker = frozen(Classifier(TASK.domains), CPU) if translator.needs_domain else None
-    method = "lscgan" if name == "without-fm" else name
-    Model(method, settings, TASK, DIAL, {}, translator, picker).save(folder)
+    method = "lscgan" if name in ("without-fm", "quick") else name
+    calibration = None
+    if name == "quick":
+        calibration = Calibration(frozen(Regressor(torch.tensor([0.0, 60])), CPU), DIAL.marks)
+    Model(method, settings, TASK, DIAL, {}, translator, picker, None, calibration).save(folder)
     return Model.load(folder, CPU)
 
 
-SLOW = ("stargan2", "without-fm", "dosgan", "stargan")
+SLOW = ("lscgan", "stargan2", "without-fm", "dosgan", "stargan")
 
 
 @pytest.mark.parametrize(
-    "name", ["lscgan", "dosgan-c", *(pytest.param(n, marks=pytest.mark.full) for n in SLOW)]
+    "name", ["quick", "dosgan-c", *(pytest.param(n, marks=pytest.mark.full) for n in SLOW)]
 )
 def test_both_formats_match_the_model_at_any_batch_size(name, tmp_path):
     model, out = saved(name, tmp_path / "model"), tmp_path / "out"
@@ -59,8 +63,11 @@ def test_both_formats_match_the_model_at_any_batch_size(name, tmp_path):
     noise = torch.randn(len(TARGETS), t.noise_dim)
 
     def store(file, styles, **inputs):
-        expected = t.decode(t.encode(photo), torch.cat(styles)).clamp(-1, 1)
+        aims = torch.where(torch.tensor(inputs["target"]).isnan(), np.nan, torch.tensor(positions))
+        expected = model.draw(t.encode(photo), torch.cat(styles), aims).clamp(-1, 1)
         assert expected.std() > 0.05
+        plain = t.decode(t.encode(photo), torch.cat(styles)).clamp(-1, 1)
+        assert ((expected - plain).abs().max() > 0.01) == (name == "quick")
         np.savez(out / file, photo=photo, **inputs, expected=expected)
 
     styles = [t.style_from_noise(p, z[None]) for p, z in zip(positions, noise, strict=True)]

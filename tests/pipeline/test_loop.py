@@ -31,7 +31,8 @@ def assert_same(a, b):
 @every_variant
 def test_every_weight_that_learns_has_exactly_one_optimizer(settings):
     trainer = trainer_of(settings)
-    owned = [id(w) for o in trainer.optimizers.values() for w in o.param_groups[0]["params"]]
+    groups = [group for o in trainer.optimizers.values() for group in o.param_groups]
+    owned = [id(weight) for group in groups for weight in group["params"]]
     assert sorted(owned) == sorted(id(w) for w in trainer.method.parameters() if w.requires_grad)
 
 

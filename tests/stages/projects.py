@@ -24,6 +24,7 @@ TINY = {
     "dataset.size": 16,
     "train.batch_size": 4,
     "train.picker_steps": 10,
+    "train.reader_steps": 10,
     **{f"{section}.judge_steps": 10 for section in ("validate", "evaluate")},
     **{f"{section}.dial_photos": 4 for section in ("validate", "evaluate")},
     "validate.times": 2,

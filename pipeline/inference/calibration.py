@@ -1,0 +1,54 @@
+"""The calibrated dial. One position ages some photos more than others, so each gets its own.
+
+A reader, which learnt the training photos' raw labels, looks at a trial result. The style then
+moves along the dial by a share of what is missing.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from models.classifier import Classifier
+from models.method import Translator
+
+TRIALS = 2
+GAIN = 0.7  # below 1, since the reader errs too
+REACH = 0.75  # of a gap between two domains, so that a misread photo cannot stray far
+
+
+def positions_of(values: Tensor, marks: Tensor) -> Tensor:
+    """`Dial.position_of` for labels [B], given the marks [N ≥ 2]."""
+    left = (values[:, None] >= marks[1:]).sum(1).clamp(max=len(marks) - 2)
+    return left + (values - marks[left]) / (marks[left + 1] - marks[left])
+
+
+class Calibration(nn.Module):
+    marks: Tensor
+
+    def __init__(self, reader: Classifier, marks: Sequence[float]) -> None:
+        super().__init__()
+        self.reader, device = reader, reader.head.weight.device
+        self.register_buffer("marks", torch.tensor(marks, dtype=torch.float32, device=device))
+
+    def forward(
+        self, translator: Translator, content: Tensor, styles: Tensor, aims: Tensor
+    ) -> Tensor:
+        """styles [B, S] that were made for the positions aims [B] -> those that suit `content`.
+
+        A row whose aim is NaN keeps its style.
+        """
+        noise = styles.new_zeros(styles.shape[0], translator.noise_dim)
+        wanted = torch.where(aims.isnan(), 0.0, aims)
+        made_for = translator.style_from_noise(wanted, noise)
+
+        def moved(to: Tensor) -> Tensor:  # whatever the style came from, it moves as this one does
+            return styles + translator.style_from_noise(to, noise) - made_for
+
+        # Past an end there were no photos to learn from, so the end's own correction holds.
+        inside, shift = wanted.clamp(0, len(self.marks) - 1), torch.zeros_like(wanted)
+        for _ in range(TRIALS):
+            trial = translator.decode(content, moved(inside + shift)).clamp(-1, 1)
+            missing = inside - positions_of(self.reader(trial), self.marks)
+            shift = (shift + GAIN * missing).clamp(-REACH, REACH)
+        return torch.where(aims.isnan()[:, None], styles, moved(wanted + shift))

@@ -1,0 +1,47 @@
+import copy
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from models.muon import AdamAndMuon, orthogonalised
+
+
+@given(st.integers(1, 20), st.integers(1, 20), st.floats(1e-6, 1e6), st.integers(0, 99))
+def test_the_directions_stay_and_their_strengths_become_alike(rows, columns, scale, seed):
+    generator = torch.Generator().manual_seed(seed)
+    random = torch.randn(rows, columns, generator=generator, dtype=torch.float64)
+    u, _, v = torch.linalg.svd(random, full_matrices=False)
+    strengths = scale * torch.logspace(0, -1.5, len(v), dtype=torch.float64)
+    found = u.T @ orthogonalised(u * strengths @ v) @ v.T
+    torch.testing.assert_close(found, found.diag().diag())
+    assert 0.68 < found.diag().min() <= found.diag().max() < 1.21
+
+
+def test_no_gradient_is_no_step():
+    assert not orthogonalised(torch.zeros(3, 5)).any()
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("shape", [(4, 8, 3), (2, 12, 1)])
+def test_a_kernel_moves_as_torchs_muon_moves_its_matrix_and_the_rest_as_by_adam(layout, shape):
+    torch.manual_seed(0)
+    ours = nn.Sequential(nn.Conv2d(*shape), nn.Conv2d(shape[1], 3, 1)).to(memory_format=layout)
+    theirs, start = copy.deepcopy(ours), ours[0].weight.detach().flatten(1).clone()
+    x = torch.randn(2, shape[0], 6, 6)
+    for network in (ours, theirs):
+        network(x).sin().sum().backward()
+    # Of full rank: Muon would blow torch's rounding up into the missing directions.
+    ours[0].weight.grad.normal_()
+    matrix = nn.Parameter(start.clone())
+    matrix.grad = ours[0].weight.grad.flatten(1).clone()
+    torch.optim.Muon([matrix], 0.1, weight_decay=0, momentum=0, nesterov=False, ns_steps=4).step()
+    torch.optim.Adam(theirs.parameters(), 0.01).step()
+    AdamAndMuon([ours], 0.01, 0.1, not_hidden=[ours[1]]).step()
+
+    step, expected = ours[0].weight.flatten(1) - start, matrix - start
+    assert (step - expected).norm() < 0.15 * expected.norm()  # torch's works in bfloat16
+    torch.testing.assert_close(ours[0].bias, theirs[0].bias)
+    torch.testing.assert_close(ours[1].state_dict(), theirs[1].state_dict())

@@ -1,0 +1,60 @@
+"""The calibrated dial, on a model whose every result shows the position that it reaches."""
+
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from models.classifier import Classifier
+from models.layers import row_at
+from pipeline.datasets.domains import Dial
+from pipeline.inference.calibration import REACH, Calibration, positions_of
+from tests.pipeline.known import Idle
+
+DIAL = Dial(("3", "young", "mid", "old"), True, (3, 10, 30, 60), "years")
+MARKS, SHADES = torch.tensor(DIAL.marks, dtype=torch.float32), 10
+
+
+class Leaky(Idle):
+    """A photo's own value adds to the position that is asked for."""
+
+    def style_from_noise(self, position, noise):
+        return torch.cat([position[:, None], noise], 1)
+
+    def decode(self, content, style):
+        return (content + style[:, 0]) / SHADES
+
+
+class Reader(Classifier):
+    def forward(self, shades):
+        return row_at(MARKS[:, None], shades * SHADES)[:, 0]
+
+
+def calibrated(leak, aims):
+    aims = torch.tensor(aims)
+    styles = Leaky().style_from_noise(aims.nan_to_num(1.0), torch.full((len(aims), 1), 7.0))
+    return Calibration(Reader(1), DIAL.marks)(Leaky(), torch.full_like(aims, leak), styles, aims)
+
+
+@given(st.floats(-REACH, REACH), st.floats(-5, 8))
+def test_most_of_a_photos_own_error_is_taken_back_and_the_style_is_kept(leak, aim):
+    ((position, look),) = calibrated(leak, [aim]).tolist()
+    assert abs(position + leak - aim) <= 0.1 * abs(leak) + 1e-4
+    assert look == 7
+
+
+def test_a_misread_photo_strays_no_further_than_the_reach_and_a_name_not_at_all():
+    assert calibrated(4.0, [2.0, math.nan])[:, 0].tolist() == [2 - REACH, 1]
+
+
+@given(st.floats(-100, 500))
+def test_tensors_take_the_positions_that_numbers_do(value):
+    found = float(positions_of(torch.tensor([value]), MARKS))
+    assert found == pytest.approx(DIAL.position_of(value), abs=1e-4)
+
+
+def test_only_a_number_is_aimed_at():
+    assert DIAL.aim("20") == 1.5
+    assert all(math.isnan(DIAL.aim(target)) for target in (None, "old", "3"))
