@@ -56,6 +56,7 @@ stages:
         - models
         - pipeline/evaluation
         - pipeline/experiment.py
+        - pipeline/inference/calibration.py
         - pipeline/inference/faces.py
         - pipeline/inference/model.py
         - pipeline/metrics
@@ -79,6 +80,7 @@ stages:
         - runs/${key}/model
         - models
         - pipeline/evaluation
+        - pipeline/inference/calibration.py
         - pipeline/inference/model.py
         - pipeline/metrics
         - pipeline/pixels.py
@@ -115,6 +117,7 @@ stages:
         - models
         - pipeline/evaluation
         - pipeline/experiment.py
+        - pipeline/inference/calibration.py
         - pipeline/inference/faces.py
         - pipeline/inference/model.py
         - pipeline/metrics

@@ -51,19 +51,34 @@ experiments:
       bottleneck: 8
       middle_blocks: 1
       mlp_width: 128
-      r1_every: 4
+      output_norm: false
+      updates: 2
       rate: 8e-4
       mapping_rate: 2e-4
+      muon_rate: 0.03
+      decay_share: 0.5
       beta1: 0.0
       beta2: 0.99
-      lambda_r1: 0.2
-      lambda_cyc: 3.0
-      lambda_ds: 0.3
-      ds_steps: 1500
+      r1_every: 4
+      lambda_r1: 0.3
+      lambda_sty: 0.0
+      lambda_cyc: 0.0
+      lambda_ds: 2.5
+      lambda_domain: 0.01
+      lambda_keep: 8.0
+      lambda_own: 12.0
       lambda_cdc: 1.0
       lambda_tam: 1.0
       lambda_ccc: 1.0
-    train: {steps: 1000, seed: 0, crop: 0.0, ema: 0.995, ema_warmup: true, picker_steps: 300}
+    train:
+      steps: 2000
+      batch_size: 4
+      seed: 0
+      crop: 0.0
+      ema: 0.995
+      ema_warmup: true
+      picker_steps: 300
+      reader_steps: 300
     validate: {times: 4, fid: none, dial_photos: 16, judge_steps: 300}
     evaluate:
       {fid: inception-tv, lpips: vgg, styles: 2, pictures: 600, dial_photos: 32, judge_steps: 300}
@@ -79,6 +94,7 @@ experiments:
       critic_max_width: 128
       generator_every: 1
       rate: 8e-4
+      muon_rate: 0.03
       beta1: 0.0
       beta2: 0.99
       lambda_gp: 0.07
@@ -86,7 +102,7 @@ experiments:
       decay_every: 1
       lambda_f: 5.0
       lambda_im: 10.0
-    train: {steps: 1200, batch_size: 8, ema: 0.99, ema_warmup: true}
+    train: {steps: 900, batch_size: 8, ema: 0.99, ema_warmup: true}
     validate: {times: 4, fid: none, judge_steps: 200}
     evaluate: {fid: inception-tv, lpips: vgg, styles: 2, pictures: 600, judge_steps: 200}
 
@@ -130,7 +146,7 @@ sweeps:
   heads-ablations:
     note: This sweep only shows the machinery. Its trials are far too short to compare methods.
     changes:
-      train: {steps: 80}
+      train: {steps: 80, reader_steps: 0}
       validate: {times: 1}
       evaluate: {photos: 64, pictures: 96, dial_photos: 8}
     seeds: [0]

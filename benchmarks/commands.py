@@ -24,7 +24,7 @@ from pipeline.training.loop import Trainer
 
 PARAMS, RUN, PHONE = Path("params.yaml"), Path("runs/lscgan"), (4032, 3024)
 # A tenth of the preset's steps, with sheets as far apart as its own.
-STEPS, SHEETS, WARM = 300, 2, 50
+STEPS, SHEETS, WARM = 800, 2, 50
 QUICK_SCORES = ("judge_steps=1", "photos=8", "fid=none", "lpips=none")
 
 

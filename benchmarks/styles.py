@@ -32,7 +32,7 @@ def ours(work: Workload, lap: Lap) -> None:
     while True:
         lap()
         noises = torch.randn(STYLES, translator.noise_dim, device=photo.device)
-        translate(model, photo, translator.style_from_noise(0, noises))
+        translate(model, [photo], translator.style_from_noise(0, noises))
 
 
 def parser() -> argparse.ArgumentParser:

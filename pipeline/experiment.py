@@ -38,6 +38,7 @@ from pipeline.training.history import History, Validation
 from pipeline.training.warm_start import misfit_in, warm
 
 PICTURES_FOR_FRAMING = 80
+READER_SEED = 104_729  # not the judges', or the dial would be fitted to its own judge's twin
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Assembly:
         values = np.unique(labels[np.isfinite(labels)])
         if not (train.reader_steps and 1 < manifest.task.domains < len(values)):
             return None
-        classifiers = Classifiers(train.reader_steps, train.seed, self.cache, device)
+        classifiers = Classifiers(train.reader_steps, READER_SEED, self.cache, device)
         reader = classifiers.regressor("reader", photos, labels, flip=manifest.flip)
         return Calibration(reader, manifest.dial.marks)
 

@@ -16,7 +16,11 @@ SHAPES_A_MODEL = (
     "pipeline/shards/*.py",
     "pipeline/pixels.py",
 )
-SHAPES_A_SCORE = ("pipeline/evaluation/*.py", "pipeline/metrics/*.py")
+SHAPES_A_SCORE = (
+    "pipeline/evaluation/*.py",
+    "pipeline/metrics/*.py",
+    "pipeline/inference/calibration.py",
+)
 
 
 @cache  # the code that a process has imported does not change when its files do

@@ -30,7 +30,7 @@ def run(
     assert source.data
     if sheet and sheet.resolve().is_relative_to(source.data.resolve()):
         raise UserError(f"{sheet} would lie among the pictures. Put it elsewhere.")
-    params = first_params(source, None, ["stargan"], preset, None)
+    params = first_params(source, None, ["stargan2"], preset, None)
     for change in changes:
         apply(params, change)
     settings = config.read_dataset(params["datasets"][source.name], "dataset")

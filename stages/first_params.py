@@ -40,7 +40,9 @@ def first_params(
         "datasets": {name: _dataset(*source) for name, source in sources.items()},
         "alphas": {ALPHA: _alpha(preset, steps)} if with_alpha else {},
         "experiments": {method: _experiment(method, preset, steps) for method in methods},
-        "sweeps": {n: s for method in methods for n, s in sweeps_for(method, preset).items()},
+        "sweeps": {
+            n: s for method in methods for n, s in sweeps_for(method, preset, steps).items()
+        },
         "resources": asdict(Resources()),
         "logging": asdict(LoggingSettings()),
     }

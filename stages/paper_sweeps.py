@@ -1,13 +1,17 @@
-"""Both papers' ablations, and searches over their λ weights, as entries of `sweeps`."""
+"""Entries of `sweeps`: the papers' ablations, searches over λ, and their recipes against ours."""
 
+import math
 from dataclasses import asdict
 from typing import Any
 
 from models.catalog import METHODS
+from pipeline.recipes import merged
 from stages.presets import Preset
 
 
-def sweeps_for(method: str, preset: Preset) -> dict[str, Any]:
+def sweeps_for(method: str, preset: Preset, steps: int | None = None) -> dict[str, Any]:
+    """`steps` replaces the preset's, and the two recipes keep their proportions to them."""
+
     def model(name: str) -> dict[str, Any]:
         return asdict(METHODS[name]()) | preset.model.get(name, {})
 
@@ -39,7 +43,11 @@ def sweeps_for(method: str, preset: Preset) -> dict[str, Any]:
         f"{method}-ablations": {"changes": preset.trial, "seeds": [0, 1, 2], "variants": variants},
         f"{method}-lambdas": {"search": "optuna", "trials": 20, "space": {"model": space}},
     }
-    if papers := preset.papers.get(method):
-        recipes = {"the paper's": papers, "the preset's": {}}
-        sweeps[f"{method}-recipes"] = {"seeds": [0, 1, 2], "variants": recipes}
+    if recipes := preset.recipes.get(method):
+        share = 1 if steps is None else steps / preset.train[method]["steps"]
+        variants = {
+            name: merged(recipe, {"train": {"steps": math.ceil(recipe["train"]["steps"] * share)}})
+            for name, recipe in recipes.items()
+        }
+        sweeps[f"{method}-recipes"] = {"seeds": [0, 1, 2], "variants": variants}
     return sweeps

@@ -1,6 +1,6 @@
 """What `styledial init --preset` changes from the defaults, which are the papers' settings."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from models.lscgan.settings import LscGanSettings
@@ -15,7 +15,7 @@ class Preset:
     validate: dict[str, Any] = field(default_factory=dict)
     evaluate: dict[str, Any] = field(default_factory=dict)
     trial: dict[str, Any] = field(default_factory=dict)  # what an ablation changes in every trial
-    papers: dict[str, Any] = field(default_factory=dict)  # by method: back to its paper's recipe
+    recipes: dict[str, dict[str, Any]] = field(default_factory=dict)  # by method: `_race`
 
 
 _STARGAN2S = ("lscgan", "stargan2")
@@ -36,22 +36,31 @@ _RECIPE = {
     "r1_every": 4,
     "lambda_sty": 0.0,
     "lambda_cyc": 0.0,
-    "lambda_ds": 0.25,
-    "lambda_domain": 0.2,
-    "lambda_keep": 1.5,
-    "lambda_own": 8.0,
+    "lambda_ds": 2.5,
+    "lambda_domain": 0.01,
+    "lambda_keep": 8.0,
+    "lambda_own": 12.0,
     "beta1": 0.0,
     "beta2": 0.99,
     "decay_share": 0.5,
 }
-_SMALL_RECIPE = _SMALL | _RECIPE | {"muon_rate": 0.03, "lambda_r1": 0.1}
+_SMALL_RECIPE = _SMALL | _RECIPE | {"muon_rate": 0.03, "lambda_r1": 0.3}
+# The paper's losses and updates, with weights that suit a short run.
+_SMALL_PAPERS = {
+    name: getattr(LscGanSettings(), name)
+    for name in _RECIPE | {"muon_rate": 0}
+    if name not in ("r1_every", "beta1", "beta2")
+} | {"lambda_cyc": 3.0, "lambda_ds": 0.3, "ds_steps": 4300, "lambda_r1": 0.2}
+_LONG_MUON = {"muon_rate": 0.01}
 _SHORT = {"crop": 0.0, "ema": 0.995, "ema_warmup": True, "picker_steps": 500}
 
 
-def _papers(**scaled: float) -> dict[str, Any]:
-    """The paper's losses and optimizer, with what `scaled` fits to a shorter run."""
-    paper, kept = asdict(LscGanSettings()), ("r1_every", "beta1", "beta2")
-    return {name: paper[name] for name in [*_RECIPE, "muon_rate"] if name not in kept} | scaled
+def _race(model: dict[str, Any], train: dict[str, Any], our_steps: int) -> dict[str, Any]:
+    """Variants: the changes back to a paper's recipe, and ours in under half of that one's time."""
+    return {
+        "the paper's": {"model": model, "train": train},
+        "the preset's": {"train": {"steps": our_steps}},
+    }
 
 
 _DOSGANS = ("dosgan", "dosgan-c")
@@ -74,6 +83,7 @@ _SMALL_WASSERSTEIN = _HALF_HELD | {
     "beta2": 0.99,
 }
 _SMALL_ALPHA = {"features": 64, "width": 16, "max_width": 128, "rate": 1e-3, "label_smoothing": 0.3}
+_UNCALIBRATED = {"train": {"reader_steps": 0}}  # a reader would hide how the variants' dials differ
 _FROM_THE_HUB: dict[str, Any] = {"fid": "inception-tv", "lpips": "vgg"}
 
 PRESETS = {
@@ -87,8 +97,9 @@ PRESETS = {
             "stargan": _SMALL_WASSERSTEIN,
         },
         train={
-            "lscgan": _SHORT | {"steps": 8000, "batch_size": 4, "reader_steps": 1000},
-            "stargan2": _SHORT | {"steps": 8000, "batch_size": 4},
+            **dict.fromkeys(
+                _STARGAN2S, _SHORT | {"steps": 8000, "batch_size": 4, "reader_steps": 1500}
+            ),
             "alpha": {
                 "steps": 4000,
                 "batch_size": 32,
@@ -100,25 +111,28 @@ PRESETS = {
         },
         validate={"fid": "none", "times": 5, "photos": 200},
         evaluate=_FROM_THE_HUB | {"photos": 1000, "styles": 2, "pictures": 600, "dial_photos": 32},
-        trial={"evaluate": {"pictures": 360}},
-        papers={
-            "lscgan": {
-                "model": _papers(lambda_cyc=3.0, lambda_ds=0.3, ds_steps=4300, lambda_r1=0.2),
-                "train": {"steps": 3000, "batch_size": 8, "reader_steps": 0},
-            },
-            **{m: {"model": {"muon_rate": 0.0}, "train": {"steps": 6000}} for m in _DOSGANS},
+        trial=_UNCALIBRATED | {"evaluate": {"pictures": 360}},
+        recipes={
+            "lscgan": _race(
+                _SMALL_PAPERS, {"steps": 3000, "batch_size": 8, "reader_steps": 0}, 3000
+            ),
+            **dict.fromkeys(_DOSGANS, _race({"muon_rate": 0.0}, {"steps": 6000}, 2400)),
         },
     ),
     "gpu": Preset(
         dataset={"size": 128},
-        model={**dict.fromkeys(_STARGAN2S, _RECIPE), **dict.fromkeys(_WASSERSTEIN, _HALF_HELD)},
+        model={
+            **dict.fromkeys(_STARGAN2S, _RECIPE | _LONG_MUON),
+            **dict.fromkeys(_WASSERSTEIN, _HALF_HELD),
+        },
         train={
-            **{m: {"steps": 30_000, "ema_warmup": True} for m in ("lscgan", "stargan2")},
+            **{m: {"steps": 30_000, "ema_warmup": True, "reader_steps": 3000} for m in _STARGAN2S},
             "alpha": {"steps": 20_000, "batch_size": 48},
             **{m: {"steps": 100_000, "batch_size": 8, "ema": 0.99} for m in _WASSERSTEIN},
         },
         validate={"fid": "inception-tv"},
         evaluate=_FROM_THE_HUB,
+        trial=_UNCALIBRATED,
     ),
     # FFHQ-Aging's 63,000, 500 and 6,500 pictures as shares, with none set aside for the judge.
     "paper": Preset(dataset={"size": 256, "test": 0.0929, "val": 0.0071, "judge": 0.0}),

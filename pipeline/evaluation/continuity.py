@@ -84,7 +84,7 @@ def _walk(
         curves["requested"][:, column] = model.dial.value(position)
         curves["judged"][:, column] = judge(to_signal(pixels)).cpu()
         if model.calibration:
-            plain = to_signal(to_pixels(model.draw(content, styles)))
+            plain = to_signal(to_pixels(translator.decode(content, styles)))
             curves["judged_uncalibrated"][:, column] = judge(plain).cpu()
         if lpips and origin is not None:
             embedded = lpips(to_signal(pixels))

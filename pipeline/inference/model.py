@@ -90,11 +90,14 @@ class Model:
         told = self.translator.needs_domain and self.translator.copies_references
         return self.style_like(references, domain if told and domain < self.task.domains else None)
 
-    def draw(self, content: Tensor, styles: Tensor, aims: Tensor | None = None) -> Tensor:
-        """Pictures [B, 3, H, W]. aims [B] are the positions to calibrate to, or NaN for none."""
-        if self.calibration and aims is not None:
-            styles = self.calibration(self.translator, content, styles, aims)
-        return self.translator.decode(content, styles)
+    def aimed(self, content: Tensor, styles: Tensor, aims: Tensor) -> Tensor:
+        """styles [B, S], calibrated to the positions aims [B]. NaN leaves a style as it is."""
+        if not self.calibration:
+            return styles
+        return self.calibration(self.translator, content, styles, aims)
+
+    def draw(self, content: Tensor, styles: Tensor, aims: Tensor) -> Tensor:
+        return self.translator.decode(content, self.aimed(content, styles, aims))
 
     def save(self, folder: Path) -> None:
         reader = self.calibration.reader.state_dict() if self.calibration else {}

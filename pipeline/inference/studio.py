@@ -28,13 +28,18 @@ Aims = float | Sequence[float]  # see `Dial.aim`: one for all styles, or one for
 
 
 @torch.inference_mode()
-def translate(model: Model, source: Tensor, styles: Tensor, aims: Aims = math.nan) -> np.ndarray:
-    """source [1, 3, H, W] in each of styles [N, S] -> uint8 [N, H, W, 3]. It is encoded once."""
-    content, size = model.translator.encode(source), chunk_size(source[0, 0].numel(), source.device)
+def translate(
+    model: Model, parts: Sequence[Tensor], styles: Tensor, aims: Aims = math.nan
+) -> np.ndarray:
+    """A photo's parts [1, 3, H, W] in each of styles [N, S] -> uint8 [N, parts, H, W, 3]."""
+    contents = [model.translator.encode(part) for part in parts]
+    size = chunk_size(parts[0][0, 0].numel(), styles.device)
     wanted, results = styles.new_tensor(aims).expand(len(styles)), []
     for some, aim in zip(styles.split(size), wanted.split(size), strict=True):
-        each = content.expand(len(some), -1, -1, -1)
-        results.append(to_pixels(model.draw(each, some, None if aim.isnan().all() else aim)))
+        each = [content.expand(len(some), -1, -1, -1) for content in contents]
+        # The middle part decides for all, or neighbours could get different ages.
+        aimed = some if aim.isnan().all() else model.aimed(each[len(each) // 2], some, aim)
+        results.append(torch.stack([to_pixels(model.translator.decode(c, aimed)) for c in each], 1))
     return torch.cat(results).cpu().numpy()
 
 
@@ -90,8 +95,7 @@ class Studio:
 
     def results(self, sitting: Sitting, styles: Tensor, aims: Aims) -> np.ndarray:
         """styles [N, S] -> uint8 [N, windows, H, W, 3]."""
-        each = (translate(self.model, self._signal(w), styles, aims) for w in sitting.windows)
-        return np.stack(list(each), axis=1)
+        return translate(self.model, [*map(self._signal, sitting.windows)], styles, aims)
 
     def blend(self, sitting: Sitting, results: np.ndarray) -> Image.Image:
         """One style's results, in the photo."""

@@ -34,7 +34,7 @@ def statuses(store):
 
 
 def assert_whole_curve(store, steps=STEPS):
-    logged = query(store, "select step from metrics where key = 'g_noise/adv' order by step")
+    logged = query(store, "select step from metrics where key = 'g/adv' order by step")
     assert logged == [(step,) for step in range(EVERY, steps + 1, EVERY)]
 
 

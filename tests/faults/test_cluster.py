@@ -156,13 +156,13 @@ def test_jobs_train_both_papers_with_the_uploaded_code(site):
     for name in ("models", "pipeline", "stages"):
         shutil.copytree(CHECKOUT / name, project / name, ignore=shutil.ignore_patterns("*.pyc"))
     losses = project / "models/lscgan/methods.py"
-    losses.write_text(losses.read_text().replace('"cdc": cdc', '"uploaded": cdc'))
+    losses.write_text(losses.read_text().replace('_weighed("g",', '_weighed("uploaded",'))
 
     assert "has no heads" in site.submit(project, "styledial train", "--working-dir=.", status=1)
     site.lab.run("styledial shard", project)
     for command in ("styledial pretrain", "styledial train", "python -m stages evaluate dosgan"):
         assert_no_secret_in(site.submit(project, command, "--working-dir=."))
-    assert site.steps("lscgan", "g_noise/uploaded") == [2, 4, 5, 6, 8, 10]
+    assert site.steps("lscgan", "uploaded/adv") == [2, 4, 5, 6, 8, 10]
     assert not (project / "runs").exists()
     site.lab.run("styledial pull", project)
     assert "accuracy_by_label" in json.loads((project / "runs/dosgan/metrics.json").read_text())
@@ -178,7 +178,7 @@ def test_a_sweep_runs_as_a_job_and_the_next_job_finds_it_done(site):
     edit(project, "experiments.lscgan.evaluate.photos", 5)  # which also makes it another upload
     both = shlex.join(["bash", "-c", "styledial sweep && styledial report"])
     site.submit(project, both, "--working-dir=.")
-    assert site.steps("a, seed 0", "g_noise/adv") == [2, 4, 5, 6, 8, 10]
+    assert site.steps("a, seed 0", "g/adv") == [2, 4, 5, 6, 8, 10]
     site.lab.run("styledial pull", project)
     a, b = (project / f"runs/{ABLATION}/trials/{variant}-seed0" for variant in "ab")
     assert (a / WEIGHTS).read_bytes() == (b / WEIGHTS).read_bytes()
@@ -197,7 +197,7 @@ def test_a_run_outlives_its_node_its_driver_and_ray_job_stop_bit_for_bit(site):
 
     def until_further(command):
         def logged():
-            return max(site.steps("lscgan", "g_noise/adv"), default=0)
+            return max(site.steps("lscgan", "g/adv"), default=0)
 
         command.until_it_says("lscgan:  ")
         command.until(lambda: site.runs()["lscgan"][1] == "RUNNING", "its run")
@@ -233,6 +233,6 @@ def test_a_run_outlives_its_node_its_driver_and_ray_job_stop_bit_for_bit(site):
 
     a, b = (project / f"runs/lscgan/{WEIGHTS}" for project in (broken, whole))
     assert a.read_bytes() == b.read_bytes()
-    assert site.steps("lscgan", "g_noise/adv") == list(range(EVERY, steps + 1, EVERY))
+    assert site.steps("lscgan", "g/adv") == list(range(EVERY, steps + 1, EVERY))
     kept = in_bucket(lab, f"print(len(s3.glob('{BUCKET}/broken/checkpoints/*/*/*/method*')))")
     assert kept == "2\n"

@@ -22,6 +22,7 @@ def test_a_run_goes_on_with_more_steps_and_other_workers_but_not_with_another_se
     lab, tmp_path
 ):
     changes = {"train.precision": "float64", "train.crop": 0.5, "model.rate": 1e-4}
+    changes |= {"model.decay_share": 0.0}  # or the rates so far would depend on the steps
     changes |= {"model.ds_steps": 8, "logging.losses_every": 1, "logging.checkpoint_seconds": 999}
     project = sharded(tmp_path / "p", steps=3, **changes)
     lab.run("styledial train", project)
@@ -32,7 +33,7 @@ def test_a_run_goes_on_with_more_steps_and_other_workers_but_not_with_another_se
         assert f"Resuming at step {before}." in lab.run("styledial train", project)
     assert_equals_one_worker(project, "lscgan", 1e-8)
     newest = "(select run_uuid from runs order by start_time desc limit 1)"
-    curve = f"select step from metrics where key = 'g_noise/adv' and run_uuid = {newest} order by 1"
+    curve = f"select step from metrics where key = 'g/adv' and run_uuid = {newest} order by 1"
     assert query(project, curve) == [(step,) for step in range(1, 11)]
 
     edit(project, "experiments.lscgan.model.lambda_cdc", 2.0)

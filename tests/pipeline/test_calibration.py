@@ -7,12 +7,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.classifier import Classifier
-from models.layers import row_at
+from models.classifier import Classifier, Regressor
+from models.layers import frozen, row_at
 from pipeline.datasets.domains import Dial
 from pipeline.inference.calibration import REACH, Calibration, positions_of
+from pipeline.inference.model import Model
+from pipeline.inference.studio import translate
+from tests import tiny
 from tests.pipeline.known import Idle
 
+CPU = torch.device("cpu")
 DIAL = Dial(("3", "young", "mid", "old"), True, (3, 10, 30, 60), "years")
 MARKS, SHADES = torch.tensor(DIAL.marks, dtype=torch.float32), 10
 
@@ -58,3 +62,17 @@ def test_tensors_take_the_positions_that_numbers_do(value):
 def test_only_a_number_is_aimed_at():
     assert DIAL.aim("20") == 1.5
     assert all(math.isnan(DIAL.aim(target)) for target in (None, "old", "3"))
+
+
+def test_all_parts_of_a_photo_take_the_middle_ones_calibration():
+    torch.manual_seed(0)
+    translator = frozen(tiny.LSCGAN.build(tiny.TASK).translator, CPU)
+    calibration = Calibration(frozen(Regressor(torch.tensor([0.0, 60])), CPU), DIAL.marks)
+    calibration.reader.head.weight *= 100  # so that it reads two photos differently
+    model = Model("lscgan", tiny.LSCGAN, tiny.TASK, DIAL, {}, translator, None, None, calibration)
+    side, middle = torch.rand(2, 1, 3, 16, 16) * 2 - 1
+    style, aim = translator.style_from_noise(1.5, torch.randn(1, 4)), torch.tensor([1.5])
+    found = translate(model, [side, middle, side], style, 1.5)[:, 0]
+    middles = model.aimed(translator.encode(middle), style, aim)
+    assert (found == translate(model, [side], middles)[:, 0]).all()
+    assert (found != translate(model, [side], style, 1.5)[:, 0]).any()

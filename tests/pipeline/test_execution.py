@@ -91,7 +91,10 @@ def traced_only(monkeypatch):
     counters.clear()
 
 
-@pytest.mark.parametrize(("name", "parts"), [("lscgan", 1), ("dosgan", 2)])
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [("quick", 1), ("dosgan", 2), pytest.param("lscgan", 1, marks=pytest.mark.full)],
+)
 def test_the_networks_compile_whole_and_once(name, parts, traced_only):
     compiled = trained(tiny.SCHEDULED[name], compile=True, micro_batches=parts)
     graphs = counters["stats"]["unique_graphs"]

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from models.catalog import METHODS
 from pipeline import config
 from pipeline.cluster.settings import Resources, Workers
 from pipeline.errors import UserError
@@ -211,3 +212,19 @@ def test_trials_share_the_cluster(resources, nodes, trials, expected):
 def test_a_trial_that_could_never_start_is_refused(nodes):
     with pytest.raises(UserError, match=r"Lower resources\.trial_workers"):
         Resources(trial_workers=4).trials_on(nodes, 9, memory_for=16)
+
+
+def test_the_papers_recipe_has_none_of_the_presets_additions_and_follows_the_steps():
+    preset = PRESETS["cpu"]
+    variants = sweeps_for("lscgan", preset, 80)["lscgan-recipes"]["variants"]
+    assert [variant["train"]["steps"] for variant in variants.values()] == [30, 30]
+    ours = METHODS["lscgan"](**preset.model["lscgan"] | variants["the paper's"]["model"])
+    added = (
+        ours.lambda_domain,
+        ours.lambda_keep,
+        ours.lambda_own,
+        ours.muon_rate,
+        ours.decay_share,
+    )
+    assert added == (0, 0, 0, 0, 0)
+    assert (ours.updates, ours.output_norm, ours.lambda_sty) == (4, True, 1)

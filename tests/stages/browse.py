@@ -18,7 +18,7 @@ def look_at_run(page, name, last_step):
     page.get_by_role("link", name=name, exact=True).click()
     page.get_by_role("tab", name="Model metrics").click()
     page.locator(".js-plotly-plot .scatterlayer .js-line").first.wait_for(state="attached")
-    page.get_by_text("g_noise/cdc").first.wait_for()
+    page.get_by_text("g/cdc").first.wait_for()
     page.get_by_text("Add section").scroll_into_view_if_needed()  # charts load when in view
     with page.expect_response(lambda r: f"step%2B{last_step}%2B" in r.url and r.ok):
         page.get_by_role("spinbutton").fill(last_step)

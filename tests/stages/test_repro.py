@@ -108,16 +108,14 @@ def test_mlflow_has_the_whole_run(project):
     tags = dict(query(project, "select key, value from tags"))
     assert (tags["version.data"], tags["version.code"]) == (origin["data"], origin["code"])
 
-    star = ["adv", "sty", "ds", "cyc"]
     curves = [
-        *(f"{phase}/{term}" for phase in ("d_noise", "d_reference") for term in ("real", "fake")),
-        *(f"g_noise/{term}" for term in [*star, "cdc", "tam", "ccc"]),
-        *(f"g_reference/{term}" for term in star),
+        *(f"d/{term}" for term in ("real", "fake", "domain")),
+        *(f"g/{term}" for term in ("adv", "domain", "keep", "own", "ds", "cdc", "tam", "ccc")),
         "speed/pictures_per_second",
     ]
     logged = set(query(project, "select key, step from metrics"))
     assert {(key, step) for key in curves for step in (2, 4, 6, 8, 10)} <= logged
-    assert {("d_noise/r1", 2), ("test/accuracy_by_label", 10)} <= logged
+    assert {("d/r1", 2), ("test/accuracy_by_label", 10)} <= logged
     assert {step for key, step in logged if key == "val/dial_error"} == {5, 10}
 
     (page,) = (project / "mlartifacts").glob("*/artifacts/index.html")

@@ -232,7 +232,7 @@ def test_an_interrupted_sweep_resumes(signal, status, tmp_path):
         load_file(project / f"runs/{ABLATION}/trials/{v}-seed0/{WEIGHTS}") for v in ("long", "same")
     )
     assert all(resumed[name].equal(weight) for name, weight in unbroken.items())
-    steps = "select step from metrics join runs using (run_uuid) where key = 'g_noise/adv'"
+    steps = "select step from metrics join runs using (run_uuid) where key = 'g/adv'"
     assert query(project, f"{steps} and name like 'long%' order by 1") == [
         (n,) for n in range(20, 161, 20)
     ]

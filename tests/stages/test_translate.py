@@ -28,9 +28,13 @@ def result(styledial, model, photo, tmp_path):
     return translate
 
 
-def test_a_domain_equals_its_median_and_other_numbers_differ(result, model):
-    median = json.loads((model / "model.json").read_text())["dial"]["values"][3]
-    assert result("--to", "20-39") == result("--to", median)
+def test_a_domain_equals_its_median_but_for_calibration_and_other_numbers_differ(result, model):
+    about = json.loads((model / "model.json").read_text())
+    median = about["dial"]["values"][3]
+    named = result("--to", "20-39")
+    assert named != result("--to", median)
+    (model / "model.json").write_text(json.dumps(about | {"reader_ranges": 0}))
+    assert named == result("--to", "20-39") == result("--to", median)
     assert len({result("--to", number) for number in (-10, 5, 45, 46, 80, 120)}) == 6
 
 
