@@ -17,10 +17,16 @@ from stages.sources import ALPHA, Source
 
 
 def first_params(
-    main: Source, for_alpha: Source | None, methods: list[str], preset_name: str, steps: int | None
+    main: Source,
+    for_alpha: Source | None,
+    methods: list[str],
+    preset_name: str,
+    steps: int | None,
+    *,
+    turns: bool = False,
 ) -> dict[str, Any]:
     """`steps` replaces each experiment's steps, and is the most that α gets."""
-    preset = preset_for(preset_name, methods, main.layout)
+    preset = preset_for(preset_name, methods, main.layout, turns=turns)
     with_alpha = [method for method in methods if issubclass(METHODS[method], DosGanSettings)]
     if for_alpha and not with_alpha:
         raise UserError("Only dosgan and dosgan-c take an α. Add --method dosgan-c.")

@@ -67,14 +67,20 @@ def _make(
     name = main.name
     earlier = Start.of(start, methods) if start else None
     methods = [earlier.method] if earlier else methods or ["lscgan"]
-    params = first_params(main, other, methods, preset or _default_preset(), steps)
-    if earlier:
-        earlier.shape(params)
-    plan_sweeps(params, sweeps)
-    for change in changes:
-        apply(params, change)
-    checked = config.parse(params)
-    drop_unused_alpha(params)
+    preset = preset or _default_preset()
+
+    def settled(*, turns: bool) -> tuple[dict[str, Any], config.Config]:
+        params = first_params(main, other, methods, preset, steps, turns=turns)
+        if earlier:
+            earlier.shape(params)
+        plan_sweeps(params, sweeps)
+        for change in changes:
+            apply(params, change)
+        checked = config.parse(params)
+        drop_unused_alpha(params)
+        return params, checked
+
+    params, checked = settled(turns=False)
     folders = checked.plan.shard
     surveys = {
         n: survey(Path(folders.get(n, "")), checked.datasets[n]) for n in checked.plan.datasets
@@ -82,6 +88,8 @@ def _make(
     for found in surveys.values():
         found.require_few_faults()
     found = surveys[name]
+    if found.turns:  # only the data tells, and the user's changes must still come last
+        params, checked = settled(turns=True)
     for experiment in checked.experiments.values():
         if experiment.model.needs_order:
             remedy = "Give it as --set 'dataset.domains=[first, second, …]'."

@@ -44,6 +44,14 @@ _RECIPE = {
     "beta2": 0.99,
     "decay_share": 0.5,
 }
+# A turn moves every pixel, so the papers' cycle must keep the source, and not its distance.
+_TURNING = {
+    "lambda_keep": 0.0,
+    "lambda_own": 0.0,
+    "lambda_sty": 1.0,
+    "lambda_cyc": 3.0,
+    "lambda_ds": 0.3,
+}
 _SMALL_RECIPE = _SMALL | _RECIPE | {"muon_rate": 0.03, "lambda_r1": 0.3}
 # The paper's losses and updates, with weights that suit a short run.
 _SMALL_PAPERS = {
@@ -139,7 +147,7 @@ PRESETS = {
 }
 
 
-def preset_for(name: str, methods: list[str], layout: str) -> Preset:
+def preset_for(name: str, methods: list[str], layout: str, *, turns: bool = False) -> Preset:
     """The preset, with what depends on the methods and on the kind of data."""
     preset = PRESETS[name]
     dataset, model, train = dict(preset.dataset), dict(preset.model), dict(preset.train)
@@ -147,6 +155,8 @@ def preset_for(name: str, methods: list[str], layout: str) -> Preset:
         dataset["size"] = _WASSERSTEIN_SIZES[name]
     if name == "paper":
         dataset |= LAYOUTS[layout].paper
+    elif turns:
+        model |= {method: model[method] | _TURNING for method in _STARGAN2S}
     if layout == UNLABELLED:
         dataset["judge"] = 0.0
     if layout == PAIRED:

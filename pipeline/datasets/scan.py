@@ -36,6 +36,12 @@ class Scan:
     flip: bool
     kept: str
 
+    @property
+    def turns(self) -> bool:
+        """Whether the domains seem to be views: in degrees, named for sides, or around zero."""
+        sided = self.unit == "degrees" or any(map(domains.SIDE.search, self.names))
+        return sided or any((record.label or 0) < 0 for record in self.records)
+
     def linked_folders(self) -> list[Path]:
         """The folders with pictures that are symbolic links."""
         above = {folder for r in self.records for folder in Path(r.source).parents[:-1]}

@@ -13,8 +13,8 @@ from models.classifier import Classifier
 from models.method import Translator
 
 TRIALS = 2
-GAIN = 0.7  # below 1, since the reader errs too
-REACH = 0.75  # of a gap between two domains, so that a misread photo cannot stray far
+GAIN = 0.5  # below 1, since the reader errs too
+REACH = 1.25  # in gaps between two domains, so that a misread photo cannot stray far
 
 
 def positions_of(values: Tensor, marks: Tensor) -> Tensor:
@@ -45,10 +45,12 @@ class Calibration(nn.Module):
         def moved(to: Tensor) -> Tensor:  # whatever the style came from, it moves as this one does
             return styles + translator.style_from_noise(to, noise) - made_for
 
-        # Past an end there were no photos to learn from, so the end's own correction holds.
-        inside, shift = wanted.clamp(0, len(self.marks) - 1), torch.zeros_like(wanted)
+        # Past an end there were no photos to learn from, so no correction leads there, and the
+        # end's own correction holds.
+        last = len(self.marks) - 1
+        inside = tried = wanted.clamp(0, last)
         for _ in range(TRIALS):
-            trial = translator.decode(content, moved(inside + shift)).clamp(-1, 1)
+            trial = translator.decode(content, moved(tried)).clamp(-1, 1)
             missing = inside - positions_of(self.reader(trial), self.marks)
-            shift = (shift + GAIN * missing).clamp(-REACH, REACH)
-        return torch.where(aims.isnan()[:, None], styles, moved(wanted + shift))
+            tried = (tried + GAIN * missing).clamp(inside - REACH, inside + REACH).clamp(0, last)
+        return torch.where(aims.isnan()[:, None], styles, moved(wanted + tried - inside))

@@ -42,11 +42,15 @@ def calibrated(leak, aims):
     return Calibration(Reader(1), DIAL.marks)(Leaky(), torch.full_like(aims, leak), styles, aims)
 
 
-@given(st.floats(-REACH, REACH), st.floats(-5, 8))
+@given(st.floats(-1, 1), st.floats(1, 2))
 def test_most_of_a_photos_own_error_is_taken_back_and_the_style_is_kept(leak, aim):
     ((position, look),) = calibrated(leak, [aim]).tolist()
-    assert abs(position + leak - aim) <= 0.1 * abs(leak) + 1e-4
+    assert position + leak - aim == pytest.approx(leak / 4, abs=1e-4)
     assert look == 7
+
+
+def test_no_correction_leads_past_an_end_and_an_ends_own_holds_beyond_it():
+    assert calibrated(0.8, [0.0, -2.0, 3.0, 5.0])[:, 0].tolist() == pytest.approx([0, -2, 2.4, 4.4])
 
 
 def test_a_misread_photo_strays_no_further_than_the_reach_and_a_name_not_at_all():
