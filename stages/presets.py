@@ -44,14 +44,6 @@ _RECIPE = {
     "beta2": 0.99,
     "decay_share": 0.5,
 }
-# A turn moves every pixel, so the papers' cycle must keep the source, and not its distance.
-_TURNING = {
-    "lambda_keep": 0.0,
-    "lambda_own": 0.0,
-    "lambda_sty": 1.0,
-    "lambda_cyc": 3.0,
-    "lambda_ds": 0.3,
-}
 _SMALL_RECIPE = _SMALL | _RECIPE | {"muon_rate": 0.03, "lambda_r1": 0.3}
 # The paper's losses and updates, with weights that suit a short run.
 _SMALL_PAPERS = {
@@ -59,6 +51,7 @@ _SMALL_PAPERS = {
     for name in _RECIPE | {"muon_rate": 0}
     if name not in ("r1_every", "beta1", "beta2")
 } | {"lambda_cyc": 3.0, "lambda_ds": 0.3, "ds_steps": 4300, "lambda_r1": 0.2}
+_SMALL_PAPERS_TRAIN = {"steps": 3000, "batch_size": 8, "reader_steps": 0}
 _LONG_MUON = {"muon_rate": 0.01}
 _SHORT = {"crop": 0.0, "ema": 0.995, "ema_warmup": True, "picker_steps": 500}
 
@@ -67,7 +60,7 @@ def _race(model: dict[str, Any], train: dict[str, Any], our_steps: int) -> dict[
     """Variants: the changes back to a paper's recipe, and ours in under half of that one's time."""
     return {
         "the paper's": {"model": model, "train": train},
-        "the preset's": {"train": {"steps": our_steps}},
+        "ours": {"train": {"steps": our_steps}},
     }
 
 
@@ -121,9 +114,7 @@ PRESETS = {
         evaluate=_FROM_THE_HUB | {"photos": 1000, "styles": 2, "pictures": 600, "dial_photos": 32},
         trial=_UNCALIBRATED | {"evaluate": {"pictures": 360}},
         recipes={
-            "lscgan": _race(
-                _SMALL_PAPERS, {"steps": 3000, "batch_size": 8, "reader_steps": 0}, 3000
-            ),
+            "lscgan": _race(_SMALL_PAPERS, _SMALL_PAPERS_TRAIN, 3000),
             **dict.fromkeys(_DOSGANS, _race({"muon_rate": 0.0}, {"steps": 6000}, 2400)),
         },
     ),
@@ -147,16 +138,32 @@ PRESETS = {
 }
 
 
+def _for_views(name: str) -> Preset:
+    """A turn moves every pixel. There the papers' recipe gave better pictures than ours."""
+    preset = PRESETS[name]
+    model, train, recipes = dict(preset.model), dict(preset.train), dict(preset.recipes)
+    for method in _STARGAN2S:
+        if name == "cpu":
+            model[method] = model[method] | _SMALL_PAPERS
+            train[method] = train[method] | _SMALL_PAPERS_TRAIN
+        else:
+            model[method] = {"r1_every": 4, "ds_steps": 43_000}
+            train[method] = train[method] | {"reader_steps": 0}
+    if race := recipes.get("lscgan"):
+        ours = {"model": _SMALL_RECIPE | {"ds_steps": LscGanSettings.ds_steps}}
+        ours["train"] = preset.train["lscgan"] | race["ours"]["train"]
+        recipes["lscgan"] = race | {"ours": ours}
+    return replace(preset, model=model, train=train, recipes=recipes)
+
+
 def preset_for(name: str, methods: list[str], layout: str, *, turns: bool = False) -> Preset:
     """The preset, with what depends on the methods and on the kind of data."""
-    preset = PRESETS[name]
+    preset = _for_views(name) if turns and name != "paper" else PRESETS[name]
     dataset, model, train = dict(preset.dataset), dict(preset.model), dict(preset.train)
     if set(methods) <= set(_WASSERSTEIN):
         dataset["size"] = _WASSERSTEIN_SIZES[name]
     if name == "paper":
         dataset |= LAYOUTS[layout].paper
-    elif turns:
-        model |= {method: model[method] | _TURNING for method in _STARGAN2S}
     if layout == UNLABELLED:
         dataset["judge"] = 0.0
     if layout == PAIRED:

@@ -99,15 +99,13 @@ def test_dvc_sees_a_new_photo_in_a_linked_folder(styledial, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("names", "keeps"), [(["10", "40"], True), (["-30", "30"], False), (["0°", "45°"], False)]
+    ("names", "ours"), [(["10", "40"], True), (["-30", "30"], False), (["0°", "45°"], False)]
 )
-def test_results_are_held_near_their_source_unless_the_domains_are_views(
-    names, keeps, styledial, tmp_path
-):
+def test_our_recipe_is_taken_unless_the_domains_are_views(names, ours, styledial, tmp_path):
     data = write_folders(tmp_path / "photos", names)
     styledial("init", tmp_path / "p", "--preset=cpu", "--data", data, "--set=model.lambda_cyc=7")
     model = config.load(tmp_path / "p/params.yaml").experiments["lscgan"].model
-    assert (model.lambda_keep > 0, model.lambda_cyc) == (keeps, 7)
+    assert (model.lambda_keep > 0, model.muon_rate > 0, model.lambda_cyc) == (ours, ours, 7)
 
 
 def test_a_folder_in_use_is_left_alone(styledial, tmp_path):
