@@ -59,6 +59,8 @@ def parser() -> argparse.ArgumentParser:
     )
     init.add_argument("--alpha-layout", choices=LAYOUTS, help="of --alpha-data; default: folders")
     init.add_argument("--preset", choices=PRESETS, help="default: gpu if there is one, else cpu")
+    about = "how cpu and gpu train; default: ours, but the papers' for viewing angles"
+    init.add_argument("--recipe", choices=("ours", "papers"), help=about)
     init.add_argument("--steps", type=int, metavar="N", help="training iterations")
     about = "begin with this finished model's weights, at its size and with its networks"
     init.add_argument("--start-from", metavar="MODEL", help=about)

@@ -1,5 +1,6 @@
 """A new project's params.yaml. Defaults are written out, so that no later release changes it."""
 
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -22,11 +23,10 @@ def first_params(
     methods: list[str],
     preset_name: str,
     steps: int | None,
-    *,
-    turns: bool = False,
+    papers: Collection[str] = (),
 ) -> dict[str, Any]:
     """`steps` replaces each experiment's steps, and is the most that α gets."""
-    preset = preset_for(preset_name, methods, main.layout, turns=turns)
+    preset = preset_for(preset_name, methods, main.layout, papers)
     with_alpha = [method for method in methods if issubclass(METHODS[method], DosGanSettings)]
     if for_alpha and not with_alpha:
         raise UserError("Only dosgan and dosgan-c take an α. Add --method dosgan-c.")

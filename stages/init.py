@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from pipeline.errors import UserError
 from pipeline.inference.locate import located
 from pipeline.project import PARAMS
 from stages.first_params import apply, drop_unused_alpha, first_params, plan_sweeps
+from stages.presets import STARGAN2S
 from stages.sources import Source, source_of
 from stages.start import Start
 
@@ -54,6 +56,7 @@ def _make(
     alpha_data: Path | None,
     alpha_layout: str | None,
     preset: str | None,
+    recipe: str | None,
     steps: int | None,
     sweeps: list[str],
     changes: list[str],
@@ -69,8 +72,8 @@ def _make(
     methods = [earlier.method] if earlier else methods or ["lscgan"]
     preset = preset or _default_preset()
 
-    def settled(*, turns: bool) -> tuple[dict[str, Any], config.Config]:
-        params = first_params(main, other, methods, preset, steps, turns=turns)
+    def settled(papers: Collection[str]) -> tuple[dict[str, Any], config.Config]:
+        params = first_params(main, other, methods, preset, steps, papers)
         if earlier:
             earlier.shape(params)
         plan_sweeps(params, sweeps)
@@ -80,7 +83,7 @@ def _make(
         drop_unused_alpha(params)
         return params, checked
 
-    params, checked = settled(turns=False)
+    params, checked = settled(methods if recipe == "papers" else ())
     folders = checked.plan.shard
     surveys = {
         n: survey(Path(folders.get(n, "")), checked.datasets[n]) for n in checked.plan.datasets
@@ -88,8 +91,10 @@ def _make(
     for found in surveys.values():
         found.require_few_faults()
     found = surveys[name]
-    if found.turns:  # only the data tells, and the user's changes must still come last
-        params, checked = settled(turns=True)
+    # A turn moves every pixel, and there the papers' recipe gives better pictures than ours.
+    if recipe is None and found.turns and preset != "paper" and set(methods) & set(STARGAN2S):
+        print("The domains seem to be views, so the recipe is the papers'. See --recipe.")
+        params, checked = settled(STARGAN2S)
     for experiment in checked.experiments.values():
         if experiment.model.needs_order:
             remedy = "Give it as --set 'dataset.domains=[first, second, …]'."

@@ -43,7 +43,9 @@ def sweeps_for(method: str, preset: Preset, steps: int | None = None) -> dict[st
         f"{method}-ablations": {"changes": preset.trial, "seeds": [0, 1, 2], "variants": variants},
         f"{method}-lambdas": {"search": "optuna", "trials": 20, "space": {"model": space}},
     }
-    if recipes := preset.recipes.get(method):
+    if method in preset.race:
+        ours = {"train": {"steps": preset.race[method]}}
+        recipes = {"the paper's": preset.papers[method], "ours": ours}
         share = 1 if steps is None else steps / preset.train[method]["steps"]
         variants = {
             name: merged(recipe, {"train": {"steps": math.ceil(recipe["train"]["steps"] * share)}})

@@ -1,5 +1,6 @@
 """What `styledial init --preset` changes from the defaults, which are the papers' settings."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,10 +16,11 @@ class Preset:
     validate: dict[str, Any] = field(default_factory=dict)
     evaluate: dict[str, Any] = field(default_factory=dict)
     trial: dict[str, Any] = field(default_factory=dict)  # what an ablation changes in every trial
-    recipes: dict[str, dict[str, Any]] = field(default_factory=dict)  # by method: `_race`
+    papers: dict[str, Any] = field(default_factory=dict)  # by method: back to its paper's recipe
+    race: dict[str, int] = field(default_factory=dict)  # our steps in under half of that one's time
 
 
-_STARGAN2S = ("lscgan", "stargan2")
+STARGAN2S = ("lscgan", "stargan2")
 _SMALL = {
     "width": 16,
     "max_width": 64,
@@ -45,24 +47,19 @@ _RECIPE = {
     "decay_share": 0.5,
 }
 _SMALL_RECIPE = _SMALL | _RECIPE | {"muon_rate": 0.03, "lambda_r1": 0.3}
-# The paper's losses and updates, with weights that suit a short run.
-_SMALL_PAPERS = {
+_PAPERS_LOSSES = {
     name: getattr(LscGanSettings(), name)
     for name in _RECIPE | {"muon_rate": 0}
     if name not in ("r1_every", "beta1", "beta2")
-} | {"lambda_cyc": 3.0, "lambda_ds": 0.3, "ds_steps": 4300, "lambda_r1": 0.2}
-_SMALL_PAPERS_TRAIN = {"steps": 3000, "batch_size": 8, "reader_steps": 0}
+}
+_SMALL_PAPERS = {  # with weights that suit a short run
+    "model": _PAPERS_LOSSES
+    | {"lambda_cyc": 3.0, "lambda_ds": 0.3, "ds_steps": 4300, "lambda_r1": 0.2},
+    "train": {"steps": 3000, "batch_size": 8, "reader_steps": 0},
+}
+_LONG_PAPERS = {"model": _PAPERS_LOSSES | {"ds_steps": 43_000}, "train": {"reader_steps": 0}}
 _LONG_MUON = {"muon_rate": 0.01}
 _SHORT = {"crop": 0.0, "ema": 0.995, "ema_warmup": True, "picker_steps": 500}
-
-
-def _race(model: dict[str, Any], train: dict[str, Any], our_steps: int) -> dict[str, Any]:
-    """Variants: the changes back to a paper's recipe, and ours in under half of that one's time."""
-    return {
-        "the paper's": {"model": model, "train": train},
-        "ours": {"train": {"steps": our_steps}},
-    }
-
 
 _DOSGANS = ("dosgan", "dosgan-c")
 _WASSERSTEIN = (*_DOSGANS, "stargan")
@@ -99,7 +96,7 @@ PRESETS = {
         },
         train={
             **dict.fromkeys(
-                _STARGAN2S, _SHORT | {"steps": 8000, "batch_size": 4, "reader_steps": 1500}
+                STARGAN2S, _SHORT | {"steps": 8000, "batch_size": 4, "reader_steps": 1500}
             ),
             "alpha": {
                 "steps": 4000,
@@ -113,52 +110,46 @@ PRESETS = {
         validate={"fid": "none", "times": 5, "photos": 200},
         evaluate=_FROM_THE_HUB | {"photos": 1000, "styles": 2, "pictures": 600, "dial_photos": 32},
         trial=_UNCALIBRATED | {"evaluate": {"pictures": 360}},
-        recipes={
-            "lscgan": _race(_SMALL_PAPERS, _SMALL_PAPERS_TRAIN, 3000),
-            **dict.fromkeys(_DOSGANS, _race({"muon_rate": 0.0}, {"steps": 6000}, 2400)),
+        papers={
+            **dict.fromkeys(STARGAN2S, _SMALL_PAPERS),
+            **{m: {"model": {"muon_rate": 0.0}, "train": {"steps": 6000}} for m in _WASSERSTEIN},
         },
+        race={"lscgan": 3000, **dict.fromkeys(_DOSGANS, 2400)},
     ),
     "gpu": Preset(
         dataset={"size": 128},
         model={
-            **dict.fromkeys(_STARGAN2S, _RECIPE | _LONG_MUON),
+            **dict.fromkeys(STARGAN2S, _RECIPE | _LONG_MUON),
             **dict.fromkeys(_WASSERSTEIN, _HALF_HELD),
         },
         train={
-            **{m: {"steps": 30_000, "ema_warmup": True, "reader_steps": 3000} for m in _STARGAN2S},
+            **{m: {"steps": 30_000, "ema_warmup": True, "reader_steps": 3000} for m in STARGAN2S},
             "alpha": {"steps": 20_000, "batch_size": 48},
             **{m: {"steps": 100_000, "batch_size": 8, "ema": 0.99} for m in _WASSERSTEIN},
         },
         validate={"fid": "inception-tv"},
         evaluate=_FROM_THE_HUB,
         trial=_UNCALIBRATED,
+        papers=dict.fromkeys(STARGAN2S, _LONG_PAPERS),
     ),
     # FFHQ-Aging's 63,000, 500 and 6,500 pictures as shares, with none set aside for the judge.
     "paper": Preset(dataset={"size": 256, "test": 0.0929, "val": 0.0071, "judge": 0.0}),
 }
 
 
-def _for_views(name: str) -> Preset:
-    """A turn moves every pixel. There the papers' recipe gave better pictures than ours."""
+def _with_papers_recipe(name: str, methods: Collection[str]) -> Preset:
     preset = PRESETS[name]
-    model, train, recipes = dict(preset.model), dict(preset.train), dict(preset.recipes)
-    for method in _STARGAN2S:
-        if name == "cpu":
-            model[method] = model[method] | _SMALL_PAPERS
-            train[method] = train[method] | _SMALL_PAPERS_TRAIN
-        else:
-            model[method] = {"r1_every": 4, "ds_steps": 43_000}
-            train[method] = train[method] | {"reader_steps": 0}
-    if race := recipes.get("lscgan"):
-        ours = {"model": _SMALL_RECIPE | {"ds_steps": LscGanSettings.ds_steps}}
-        ours["train"] = preset.train["lscgan"] | race["ours"]["train"]
-        recipes["lscgan"] = race | {"ours": ours}
-    return replace(preset, model=model, train=train, recipes=recipes)
+    model, train = dict(preset.model), dict(preset.train)
+    for method in set(methods) & preset.papers.keys():
+        model[method] = model[method] | preset.papers[method]["model"]
+        train[method] = train[method] | preset.papers[method]["train"]
+    race = {method: steps for method, steps in preset.race.items() if method not in methods}
+    return replace(preset, model=model, train=train, race=race)
 
 
-def preset_for(name: str, methods: list[str], layout: str, *, turns: bool = False) -> Preset:
-    """The preset, with what depends on the methods and on the kind of data."""
-    preset = _for_views(name) if turns and name != "paper" else PRESETS[name]
+def preset_for(name: str, methods: list[str], layout: str, papers: Collection[str] = ()) -> Preset:
+    """The preset for these methods and this kind of data. `papers` keep their papers' recipe."""
+    preset = _with_papers_recipe(name, papers)
     dataset, model, train = dict(preset.dataset), dict(preset.model), dict(preset.train)
     if set(methods) <= set(_WASSERSTEIN):
         dataset["size"] = _WASSERSTEIN_SIZES[name]

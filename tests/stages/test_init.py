@@ -99,11 +99,19 @@ def test_dvc_sees_a_new_photo_in_a_linked_folder(styledial, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("names", "ours"), [(["10", "40"], True), (["-30", "30"], False), (["0°", "45°"], False)]
+    ("names", "options", "ours"),
+    [
+        (["10", "40"], [], True),
+        (["10", "40"], ["--recipe=papers"], False),
+        (["-30", "30"], [], False),
+        (["0°", "45°"], ["--preset=gpu"], False),
+        (["0°", "45°"], ["--recipe=ours"], True),
+    ],
 )
-def test_our_recipe_is_taken_unless_the_domains_are_views(names, ours, styledial, tmp_path):
+def test_the_recipe_is_ours_but_for_views(names, options, ours, styledial, tmp_path):
     data = write_folders(tmp_path / "photos", names)
-    styledial("init", tmp_path / "p", "--preset=cpu", "--data", data, "--set=model.lambda_cyc=7")
+    options = ["--preset=cpu", *options, "--set=model.lambda_cyc=7"]
+    styledial("init", tmp_path / "p", "--data", data, *options)
     model = config.load(tmp_path / "p/params.yaml").experiments["lscgan"].model
     assert (model.lambda_keep > 0, model.muon_rate > 0, model.lambda_cyc) == (ours, ours, 7)
 
