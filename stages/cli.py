@@ -70,7 +70,7 @@ def parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="NAME",
-        help="also plan a paper's sweep: <method>-ablations or <method>-lambdas",
+        help="also plan a ready sweep: <method>-ablations, -lambdas or -recipes",
     )
     add_set(init, "any setting, such as dataset.size=48, model.lambda_cdc=2 or resources.workers=2")
 

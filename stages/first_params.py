@@ -99,6 +99,8 @@ def plan_sweeps(params: dict[str, Any], names: list[str]) -> None:
     for name in names:
         if name not in params["sweeps"]:
             remedy = choices(name, params["sweeps"])
+            if name.endswith("-recipes"):
+                remedy = f"A race of recipes needs --preset cpu and --recipe ours. {remedy}"
             raise UserError(f"--sweep {name} is none of these methods' sweeps. {remedy}")
         method = name.rpartition("-")[0]
         params["plan"]["sweep"][name] = [method, *params["plan"]["train"][method]]

@@ -8,6 +8,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from models.catalog import METHODS
 from pipeline import config
 from pipeline.datasets.domains import require_order
 from pipeline.datasets.scan import survey
@@ -71,6 +72,9 @@ def _make(
     earlier = Start.of(start, methods) if start else None
     methods = [earlier.method] if earlier else methods or ["lscgan"]
     preset = preset or _default_preset()
+    if recipe and (earlier or preset == "paper"):
+        raise UserError("--start-from and --preset paper bring their own recipe. Drop --recipe.")
+    recipe = earlier.recipe if earlier else recipe
 
     def settled(papers: Collection[str]) -> tuple[dict[str, Any], config.Config]:
         params = first_params(main, other, methods, preset, steps, papers)
@@ -83,7 +87,7 @@ def _make(
         drop_unused_alpha(params)
         return params, checked
 
-    params, checked = settled(methods if recipe == "papers" else ())
+    params, checked = settled(METHODS if recipe == "papers" else ())  # a sweep may try another
     folders = checked.plan.shard
     surveys = {
         n: survey(Path(folders.get(n, "")), checked.datasets[n]) for n in checked.plan.datasets

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from models.lscgan.settings import LscGanSettings
+from models.catalog import METHODS
 from pipeline.datasets.layouts import LAYOUTS, PAIRED, UNLABELLED
 
 
@@ -47,17 +47,13 @@ _RECIPE = {
     "decay_share": 0.5,
 }
 _SMALL_RECIPE = _SMALL | _RECIPE | {"muon_rate": 0.03, "lambda_r1": 0.3}
-_PAPERS_LOSSES = {
-    name: getattr(LscGanSettings(), name)
-    for name in _RECIPE | {"muon_rate": 0}
-    if name not in ("r1_every", "beta1", "beta2")
-}
-_SMALL_PAPERS = {  # with weights that suit a short run
-    "model": _PAPERS_LOSSES
-    | {"lambda_cyc": 3.0, "lambda_ds": 0.3, "ds_steps": 4300, "lambda_r1": 0.2},
+_ADDED = sorted(_RECIPE.keys() - {"r1_every"} | {"muon_rate"})
+_PAPERS = {m: {name: getattr(METHODS[m], name) for name in _ADDED} for m in STARGAN2S}
+_SCALED = {"lambda_cyc": 3.0, "lambda_ds": 0.3, "ds_steps": 4300, "lambda_r1": 0.2}
+_SMALL_PAPERS = {  # with StarGAN v2's Adam, and weights that suit a short run
+    "model": _PAPERS["stargan2"] | _SCALED,
     "train": {"steps": 3000, "batch_size": 8, "reader_steps": 0},
 }
-_LONG_PAPERS = {"model": _PAPERS_LOSSES | {"ds_steps": 43_000}, "train": {"reader_steps": 0}}
 _LONG_MUON = {"muon_rate": 0.01}
 _SHORT = {"crop": 0.0, "ema": 0.995, "ema_warmup": True, "picker_steps": 500}
 
@@ -130,7 +126,10 @@ PRESETS = {
         validate={"fid": "inception-tv"},
         evaluate=_FROM_THE_HUB,
         trial=_UNCALIBRATED,
-        papers=dict.fromkeys(STARGAN2S, _LONG_PAPERS),
+        papers={
+            method: {"model": model | {"ds_steps": 43_000}, "train": {"reader_steps": 0}}
+            for method, model in _PAPERS.items()
+        },
     ),
     # FFHQ-Aging's 63,000, 500 and 6,500 pictures as shares, with none set aside for the judge.
     "paper": Preset(dataset={"size": 256, "test": 0.0929, "val": 0.0071, "judge": 0.0}),

@@ -30,6 +30,11 @@ class Start:
             folder, method, settings, task, f"starts/{file_digest(folder / TRANSLATOR)[:16]}"
         )
 
+    @property
+    def recipe(self) -> str:
+        """Which one's batch and steps suit the model's settings."""
+        return "ours" if asdict(self.settings)["muon_rate"] else "papers"
+
     def shape(self, params: dict[str, Any]) -> None:
         """Gives a new project the model's size and settings."""
         width, height = self.task.width, self.task.height

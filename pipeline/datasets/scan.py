@@ -1,5 +1,6 @@
 """Everything about a dataset that is known before a picture is decoded."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -20,6 +21,9 @@ from pipeline.files import file_digest
 from pipeline.progress import progress
 from pipeline.threads import cores, map_ahead
 
+VIEW = re.compile(
+    r"(?<![a-z])(?:left|right|(?:yaw|pan|angle|pose|view)[-+_ ]*\d)(?![a-z])|\d *(?:°|deg)$", re.I
+)
 FEWEST_TO_TRAIN = 2  # a batch needs two distinct references of a domain
 
 
@@ -39,8 +43,12 @@ class Scan:
     @property
     def turns(self) -> bool:
         """Whether the domains seem to be views: in degrees, named for sides, or around zero."""
-        sided = self.unit == "degrees" or any(map(domains.SIDE.search, self.names))
-        return sided or any((record.label or 0) < 0 for record in self.records)
+        labels = [record.label for record in self.records if record.label is not None]
+        low, high = min(labels, default=0), max(labels, default=0)
+        # Angles reach about as far to each side. Scores around zero do not reach as far.
+        around = 15 <= high <= 180 and high / 2 <= -low <= 2 * high
+        named = sum(bool(VIEW.search(name)) for name in self.names) > 1
+        return self.unit == "degrees" or around or named
 
     def linked_folders(self) -> list[Path]:
         """The folders with pictures that are symbolic links."""

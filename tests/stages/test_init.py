@@ -102,6 +102,10 @@ def test_dvc_sees_a_new_photo_in_a_linked_folder(styledial, tmp_path):
     ("names", "options", "ours"),
     [
         (["10", "40"], [], True),
+        (["-3", "3"], [], True),
+        (["0°C", "20°C"], ["--set=dataset.domains=[0°C, 20°C]"], True),
+        (["upright", "frightened"], ["--set=dataset.domains=[upright, frightened]"], True),
+        (["left", "right"], ["--set=dataset.domains=[left, right]"], False),
         (["10", "40"], ["--recipe=papers"], False),
         (["-30", "30"], [], False),
         (["0°", "45°"], ["--preset=gpu"], False),
@@ -112,7 +116,10 @@ def test_the_recipe_is_ours_but_for_views(names, options, ours, styledial, tmp_p
     data = write_folders(tmp_path / "photos", names)
     options = ["--preset=cpu", *options, "--set=model.lambda_cyc=7"]
     styledial("init", tmp_path / "p", "--data", data, *options)
-    model = config.load(tmp_path / "p/params.yaml").experiments["lscgan"].model
+    settings = config.load(tmp_path / "p/params.yaml")
+    baseline = settings.sweeps["lscgan-ablations"].variants["StarGAN v2"]["model"]
+    assert baseline.keys() <= {"mapping_rate", "beta1", "beta2"}
+    model = settings.experiments["lscgan"].model
     assert (model.lambda_keep > 0, model.muon_rate > 0, model.lambda_cyc) == (ours, ours, 7)
 
 
