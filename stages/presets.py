@@ -148,7 +148,8 @@ def _with_papers_recipe(name: str, methods: Collection[str]) -> Preset:
 
 def preset_for(name: str, methods: list[str], layout: str, papers: Collection[str] = ()) -> Preset:
     """The preset for these methods and this kind of data. `papers` keep their papers' recipe."""
-    preset = _with_papers_recipe(name, papers)
+    # On pairs, Muon lost the source's layout.
+    preset = _with_papers_recipe(name, [*papers, *_WASSERSTEIN] if layout == PAIRED else papers)
     dataset, model, train = dict(preset.dataset), dict(preset.model), dict(preset.train)
     if set(methods) <= set(_WASSERSTEIN):
         dataset["size"] = _WASSERSTEIN_SIZES[name]
