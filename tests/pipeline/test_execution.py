@@ -91,14 +91,14 @@ def traced_only(monkeypatch):
     counters.clear()
 
 
+# Joined updates call G's encoder and E in one way only, and all else in two or more.
 @pytest.mark.parametrize(
-    ("name", "parts"),
-    [("quick", 1), ("dosgan", 2), pytest.param("lscgan", 1, marks=pytest.mark.full)],
+    ("name", "parts", "in_one_way"), [("lscgan", 1, 0), ("quick", 1, 2), ("dosgan", 2, 0)]
 )
-def test_the_networks_compile_whole_and_once(name, parts, traced_only):
+def test_the_networks_compile_whole_and_once(name, parts, in_one_way, traced_only):
     compiled = trained(tiny.SCHEDULED[name], compile=True, micro_batches=parts)
     graphs = counters["stats"]["unique_graphs"]
-    assert graphs >= 2 * len(compiled.method.compiled())
+    assert graphs >= 2 * len(compiled.method.compiled()) - in_one_way
     assert not counters["graph_break"]
     assert_alike(compiled, trained(tiny.SCHEDULED[name]))
     for seed in (0, 1):
