@@ -28,12 +28,12 @@ from pipeline.evaluation.targets import rate_results
 from pipeline.evaluation.tasks import perform
 from pipeline.inference.model import Model
 from pipeline.metrics.networks import Inception, Perceptual
-from pipeline.metrics.weights import fetch
 from pipeline.shards.writer import write_shards
 from pipeline.storage.cache import Cache
 from pipeline.storage.parcel import Parcel
 from pipeline.training.allocator import keep_freed_memory
 from pipeline.training.classifiers import local_device
+from pipeline.weights import fetch
 
 FID: Final = "inception-tv"
 

@@ -54,7 +54,10 @@ class Workload:
         source, *references = (pixels * 2 - 1).permute(0, 1, 4, 2, 3)
         domains = torch.randint(task.domains, (2, size), device=device)
         noises = torch.randn(needs.noises, size, needs.noise_dim, device=device)
-        return Batch(source, domains[0], domains[1], tuple(references), noises.unbind())
+        uniforms = torch.rand(int(needs.uniforms > 0), size, needs.uniforms, device=device).unbind()
+        positions = domains.float().unbind() if needs.positions else ()
+        drawn = tuple(references), noises.unbind(), uniforms, positions
+        return Batch(source, domains[0], domains[1], *drawn)
 
     def trainer(self, team: Team = ALONE, execution: Execution = PLAIN) -> Trainer:
         build = partial(self.settings.build, self.task)

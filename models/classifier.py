@@ -1,4 +1,4 @@
-"""One small network for the judges, the picker of a reference's domain, and the dial's reader."""
+"""One small network for the picker of a reference's domain, and for the dial's reader."""
 
 import math
 from collections.abc import Iterator
@@ -38,7 +38,9 @@ class Classifier(nn.Module):
         if max(sides) > LONGEST_SIDE:
             size = [max(8, side * LONGEST_SIDE // max(sides)) for side in sides]
             pictures = functional.interpolate(pictures, size, mode="bilinear", antialias=True)
-        return self.head(self.trunk(pictures).mean((2, 3)))
+        features = self.trunk(pictures).to(self.head.weight.dtype).mean((2, 3))
+        with torch.autocast(pictures.device.type, enabled=False):  # bfloat16 would round a label
+            return self.head(features)
 
 
 class Classification(Method):

@@ -8,6 +8,8 @@ from torch.overrides import TorchFunctionMode
 
 N = TypeVar("N", bound=nn.Module)
 
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
 
 def frozen(network: N, device: torch.device) -> N:
     """The network itself, ready for inference."""
@@ -31,3 +33,10 @@ def row_at(table: Tensor, position: float | Tensor) -> Tensor:
     position = torch.as_tensor(position, dtype=table.dtype, device=table.device)
     left = position.floor().clamp(0, len(table) - 2).long()
     return torch.lerp(table[left], table[left + 1], (position - left)[..., None])
+
+
+def imagenet_normalised(pictures: Tensor) -> Tensor:
+    """[B, 3, H, W] in [-1, 1] -> what networks that learnt from ImageNet's statistics take."""
+    channels = zip(pictures.unbind(1), IMAGENET_MEAN, IMAGENET_DEVIATION, strict=True)
+    scaled = [(values + (1 - 2 * mean)) / (2 * deviation) for values, mean, deviation in channels]
+    return torch.stack(scaled, 3).permute(0, 3, 1, 2)

@@ -1,16 +1,18 @@
 """The seam between the papers and the machinery: a method describes updates; the loop acts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
+from typing import NamedTuple, TypeVar
 
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.utils.checkpoint import checkpoint
 
 Position = float | Tensor  # one for all of a batch, or [B]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Needs:
     references: int = 0
     noises: int = 0
     noise_dim: int = 0
+    uniforms: int = 0  # random numbers from 0 to 1
+    positions: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,13 @@ class Batch:
     target_domain: Tensor  # [B]
     references: tuple[Tensor, ...]  # each [B, 3, H, W]: distinct pictures of the target domain
     noises: tuple[Tensor, ...]  # each [B, noise_dim]
+    uniforms: tuple[Tensor, ...] = ()  # one [B, uniforms], if any are needed
+    positions: tuple[Tensor, ...] = ()  # each [B]: the source's on the dial, and each reference's
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
-        return self.source, self.source_domain, self.target_domain, *self.references, *self.noises
+        optional = *self.references, *self.noises, *self.uniforms, *self.positions
+        return self.source, self.source_domain, self.target_domain, *optional
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         return Batch(
@@ -43,6 +50,8 @@ class Batch:
             change(self.target_domain),
             tuple(map(change, self.references)),
             tuple(map(change, self.noises)),
+            tuple(map(change, self.uniforms)),
+            tuple(map(change, self.positions)),
         )
 
     def split(self, parts: int) -> Iterator["Batch"]:
@@ -77,6 +86,16 @@ def held(*networks: nn.Module) -> Iterator[None]:
             weight.requires_grad_(True)
 
 
+class Pretrained(nn.Module, ABC):
+    """A frozen network within a method. The loop gives it its weights, and none are ever saved."""
+
+    name: str  # among the `pretrained_networks` of the method's settings
+
+    @abstractmethod
+    def load(self, stored: Mapping[str, Tensor]) -> None:
+        """From the tensors of the published file."""
+
+
 class Method(nn.Module, ABC):
     """Anything that the loop can train."""
 
@@ -108,7 +127,7 @@ class Method(nn.Module, ABC):
         Change no state here, since it may run side by side on several parts of a batch.
         """
 
-    def shared(self, network: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+    def shared(self, network: Callable[..., T], *inputs: Tensor) -> T:
         """Calls a network whose graph is kept until a later phase.
 
         Under accumulation all parts' graphs would wait at once, so they are rebuilt when needed.
@@ -124,6 +143,19 @@ class Method(nn.Module, ABC):
     def rate_factor(self, step: int, steps: int) -> float:
         """The schedule over a run of `steps`, as a factor on every optimizer's starting rate."""
         return 1.0
+
+
+class Edit(NamedTuple):
+    """A result as changes to its source, which can be repeated on the source at a larger size."""
+
+    flow: Tensor  # [B, 2, H, W]: to where each pixel is taken from, right and down, in half-sides
+    warped: Tensor  # [B, 3, H, W]: the source under that flow
+    gain: Tensor  # [B, 1, H, W]: the factor on its finest detail
+    change: Tensor  # [B, 3, H, W]: all that is added to it
+
+    @property
+    def result(self) -> Tensor:
+        return self.warped + self.change
 
 
 class Translator(nn.Module, ABC):
@@ -148,6 +180,10 @@ class Translator(nn.Module, ABC):
     @abstractmethod
     def decode(self, content: Tensor, style: Tensor) -> Tensor:
         """content, style [B, S] -> pictures [B, 3, H, W]."""
+
+    def edit(self, content: Tensor, style: Tensor) -> Edit | None:
+        """The same result in parts. None for a generator that paints its result anew."""
+        return None
 
 
 class TranslationMethod(Method):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 if TYPE_CHECKING:
-    from models.method import TranslationMethod
+    from models.method import TranslationMethod, Translator
 
 T = TypeVar("T")
 
@@ -44,6 +44,11 @@ class MethodSettings(Settings, ABC):
     needs_order: ClassVar[bool] = False
     paper_training: ClassVar[dict[str, Any]] = {}  # where it differs from the defaults of `train`
 
+    @property
+    def pretrained_networks(self) -> tuple[str, ...]:
+        """The names of those that its training needs, which the pipeline fetches beforehand."""
+        return ()
+
     @abstractmethod
     def check_size(self, width: int, height: int) -> None:
         """Raise ValueError if the networks cannot take pictures of this size."""
@@ -51,3 +56,7 @@ class MethodSettings(Settings, ABC):
     @abstractmethod
     def build(self, task: Task) -> "TranslationMethod":
         """The method with fresh weights, drawn from torch's global generator."""
+
+    @abstractmethod
+    def build_translator(self, task: Task) -> "Translator":
+        """The part that a finished model holds, without any critic."""

@@ -38,7 +38,6 @@ from pipeline.training.history import History, Validation
 from pipeline.training.warm_start import misfit_in, warm
 
 PICTURES_FOR_FRAMING = 80
-READER_SEED = 104_729  # not the judges', or the dial would be fitted to its own judge's twin
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Assembly:
         values = np.unique(labels[np.isfinite(labels)])
         if not (train.reader_steps and 1 < manifest.task.domains < len(values)):
             return None
-        classifiers = Classifiers(train.reader_steps, READER_SEED, self.cache, device)
+        classifiers = Classifiers(train.reader_steps, 0, self.cache, device)
         reader = classifiers.regressor("reader", photos, labels, flip=manifest.flip)
         return Calibration(reader, manifest.dial.marks)
 
@@ -98,7 +97,7 @@ class Recipe:
         history, last = History.load(checkpoint), self.experiment.train.steps
         step = self.kept_step(history, last)
         with Uninitialised():
-            translator = self.experiment.model.build(self.assembly.manifest.task).translator
+            translator = self.experiment.model.build_translator(self.assembly.manifest.task)
         checkpoints.load_weights(
             translator, checkpoint / (checkpoints.AVERAGE if step == last else checkpoints.BEST)
         )
@@ -187,7 +186,7 @@ class Ingredients:
         method, _, task, *_ = described(folder)
         ours = replace(self.manifest.task, domains=task.domains)
         with Uninitialised():
-            translator = experiment.model.build(ours).translator
+            translator = experiment.model.build_translator(ours)
         if misfit := misfit_in(checkpoints.load_tensors(folder / TRANSLATOR), translator):
             raise UserError(
                 f"{where} names a {method} of {task.width}×{task.height} pixels, whose networks "

@@ -25,6 +25,8 @@ def chunk_size(pixels: int, device: torch.device) -> int:
     return max(4, PIXELS_A_CHUNK * (16 if device.type == "cuda" else 1) // pixels)
 
 
-def chunks(indices: np.ndarray, task: Task, device: torch.device) -> Iterator[np.ndarray]:
-    size = chunk_size(task.width * task.height, device)
+def chunks(
+    indices: np.ndarray, task: Task, device: torch.device, fewest: int = 1
+) -> Iterator[np.ndarray]:
+    size = max(chunk_size(task.width * task.height, device), fewest)
     return (indices[start : start + size] for start in range(0, len(indices), size))

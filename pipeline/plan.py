@@ -8,8 +8,8 @@ from models.dosgan.settings import DosGanSettings
 from models.settings import Settings
 from pipeline.datasets.layouts import BUILT_IN, UNLABELLED
 from pipeline.errors import UserError, choices
-from pipeline.metrics.weights import SMALLEST_LPIPS_SIDE
 from pipeline.recipes import Experiment
+from pipeline.weights import SMALLEST_LPIPS_SIDE
 
 if TYPE_CHECKING:
     from pipeline.config import Config

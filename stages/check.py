@@ -3,13 +3,14 @@
 import json
 import tempfile
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from pipeline import config
 from pipeline.datasets.inspection import Inspection, inspect
 from pipeline.datasets.records import SPLITS
 from pipeline.datasets.scan import scan
+from pipeline.datasets.settings import DatasetSettings
 from pipeline.errors import UserError
 from stages.first_params import apply, first_params
 from stages.sources import source_of
@@ -30,11 +31,15 @@ def run(
     assert source.data
     if sheet and sheet.resolve().is_relative_to(source.data.resolve()):
         raise UserError(f"{sheet} would lie among the pictures. Put it elsewhere.")
-    params = first_params(source, None, ["stargan2"], preset, None)
-    for change in changes:
-        apply(params, change)
-    settings = config.read_dataset(params["datasets"][source.name], "dataset")
-    found = inspect(scan(source.data, settings))
+
+    def settings(side: int | None) -> DatasetSettings:
+        params = first_params(source, None, ["stargan2"], preset, None, side=side)
+        for change in changes:
+            apply(params, change)
+        return config.read_dataset(params["datasets"][source.name], "dataset")
+
+    scanned = scan(source.data, settings(None))
+    found = inspect(replace(scanned, settings=settings(scanned.usual_side())))
 
     if not sheet:
         inside = Path.cwd().is_relative_to(source.data.resolve())

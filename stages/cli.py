@@ -13,8 +13,8 @@ from models.catalog import METHODS
 from pipeline import interrupts
 from pipeline.datasets.layouts import LAYOUTS
 from pipeline.errors import UserError, describe
-from pipeline.metrics.weights import FID_NETWORKS, LPIPS_NETWORKS
 from pipeline.progress import say
+from pipeline.weights import DINOV2, FID_NETWORKS, LPIPS_NETWORKS, PRESETS_NETWORKS
 from stages.model_options import add_model_commands, natural
 from stages.presets import PRESETS
 
@@ -103,7 +103,7 @@ def parser() -> argparse.ArgumentParser:
     score.add_argument("real", type=Path, metavar="REAL_DIR")
     score.add_argument("fake", type=Path, metavar="FAKE_DIR")
     for option, networks, about in (
-        ("--fid", FID_NETWORKS, "the network of FID and KID"),
+        ("--fid", (*FID_NETWORKS, DINOV2), "the network of FID and KID"),
         ("--lpips", LPIPS_NETWORKS, "the network of LPIPS, for pairs"),
     ):
         about += f"; default: {networks[0]}"
@@ -111,8 +111,9 @@ def parser() -> argparse.ArgumentParser:
     score.add_argument("--size", type=natural, metavar="N", help="default: that of the first fake")
     score.add_argument("--json", dest="as_json", action="store_true")
 
-    weights = command("weights", "download the metrics' networks now")
-    weights.add_argument("names", nargs="*", metavar="NETWORK", help="default: inception-tv, vgg")
+    weights = command("weights", "download the pretrained networks now")
+    about = f"default: {', '.join(PRESETS_NETWORKS)}"
+    weights.add_argument("names", nargs="*", metavar="NETWORK", help=about)
     weights.add_argument(
         "--file",
         dest="files",

@@ -16,6 +16,8 @@ from stages.paper_sweeps import sweeps_for
 from stages.presets import Preset, preset_for
 from stages.sources import ALPHA, Source
 
+SIZE_STEP = 16  # every preset's networks take its multiples
+
 
 def first_params(
     main: Source,
@@ -24,8 +26,12 @@ def first_params(
     preset_name: str,
     steps: int | None,
     papers: Collection[str] = (),
+    side: int | None = None,
 ) -> dict[str, Any]:
-    """`steps` replaces each experiment's steps, and is the most that α gets."""
+    """`steps` replaces each experiment's steps, and is the most that α gets.
+
+    `side` is the usual shorter side of the main dataset's pictures, where that is known.
+    """
     preset = preset_for(preset_name, methods, main.layout, papers)
     with_alpha = [method for method in methods if issubclass(METHODS[method], DosGanSettings)]
     if for_alpha and not with_alpha:
@@ -43,7 +49,7 @@ def first_params(
             "train": {m: [main.name, ALPHA] if m in with_alpha else [main.name] for m in methods},
             "sweep": {},
         },
-        "datasets": {name: _dataset(*source) for name, source in sources.items()},
+        "datasets": {name: _dataset(*source, side) for name, source in sources.items()},
         "alphas": {ALPHA: _alpha(preset, steps)} if with_alpha else {},
         "experiments": {method: _experiment(method, preset, steps) for method in methods},
         "sweeps": {
@@ -54,8 +60,10 @@ def first_params(
     }
 
 
-def _dataset(source: Source, preset: Preset) -> dict[str, Any]:
+def _dataset(source: Source, preset: Preset, side: int | None) -> dict[str, Any]:
     dataset = asdict(DatasetSettings(source.layout, table=source.table)) | preset.dataset
+    if side and not preset.enlarges:
+        dataset["size"] = min(dataset["size"], max(side // SIZE_STEP, 1) * SIZE_STEP)
     if source.data:
         del dataset["count"], dataset["people"]
     return dataset

@@ -76,8 +76,10 @@ def _make(
         raise UserError("--start-from and --preset paper bring their own recipe. Drop --recipe.")
     recipe = earlier.recipe if earlier else recipe
 
-    def settled(papers: Collection[str]) -> tuple[dict[str, Any], config.Config]:
-        params = first_params(main, other, methods, preset, steps, papers)
+    def settled(
+        papers: Collection[str], side: int | None = None
+    ) -> tuple[dict[str, Any], config.Config]:
+        params = first_params(main, other, methods, preset, steps, papers, side)
         if earlier:
             earlier.shape(params)
         plan_sweeps(params, sweeps)
@@ -87,7 +89,8 @@ def _make(
         drop_unused_alpha(params)
         return params, checked
 
-    params, checked = settled(METHODS if recipe == "papers" else ())  # a sweep may try another
+    papers: Collection[str] = METHODS if recipe == "papers" else ()  # a sweep may try another
+    params, checked = settled(papers)
     folders = checked.plan.shard
     surveys = {
         n: survey(Path(folders.get(n, "")), checked.datasets[n]) for n in checked.plan.datasets
@@ -98,7 +101,8 @@ def _make(
     # A turn moves every pixel, and there the papers' recipe gives better pictures than ours.
     if recipe is None and found.turns and preset != "paper" and set(methods) & set(STARGAN2S):
         print("The domains seem to be views, so the recipe is the papers'. See --recipe.")
-        params, checked = settled(STARGAN2S)
+        papers = STARGAN2S
+    params, checked = settled(papers, found.usual_side())
     for experiment in checked.experiments.values():
         if experiment.model.needs_order:
             remedy = "Give it as --set 'dataset.domains=[first, second, …]'."
@@ -115,6 +119,7 @@ def _make(
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
     shown = ", ".join(found.names[:12]) + ", …" * (len(found.names) > 12)
     print(f"Made {folder}: {len(found.records)} pictures in {len(found.names)} domains ({shown}).")
+    print("They will be trained at {}×{} pixels.".format(*checked.datasets[name].shape))
     print(f"Change to it and run `dvc repro`. Its settings are in {PARAMS}.")
 
 

@@ -17,44 +17,53 @@ class Preset:
     evaluate: dict[str, Any] = field(default_factory=dict)
     trial: dict[str, Any] = field(default_factory=dict)  # what an ablation changes in every trial
     papers: dict[str, Any] = field(default_factory=dict)  # by method: back to its paper's recipe
-    race: dict[str, int] = field(default_factory=dict)  # our steps in under half of that one's time
+    race: dict[str, int] = field(default_factory=dict)  # our steps in the sweep against that recipe
+    painted_size: int | None = None  # where a generator that paints its results anew uses the data
+    enlarges: bool = False  # whether pictures smaller than the size are brought up to it
 
 
 STARGAN2S = ("lscgan", "stargan2")
-_SMALL = {
+# docs/methods.md gives the reasons for our recipe.
+_EDITING = {
+    "generator": "editing",
+    "bottleneck": 8,
+    "mlp_width": 128,
+    "r1_every": 8,
+    "lambda_r1": 0.3,
+    "lambda_sty": 0.0,
+    "lambda_cyc": 0.0,
+    "lambda_ds": 0.5,
+    "lambda_domain": 0.7,
+    "lambda_keep": 3.0,
+    "lambda_own": 6.0,
+    "rate": 8e-4,
+    "mapping_rate": 2e-4,
+    "beta1": 0.0,
+    "beta2": 0.99,
+    "weight_decay": 0.0,
+    "muon_rate": 0.02,
+    "muon_momentum": 0.7,
+    "decay_share": 0.5,
+}
+_NARROW = _EDITING | {"width": 64, "max_width": 128, "critic_max_width": 128}
+_WIDE = _EDITING | {"width": 128, "max_width": 256, "critic_max_width": 256, "muon_rate": 0.01}
+_WIDE |= {"ds_steps": 1_000_000}
+_SMALL_PAPERS = {  # with StarGAN v2's Adam, and weights that suit a short run
     "width": 16,
     "max_width": 64,
     "critic_max_width": 64,
     "bottleneck": 8,
     "middle_blocks": 1,
     "mlp_width": 128,
-    "rate": 8e-4,
-    "mapping_rate": 2e-4,
-}
-# docs/methods.md gives each change's reason.
-_RECIPE = {
-    "output_norm": False,
-    "updates": 2,
     "r1_every": 4,
-    "lambda_sty": 0.0,
-    "lambda_cyc": 0.0,
-    "lambda_ds": 2.5,
-    "lambda_domain": 0.01,
-    "lambda_keep": 8.0,
-    "lambda_own": 12.0,
+    "lambda_r1": 0.2,
+    "lambda_cyc": 3.0,
+    "lambda_ds": 0.3,
+    "ds_steps": 4300,
+    "rate": 8e-4,
     "beta1": 0.0,
     "beta2": 0.99,
-    "decay_share": 0.5,
 }
-_SMALL_RECIPE = _SMALL | _RECIPE | {"muon_rate": 0.03, "lambda_r1": 0.3}
-_ADDED = sorted(_RECIPE.keys() - {"r1_every"} | {"muon_rate"})
-_PAPERS = {m: {name: getattr(METHODS[m], name) for name in _ADDED} for m in STARGAN2S}
-_SCALED = {"lambda_cyc": 3.0, "lambda_ds": 0.3, "ds_steps": 4300, "lambda_r1": 0.2}
-_SMALL_PAPERS = {  # with StarGAN v2's Adam, and weights that suit a short run
-    "model": _PAPERS["stargan2"] | _SCALED,
-    "train": {"steps": 3000, "batch_size": 8, "reader_steps": 0},
-}
-_LONG_MUON = {"muon_rate": 0.01}
 _SHORT = {"crop": 0.0, "ema": 0.995, "ema_warmup": True, "picker_steps": 500}
 
 _DOSGANS = ("dosgan", "dosgan-c")
@@ -80,12 +89,20 @@ _SMALL_ALPHA = {"features": 64, "width": 16, "max_width": 128, "rate": 1e-3, "la
 _UNCALIBRATED = {"train": {"reader_steps": 0}}  # a reader would hide how the variants' dials differ
 _FROM_THE_HUB: dict[str, Any] = {"fid": "inception-tv", "lpips": "vgg"}
 
+
+def _papers(method: str, model: dict[str, Any], **train: Any) -> dict[str, Any]:
+    """The changes that undo our recipe, and then give these settings."""
+    defaults = {name: getattr(METHODS[method], name) for name in _WIDE}
+    return {"model": defaults | model, "train": train | {"reader_steps": 0}}
+
+
 PRESETS = {
     "cpu": Preset(
-        dataset={"size": 48, "judge": 0.3},
+        dataset={"size": 128},
+        painted_size=48,
         model={
-            "lscgan": _SMALL_RECIPE,
-            "stargan2": _SMALL_RECIPE | {"mapping_rate": 8e-6},  # its paper's ratio of the rates
+            "lscgan": _NARROW,
+            "stargan2": _NARROW | {"mapping_rate": 8e-6},  # its paper's ratio of the rates
             "alpha": _SMALL_ALPHA,
             **dict.fromkeys(_DOSGANS, _SMALL_WASSERSTEIN | {"style_layer": "channels"}),
             "stargan": _SMALL_WASSERSTEIN,
@@ -103,23 +120,33 @@ PRESETS = {
             },
             **dict.fromkeys(_WASSERSTEIN, _SHORT | {"steps": 3000, "batch_size": 8, "ema": 0.99}),
         },
-        validate={"fid": "none", "times": 5, "photos": 200},
-        evaluate=_FROM_THE_HUB | {"photos": 1000, "styles": 2, "pictures": 600, "dial_photos": 32},
-        trial=_UNCALIBRATED | {"evaluate": {"pictures": 360}},
+        validate={"fid": "none", "times": 3, "photos": 64, "dial_photos": 8},
+        evaluate=_FROM_THE_HUB | {"photos": 300, "styles": 2, "pictures": 240, "dial_photos": 16},
+        trial=_UNCALIBRATED,
         papers={
-            **dict.fromkeys(STARGAN2S, _SMALL_PAPERS),
+            **{
+                method: _papers(
+                    method, _SMALL_PAPERS | {"mapping_rate": rate}, steps=3000, batch_size=8
+                )
+                for method, rate in (("lscgan", 2e-4), ("stargan2", 8e-6))
+            },
             **{m: {"model": {"muon_rate": 0.0}, "train": {"steps": 6000}} for m in _WASSERSTEIN},
         },
         race={"lscgan": 3000, **dict.fromkeys(_DOSGANS, 2400)},
     ),
     "gpu": Preset(
-        dataset={"size": 128},
+        dataset={"size": 256},
+        painted_size=128,
         model={
-            **dict.fromkeys(STARGAN2S, _RECIPE | _LONG_MUON),
+            "lscgan": _WIDE,
+            "stargan2": _WIDE | {"mapping_rate": 8e-6},
             **dict.fromkeys(_WASSERSTEIN, _HALF_HELD),
         },
         train={
-            **{m: {"steps": 30_000, "ema_warmup": True, "reader_steps": 3000} for m in STARGAN2S},
+            **{
+                m: {"steps": 50_000, "crop": 0.0, "ema_warmup": True, "reader_steps": 3000}
+                for m in STARGAN2S
+            },
             "alpha": {"steps": 20_000, "batch_size": 48},
             **{m: {"steps": 100_000, "batch_size": 8, "ema": 0.99} for m in _WASSERSTEIN},
         },
@@ -127,12 +154,14 @@ PRESETS = {
         evaluate=_FROM_THE_HUB,
         trial=_UNCALIBRATED,
         papers={
-            method: {"model": model | {"ds_steps": 43_000}, "train": {"reader_steps": 0}}
-            for method, model in _PAPERS.items()
+            method: _papers(method, {"r1_every": 4, "ds_steps": 43_000}, steps=30_000, crop=0.5)
+            for method in STARGAN2S
         },
     ),
     # FFHQ-Aging's 63,000, 500 and 6,500 pictures as shares, with none set aside for the judge.
-    "paper": Preset(dataset={"size": 256, "test": 0.0929, "val": 0.0071, "judge": 0.0}),
+    "paper": Preset(
+        dataset={"size": 256, "test": 0.0929, "val": 0.0071, "judge": 0.0}, enlarges=True
+    ),
 }
 
 
@@ -153,6 +182,8 @@ def preset_for(name: str, methods: list[str], layout: str, papers: Collection[st
     dataset, model, train = dict(preset.dataset), dict(preset.model), dict(preset.train)
     if set(methods) <= set(_WASSERSTEIN):
         dataset["size"] = _WASSERSTEIN_SIZES[name]
+    elif preset.painted_size and not all(model[m].get("generator") == "editing" for m in methods):
+        dataset["size"] = preset.painted_size
     if name == "paper":
         dataset |= LAYOUTS[layout].paper
     if layout == UNLABELLED:

@@ -7,9 +7,10 @@ from typing import Any
 
 from pipeline.datasets.settings import LARGEST_SIDE, SMALLEST_SIDE
 from pipeline.errors import UserError
+from pipeline.evaluation.scores import RESIZES
 from pipeline.metrics.folders import comparisons
-from pipeline.metrics.weights import SMALLEST_LPIPS_SIDE, WEIGHTS, fetch
 from pipeline.progress import progress
+from pipeline.weights import DINOV2, FID_NETWORKS, SMALLEST_LPIPS_SIDE, WEIGHTS, fetch
 
 
 def run(real: Path, fake: Path, fid: str, lpips: str, size: int | None, as_json: bool) -> None:
@@ -25,6 +26,7 @@ def run(real: Path, fake: Path, fid: str, lpips: str, size: int | None, as_json:
     }
 
     from pipeline.metrics import networks  # slow to import, so not before the checks
+    from pipeline.metrics.dinov2 import Dinov2
     from pipeline.metrics.score import Scorer, read
     from pipeline.training.classifiers import local_device
 
@@ -39,9 +41,12 @@ def run(real: Path, fake: Path, fid: str, lpips: str, size: int | None, as_json:
     scorer = Scorer(
         (width, height),
         device,
-        networks.Inception(fid, files[fid], device) if fid in files else None,
+        networks.Inception(fid, files[fid], device) if fid in FID_NETWORKS else None,
         networks.Perceptual(lpips, files[lpips], device) if lpips in files else None,
     )
+    if fid == DINOV2:
+        photos = [photo for domain in domains.values() for photo in domain.real]
+        scorer = scorer.with_dinov2(Dinov2(files[fid], device), photos)
     total = sum(len(domain.real) + len(domain.fake) for domain in domains.values())
     with progress("score", total, "pictures") as bar:
         found = {name: scorer(domain, bar.update) for name, domain in domains.items()}
@@ -54,7 +59,9 @@ def run(real: Path, fake: Path, fid: str, lpips: str, size: int | None, as_json:
         ],
         "networks": {name: WEIGHTS[name].source for name in files},
         "size": [width, height],
-        "resize": "centre crop and Lanczos to the size; then bilinear to 299 for Inception",
+        "resize": "; then ".join(
+            filter(None, ["centre crop and Lanczos to the size", RESIZES.get(fid)])
+        ),
     }
     print(json.dumps(result, indent=2) if as_json else _as_text(result))
 

@@ -68,7 +68,8 @@ def run(
             continue
         if sitting.note:
             say(f"{photo} {sitting.note}.")
-        rows.append([sitting.windows[0].seen, *studio.results(sitting, styles, aims)[:, 0]])
+        results = [result.pixels for (result,) in studio.results(sitting, styles, aims)]
+        rows.append([sitting.windows[0].seen, *results])
     if failed < len(photos):
         columns = zip(
             [("source", INK), *captions], torch.tensor(np.array(rows)).unbind(1), strict=True

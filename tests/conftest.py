@@ -8,9 +8,17 @@ from pipeline.datasets.settings import DatasetSettings
 from pipeline.shards.reader import Split
 from pipeline.shards.writer import write_shards
 from pipeline.storage.place import Place
+from pipeline.weights import fetch
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def pretrained_networks():
+    """Fetched beforehand, since the commands under test have no network."""
+    for name in ("dinov2", "resnet18"):
+        fetch(name)
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +34,7 @@ def real_data():
 def heads(tmp_path_factory):
     """The training split of a few built-in heads in four age groups, at `tiny.TASK`'s size."""
     folder = tmp_path_factory.mktemp("shards") / "heads"
-    settings = DatasetSettings("heads", 16, edges=(10, 30, 60), count=240, people=120)
+    settings = DatasetSettings("heads", 16, edges=(10, 30, 60), count=240, people=120, judge=0.25)
     return Split(folder, write_shards(scan(Path(), settings), folder), "train")
 
 

@@ -46,6 +46,12 @@ LSCGAN_VARIANTS = {
     "without-triplet": replace(LSCGAN, lambda_tam=0.0),
     "quick": replace(LSCGAN, **QUICK),
 }
+EDITING = QUICK | {"generator": "editing", "muon_momentum": 0.7, "lambda_source": 0.5}
+EDITING_VARIANTS = {
+    "editing": replace(LSCGAN, **EDITING),
+    "editing-stargan2": replace(STARGAN2, **EDITING | {"lambda_sty": 1.0, "lambda_cyc": 1.0}),
+    "editing-without-fm": replace(LSCGAN, **EDITING, centres=False),
+}
 DOSGAN_VARIANTS = {
     "dosgan": DOSGAN,
     "dosgan-c": DOSGAN_C,
@@ -57,11 +63,14 @@ DOSGAN_VARIANTS = {
     "dosgan-muon": replace(DOSGAN, muon_rate=0.003),
     "dosgan-c-p": replace(DOSGAN_C, pretrained=False),
 }
-VARIANTS = LSCGAN_VARIANTS | DOSGAN_VARIANTS | {"alpha": AlphaSettings(**ALPHA)}
+VARIANTS = LSCGAN_VARIANTS | EDITING_VARIANTS | DOSGAN_VARIANTS | {"alpha": AlphaSettings(**ALPHA)}
 # Every method, with work that is due on every other step and values that change on each.
 SCHEDULED = {name: VARIANTS[name] for name in METHODS}
 SCHEDULED |= {n: replace(VARIANTS[n], r1_every=2, ds_steps=20) for n in ("lscgan", "stargan2")}
-SCHEDULED["quick"] = replace(VARIANTS["quick"], r1_every=2, ds_steps=20, decay_share=0.5)
+SCHEDULED |= {
+    name: replace(VARIANTS[name], r1_every=2, ds_steps=20, decay_share=0.5)
+    for name in ("quick", "editing")
+}
 
 
 def random_batch(needs, task=TASK, size=5, seed=0, dtype=torch.float64, device="cpu"):
@@ -74,7 +83,14 @@ def random_batch(needs, task=TASK, size=5, seed=0, dtype=torch.float64, device="
     source, target = torch.randint(task.domains, (2, size), generator=generator).to(device)
     noises = torch.randn(needs.noises, size, needs.noise_dim, generator=generator, dtype=dtype)
     references = tuple(pictures() for _ in range(needs.references))
-    return Batch(pictures(), source, target, references, noises.to(device).unbind())
+    first = pictures()
+    uniforms = torch.rand(
+        int(needs.uniforms > 0), size, needs.uniforms, generator=generator, dtype=dtype
+    )
+    offsets = torch.rand(2, size, generator=generator, dtype=dtype).to(device) - 0.5
+    positions = (source + offsets[0], target + offsets[1]) if needs.positions else ()
+    drawn = noises.to(device).unbind(), uniforms.to(device).unbind(), positions
+    return Batch(first, source, target, references, *drawn)
 
 
 def write_photo(path, seed, size=(20, 20)):

@@ -7,7 +7,7 @@ from models.settings import MethodSettings, Settings, Task, bounded, halvings
 
 if TYPE_CHECKING:
     from models.dosgan.alpha import Pretraining
-    from models.method import TranslationMethod
+    from models.method import TranslationMethod, Translator
 
 MOST_HALVINGS = 6
 
@@ -81,6 +81,11 @@ class StarGanSettings(WassersteinSettings):
 
         return StarGan(self, task)
 
+    def build_translator(self, task: Task) -> "Translator":
+        from models.dosgan.stargan import CodeTranslator
+
+        return CodeTranslator(self, task)
+
 
 @dataclass(frozen=True)
 class DosGanSettings(WassersteinSettings):
@@ -105,6 +110,11 @@ class DosGanSettings(WassersteinSettings):
         from models.dosgan.dosgan import DosGan
 
         return DosGan(self, task)
+
+    def build_translator(self, task: Task) -> "Translator":
+        from models.dosgan.translator import FeatureTranslator
+
+        return FeatureTranslator(self, self.alpha or AlphaSettings(), task)
 
 
 @dataclass(frozen=True)

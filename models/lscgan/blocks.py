@@ -14,6 +14,7 @@ from models.convolution import Conv, Geometry, convolve, doubled
 from models.normalisation import InstanceNorm, normalise
 
 SLOPE = 0.2
+NEAR_ZERO = 0.02
 UNIT_VARIANCE = 1 / math.sqrt(2)
 
 
@@ -31,6 +32,20 @@ def conv(inputs: int, outputs: int, kernel: int, *, bias: bool = True) -> nn.Con
     """A He-initialised convolution that keeps the picture's size."""
     layer = Conv(inputs, outputs, kernel, padding=kernel // 2, bias=bias)
     he(layer)
+    return layer
+
+
+def strided_conv(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Conv2d:
+    """A He-initialised convolution that divides the picture's size by `stride`."""
+    layer = Conv(inputs, outputs, kernel, stride, (kernel - stride + 1) // 2)
+    he(layer)
+    return layer
+
+
+def output_conv(inputs: int, outputs: int, *, bias: bool = True) -> nn.Conv2d:
+    """A last 3×3 layer that starts near zero."""
+    layer = conv(inputs, outputs, 3, bias=bias)
+    layer.weight.data.mul_(NEAR_ZERO)
     return layer
 
 

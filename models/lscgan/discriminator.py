@@ -4,9 +4,11 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from models.lscgan.blocks import ResBlock, act, conv, linear
+from models.lscgan.blocks import SLOPE, ResBlock, act, conv, linear, strided_conv
 from models.lscgan.settings import StarGan2Settings
 from models.settings import Task
+
+LIGHT_WIDTHS = (32, 64, 96)
 
 
 class Trunk(nn.Module):
@@ -27,6 +29,24 @@ class Trunk(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         # Rows, columns, channels: the order in which a channels-last map already lies.
         return act(self.summary(act(self.blocks(x)).permute(0, 2, 3, 1).flatten(1)))
+
+
+class LightTrunk(nn.Sequential):
+    """E's trunk beside the editing G: pictures [B, 3, H, W] -> features [B, width]."""
+
+    def __init__(self, settings: StarGan2Settings) -> None:
+        first, second, last = (min(width, settings.critic_max_width) for width in LIGHT_WIDTHS)
+        super().__init__()
+        self.width = last
+        for inputs, outputs, stride in ((3, first, 4), (first, second, 2), (second, last, 2)):
+            self.extend([strided_conv(inputs, outputs, 4, stride), nn.LeakyReLU(SLOPE, True)])
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x).mean((2, 3))
+
+
+def style_trunk(settings: StarGan2Settings, task: Task) -> Trunk | LightTrunk:
+    return LightTrunk(settings) if settings.edits else Trunk(settings, task)
 
 
 class Discriminator(nn.Module):

@@ -58,6 +58,16 @@ def ccc(returned: Tensor, centres: Tensor, source: Tensor) -> Tensor:
     return l1(returned, centres[source])
 
 
+def beyond(extended: Tensor) -> Tensor:
+    """Equation 2 past the ends, where the line through the last two centres gives the target.
+
+    extended [N + 2, S] is Y of the first centre, the centres, and O of the last.
+    """
+    ends = torch.stack([extended[0], extended[-1]])
+    onwards = torch.stack([2 * extended[1] - extended[2], 2 * extended[-2] - extended[-3]])
+    return l1(ends, onwards.detach())
+
+
 def recoloured(source: Tensor, reference: Tensor) -> Tensor:
     """Pictures [B, 3, H, W], with each channel's mean and deviation taken from the reference."""
     spread, mean = torch.std_mean(source, (2, 3), keepdim=True)

@@ -1,72 +1,39 @@
-"""One iteration of StarGAN v2, and LSC-GAN as that plus its losses on the centres."""
+"""One iteration of StarGAN v2 or LSC-GAN, with the papers' G and D."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
-from torch.optim import Optimizer
 
 from models.convolution import penalised
 from models.lscgan import losses
+from models.lscgan.dial import DialMethod, Terms
 from models.lscgan.discriminator import Discriminator
-from models.lscgan.editors import Editors
-from models.lscgan.generator import Generator
-from models.lscgan.settings import LscGanSettings, StarGan2Settings
-from models.lscgan.styles import BranchStyles, CentreStyles, Styles
-from models.lscgan.translator import DialTranslator
-from models.method import Batch, Needs, Phase, TranslationMethod, held
-from models.muon import AdamAndMuon
+from models.lscgan.settings import StarGan2Settings
+from models.method import Batch, Needs, Phase, held
 from models.settings import Task
 
-Terms = dict[str, Tensor]
 
-
-class StarGan2(TranslationMethod):
-    translator: DialTranslator
-    lambda_ds: Tensor  # as it has fallen by now
+class StarGan2(DialMethod):
+    critic: Discriminator
 
     def __init__(self, settings: StarGan2Settings, task: Task) -> None:
-        super().__init__()
-        self.settings = settings
+        super().__init__(settings, task, Discriminator(settings, task))
         self.needs = Needs(references=settings.updates // 2, noises=2, noise_dim=settings.noise_dim)
-        # G and D come first, so that a seed starts them alike in every method and ablation.
-        self.critic = Discriminator(settings, task)
-        self.translator = DialTranslator(
-            Generator(settings, task), *self._style_networks(task), settings.noise_dim
-        )
-        self.register_buffer("lambda_ds", torch.tensor(settings.lambda_ds), persistent=False)
 
-    def _style_networks(self, task: Task) -> tuple[Styles, Editors | None]:
-        return BranchStyles(self.settings, task), None
-
-    def optimizers(self) -> dict[str, Optimizer]:
-        s, t = self.settings, self.translator
-        optimizer = partial(AdamAndMuon, betas=(s.beta1, s.beta2), weight_decay=s.weight_decay)
-        convolutional = partial(optimizer, rate=s.rate, muon_rate=s.muon_rate)
-        mlps = [part for part in t.styles.children() if part is not t.styles.encoder]
-        return {
-            "critic": convolutional([self.critic], not_hidden=[self.critic.heads]),
-            "generator": convolutional([t.generator], not_hidden=[t.generator.to_rgb]),
-            "encoder": convolutional([t.styles.encoder]),
-            "mapping": optimizer([*mlps, *filter(None, [t.editors])], s.mapping_rate, 0),
-        }
-
-    def rate_factor(self, step: int, steps: int) -> float:
-        share = self.settings.decay_share
-        return min(1.0, (1 - step / steps) / share) if share else 1.0
-
-    def begin(self, step: int) -> bool:
-        """Whether R1 applies."""
-        s = self.settings
-        self.lambda_ds.fill_(s.lambda_ds * max(0.0, 1 - step / s.ds_steps))
-        return s.lambda_r1 > 0 and step % s.r1_every == 0
+    def _output_layers(self) -> list[nn.Module]:
+        return [self.critic.heads, self.translator.generator.get_submodule("to_rgb")]
 
     def compiled(self) -> list[nn.Module]:
         t = self.translator
         editors = [t.editors] if t.editors else []
-        return [t.generator.encoder, t.generator.decoder, t.styles.encoder, self.critic, *editors]
+        return [
+            *map(t.generator.get_submodule, ("encoder", "decoder")),
+            t.styles.encoder,
+            self.critic,
+            *editors,
+        ]
 
     def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
         if self.settings.updates == 2:
@@ -207,36 +174,3 @@ class StarGan2(TranslationMethod):
             return {}
         distance = (fake - kept).abs().mean((1, 2, 3))
         return {"keep": distance.mean(), "own": (distance * (source == target)).mean()}
-
-    def _weighed(self, name: str, trains: tuple[str, ...], terms: Terms) -> Phase:
-        """An update of G. A term's weight is the setting of its name."""
-        loss = terms["adv"]
-        for key in (key for key in terms if key != "adv"):
-            weight = -self.lambda_ds if key == "ds" else getattr(self.settings, f"lambda_{key}")
-            loss = loss + weight * terms[key]
-        return Phase(name, trains, loss, terms)
-
-    def _continuity(self, batch: Batch, anchors: Tensor) -> Terms:
-        return {}
-
-
-class LscGan(StarGan2):
-    settings: LscGanSettings
-
-    def _style_networks(self, task: Task) -> tuple[Styles, Editors]:
-        s = self.settings
-        styles = CentreStyles(s, task) if s.centres else BranchStyles(s, task)
-        return styles, Editors(s.style_dim, s.mlp_width, task.domains)
-
-    def _continuity(self, batch: Batch, anchors: Tensor) -> Terms:
-        """Equation 5's added terms. They reach only F, Y and O, so one summed loss is exact."""
-        s, editors = self.settings, self.translator.editors
-        assert editors is not None
-        source, target = batch.source_domain, batch.target_domain
-        centres = self.translator.styles.centres(anchors)
-        edited = editors(centres[source], target - source)
-        return {
-            "cdc": losses.cdc(edited, centres, target),
-            "tam": losses.tam(edited, centres, source, target, s.margin),
-            "ccc": losses.ccc(editors(edited, source - target), centres, source),
-        }

@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from models.settings import MethodSettings, Task, bounded, halvings
 
 if TYPE_CHECKING:
-    from models.method import TranslationMethod
+    from models.method import TranslationMethod, Translator
+
+EDITING_WIDTH = 64
 
 
 @dataclass(frozen=True)
 class StarGan2Settings(MethodSettings):
+    # `editing` changes its source, and trains against critics on pretrained features and pixels.
+    generator: Literal["paper", "editing"] = "paper"
     width: int | None = bounded(None, ge=1, le=4096)  # of the first layer; None is 2^14 / side
     max_width: int = bounded(512, ge=1, le=4096)
     critic_max_width: int = bounded(512, ge=1, le=4096)  # of D and E
@@ -32,6 +36,12 @@ class StarGan2Settings(MethodSettings):
     lambda_domain: float = bounded(0.0, ge=0)  # D's outputs also classify, and G must convince them
     lambda_keep: float = bounded(0.0, ge=0)  # a result stays near its source,
     lambda_own: float = bounded(0.0, ge=0)  # and so much more in the source's own domain
+    # Terms of the editing generator alone.
+    lambda_pixels: float = bounded(1.0, ge=0)  # the pixel critic, beside that on features
+    lambda_source: float = bounded(0.0, ge=0)  # D learns to find the source's domain in a result
+    lambda_flow: float = bounded(2.0, ge=0)  # a move's size, beside a change's, in what is kept
+    lambda_smooth: float = bounded(3.0, ge=0)  # the flow's slopes
+    lambda_content: float = bounded(1.0, ge=0)  # a result has its source's features, in place
 
     rate: float = bounded(1e-4, gt=0)
     mapping_rate: float = bounded(1e-6, gt=0)  # of the mapping network, or of F, M, Y and O
@@ -39,7 +49,22 @@ class StarGan2Settings(MethodSettings):
     beta2: float = bounded(0.99, ge=0, lt=1)
     weight_decay: float = bounded(1e-4, ge=0)
     muon_rate: float = bounded(0.0, ge=0)  # of G's, E's and D's hidden layers; at 0 Adam has them
+    muon_momentum: float = bounded(0.0, ge=0, lt=1)
     decay_share: float = bounded(0.0, ge=0, le=1)  # the end of a run, where all rates fall to 0
+
+    @property
+    def edits(self) -> bool:
+        return self.generator == "editing"
+
+    @property
+    def pretrained_networks(self) -> tuple[str, ...]:
+        return ("resnet18",) if self.edits else ()
+
+    def editing_widths(self, task: Task) -> list[int]:
+        """The editing G's, from a quarter of the picture's size down to the bottleneck."""
+        first = self.width or EDITING_WIDTH
+        levels = max(halvings(min(task.width, task.height) // 4, self.bottleneck), 1)
+        return [min(first * (2 + level) // 2, self.max_width) for level in range(levels + 1)]
 
     def generator_widths(self, task: Task) -> list[int]:
         """The width at each resolution of G, from the picture's down to the bottleneck."""
@@ -56,6 +81,10 @@ class StarGan2Settings(MethodSettings):
 
     def check_size(self, width: int, height: int) -> None:
         side = min(width, height)
+        if self.edits:
+            if side < 16 or width % 4 or height % 4:
+                raise ValueError("the editing generator needs sides from 16, and multiples of 4")
+            return
         if side < 2 * self.bottleneck:
             raise ValueError(f"a bottleneck of {self.bottleneck} needs twice as many pixels a side")
         unit = 2 ** halvings(side, min(4, self.bottleneck))
@@ -63,9 +92,15 @@ class StarGan2Settings(MethodSettings):
             raise ValueError(f"the networks halve it, so both sides must be multiples of {unit}")
 
     def build(self, task: Task) -> "TranslationMethod":
+        from models.lscgan.editing import Editing
         from models.lscgan.methods import StarGan2
 
-        return StarGan2(self, task)
+        return (Editing if self.edits else StarGan2)(self, task)
+
+    def build_translator(self, task: Task) -> "Translator":
+        from models.lscgan.translator import DialTranslator
+
+        return DialTranslator(self, task)
 
 
 @dataclass(frozen=True)
@@ -81,8 +116,3 @@ class LscGanSettings(StarGan2Settings):
     lambda_tam: float = bounded(1.0, ge=0)  # 0 is w/oTrip
     lambda_ccc: float = bounded(1.0, ge=0)
     margin: float = bounded(1.0, gt=0)  # L_tam's margin between neighbouring domains
-
-    def build(self, task: Task) -> "TranslationMethod":
-        from models.lscgan.methods import LscGan
-
-        return LscGan(self, task)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from models.lscgan.blocks import linear
-from models.lscgan.discriminator import Trunk
+from models.lscgan.discriminator import style_trunk
 from models.lscgan.mlps import Mapping, ResidualMlp
 from models.lscgan.settings import StarGan2Settings
 from models.settings import Task
@@ -50,7 +50,7 @@ class BranchStyles(Styles):
         self.mapping = Mapping(
             settings.noise_dim, settings.mlp_width, settings.style_dim, task.domains
         )
-        trunk = Trunk(settings, task)
+        trunk = style_trunk(settings, task)
         self.encoder = nn.Sequential(
             trunk,
             linear(trunk.width, task.domains * settings.style_dim),
@@ -77,7 +77,7 @@ class CentreEncoder(nn.Module):
 
     def __init__(self, settings: StarGan2Settings, task: Task) -> None:
         super().__init__()
-        self.trunk = Trunk(settings, task)
+        self.trunk = style_trunk(settings, task)
         self.head = ResidualMlp(settings.style_dim, self.trunk.width, settings.mlp_width)
 
     def forward(self, x: Tensor, centre: Tensor) -> Tensor:

@@ -7,11 +7,13 @@ import torch
 from torch import Tensor
 
 from models.layers import row_at
+from models.lscgan.editing_generator import EditingGenerator
 from models.lscgan.editors import Editors
 from models.lscgan.generator import Generator
-from models.lscgan.styles import CentreStyles, Styles
-from models.method import Position, Translator
-from models.settings import MOST_STEPS_BEYOND
+from models.lscgan.settings import LscGanSettings, StarGan2Settings
+from models.lscgan.styles import BranchStyles, CentreStyles, Styles
+from models.method import Edit, Position, Translator
+from models.settings import MOST_STEPS_BEYOND, Task
 
 
 class DialTranslator(Translator):
@@ -20,12 +22,14 @@ class DialTranslator(Translator):
     StarGAN v2 has no editors, so it carries on along the line through the last two domains.
     """
 
-    def __init__(
-        self, generator: Generator, styles: Styles, editors: Editors | None, noise_dim: int
-    ) -> None:
+    def __init__(self, settings: StarGan2Settings, task: Task) -> None:
         super().__init__()
-        self.generator, self.styles, self.editors = generator, styles, editors
-        self.noise_dim = noise_dim
+        s, self.noise_dim = settings, settings.noise_dim
+        # G comes first, so that a seed starts it alike in every method and ablation.
+        self.generator = EditingGenerator(s, task) if s.edits else Generator(s, task)
+        lscgan = s if isinstance(s, LscGanSettings) else None
+        self.styles: Styles = (CentreStyles if lscgan and lscgan.centres else BranchStyles)(s, task)
+        self.editors = Editors(s.style_dim, s.mlp_width, task.domains) if lscgan else None
 
     def style_from_noise(self, position: Position, noise: Tensor) -> Tensor:
         return self._style(self.styles.from_noise, position, noise)
@@ -40,23 +44,29 @@ class DialTranslator(Translator):
     def decode(self, content: Tensor, style: Tensor) -> Tensor:
         return self.generator.decode(content, style)
 
-    def _style(
-        self, network: Callable[[Tensor, Tensor], Tensor], position: Position, given: Tensor
-    ) -> Tensor:
-        def at(anchor: Tensor) -> Tensor:
-            return network(given, anchor.expand(given.shape[0], -1))
+    def edit(self, content: Tensor, style: Tensor) -> Edit | None:
+        return (
+            self.generator(content, style) if isinstance(self.generator, EditingGenerator) else None
+        )
 
-        anchors = self.styles.anchors()
-        last = len(anchors) - 1
-        reach = MOST_STEPS_BEYOND
-        if not isinstance(position, Tensor):
-            reach = math.ceil(max(0, -position, position - last))
+    def anchor_at(self, anchors: Tensor, position: Position, reach: int) -> tuple[Tensor, Tensor]:
+        """For positions up to `reach` past an end: the anchor, and what to add to its styles."""
         if self.editors is None or not reach:
-            return at(row_at(anchors, position))
+            anchor = row_at(anchors, position)
+            return anchor, torch.zeros_like(anchor[..., :1])
         centres = self.styles.centres(anchors)
         edited = row_at(self.editors.extended(centres, reach), position + reach)
         if isinstance(self.styles, CentreStyles):
-            return at(edited)
+            return edited, torch.zeros_like(edited[..., :1])
         # w/oFM has no network that takes a centre, so the style moves as far as its centre did.
-        inside = torch.as_tensor(position).clamp(0, last)
-        return at(row_at(anchors, inside)) + edited - row_at(centres, inside)
+        inside = torch.as_tensor(position).clamp(0, len(anchors) - 1)
+        return row_at(anchors, inside), edited - row_at(centres, inside)
+
+    def _style(
+        self, network: Callable[[Tensor, Tensor], Tensor], position: Position, given: Tensor
+    ) -> Tensor:
+        anchors, reach = self.styles.anchors(), MOST_STEPS_BEYOND
+        if not isinstance(position, Tensor):
+            reach = math.ceil(max(0, -position, position - len(anchors) + 1))
+        anchor, offset = self.anchor_at(anchors, position, reach)
+        return network(given, anchor.expand(given.shape[0], -1)) + offset

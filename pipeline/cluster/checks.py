@@ -2,7 +2,9 @@
 
 import os
 import secrets
-from collections.abc import Collection
+import tempfile
+from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -11,17 +13,17 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from pipeline.cluster.session import attach, live_nodes, nodes
 from pipeline.errors import UserError
-from pipeline.metrics.weights import fetch
 from pipeline.progress import say
 from pipeline.project import PARAMS, Project
 from pipeline.storage.place import Place
 from pipeline.tracking import store_uri
+from pipeline.weights import adopt, cached, fetch
 
 STOP_WAIT = "RAY_JOB_STOP_WAIT_TIME_S"
 
 
 def check_cluster(project: Project, names: Collection[str], networks: Collection[str]) -> None:
-    """For these names of the plan. Each node also gets the metrics' weights."""
+    """For these names of the plan. Each node also gets the weights of `networks`."""
     attach()
     config, alive = project.config, live_nodes()
     if store_uri(project.root).startswith("sqlite") and len(alive) > 1:
@@ -41,38 +43,54 @@ def check_cluster(project: Project, names: Collection[str], networks: Collection
     probe = project.checkpoints(f".probe-{secrets.token_hex(8)}")
     probe.write(b"seen")
     try:
-        look: Any = ray.remote(num_cpus=0, max_calls=1)(_look)
-        looking = []
-        for node in (node for node in alive if node["Resources"].get("CPU")):
-            there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-            looking.append((node, look.options(scheduling_strategy=there).remote(probe, networks)))
-        for node, answer in looking:
-            _require(project, node["NodeName"], answer)
+        working = [node for node in alive if node["Resources"].get("CPU")]
+        looking = [_run_on(node, _look, probe, networks) for node in working]
+        answers = [_answer(*asked) for asked in zip(working, looking, strict=True)]
     finally:
         probe.remove()
+    for node, (sees, _) in zip(working, answers, strict=True):
+        if not sees:
+            raise UserError(
+                f"The node {node['NodeName']} does not see {project.storage or project.root}. Set "
+                f"resources.storage in {PARAMS} to an s3:// URL or to a folder that all "
+                "nodes share."
+            )
+    for network in networks:
+        lacking = [n for n, (_, absent) in zip(working, answers, strict=True) if network in absent]
+        if lacking:  # they get the driver's file, since a cluster's nodes often have no internet
+            contents = ray.put(fetch(network).read_bytes())
+            for node in lacking:
+                _answer(node, _run_on(node, _receive, contents))
 
 
-def _look(probe: Place, networks: Collection[str]) -> bool:
+def _run_on(node: dict[str, Any], task: Callable[..., Any], *arguments: Any) -> Any:
+    there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+    remote: Any = ray.remote(num_cpus=0, max_calls=1)(task)
+    return remote.options(scheduling_strategy=there).remote(*arguments)
+
+
+def _look(probe: Place, networks: Collection[str]) -> tuple[bool, list[str]]:
+    """Whether this node sees the probe, and which networks' weights it lacks."""
     import pipeline.experiment  # noqa: F401  (all that a worker will import)
 
-    for network in networks:
-        fetch(network)
-    return probe.read() is not None
+    return probe.read() is not None, [n for n in networks if not (cached(n) and fetch(n))]
 
 
-def _require(project: Project, node: str, answer: Any) -> None:
+def _receive(contents: bytes) -> None:
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(contents)
+        adopt(Path(file.name))
+
+
+def _answer(node: dict[str, Any], pending: Any) -> Any:
+    name = node["NodeName"]
     try:
-        sees = ray.get(answer)
+        return ray.get(pending)
     except RayError as error:
         cause = error.cause if isinstance(error, RayTaskError) else error
         if isinstance(cause, UserError):
-            raise UserError(f"On the node {node}: {cause}") from None
+            raise UserError(f"On the node {name}: {cause}") from None
         raise UserError(
-            f"The node {node} cannot run styledial ({str(cause).strip().splitlines()[-1]}). "
+            f"The node {name} cannot run styledial ({str(cause).strip().splitlines()[-1]}). "
             "Install its dependencies there, or give them in the job's runtime environment."
         ) from None
-    if not sees:
-        raise UserError(
-            f"The node {node} does not see {project.storage or project.root}. Set "
-            f"resources.storage in {PARAMS} to an s3:// URL or to a folder that all nodes share."
-        )

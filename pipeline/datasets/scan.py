@@ -1,15 +1,17 @@
 """Everything about a dataset that is known before a picture is decoded."""
 
 import re
+import statistics
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from PIL import Image
 
 from pipeline.datasets import domains, splits
-from pipeline.datasets.decoding import cut, decode, fit
+from pipeline.datasets.decoding import UnreadableError, cut, decode, fit
 from pipeline.datasets.drawing import draw
 from pipeline.datasets.guess import Guess, guess
 from pipeline.datasets.heads import Head
@@ -24,6 +26,7 @@ from pipeline.threads import cores, map_ahead
 VIEW = re.compile(
     r"(?<![a-z])(?:left|right|(?:yaw|pan|angle|pose|view)[-+_ ]*\d)(?![a-z])|\d *(?:°|deg)$", re.I
 )
+PICTURES_FOR_THE_SIDE = 25
 FEWEST_TO_TRAIN = 2  # a batch needs two distinct references of a domain
 
 
@@ -75,10 +78,23 @@ class Scan:
                 "exclude."
             )
 
+    def usual_side(self) -> int | None:
+        """The median of some pictures' shorter sides, as they are cut out. None if none has one."""
+        if self.settings.layout == BUILT_IN:
+            return None
+        sides = []
+        for record in self.records[:: -(-len(self.records) // PICTURES_FOR_THE_SIDE)]:
+            with suppress(UnreadableError):  # sharding will name it
+                sides.append(min(self._cut_out(record).size))
+        return statistics.median_low(sides) if sides else None
+
     def picture(self, record: Record) -> Image.Image:
         """At the dataset's size. Raises UnreadableError."""
         if self.settings.layout == BUILT_IN:
             return draw(Head.from_source(record.source), self.settings.shape)
+        return fit(self._cut_out(record), self.settings.shape)
+
+    def _cut_out(self, record: Record) -> Image.Image:
         whole = record.half is None and not (record.box or self.settings.crop)
         picture = decode(self.root / record.source, self.settings.shape if whole else None)
         if record.half is not None:
@@ -87,7 +103,7 @@ class Scan:
             picture = cut(picture, (left, 0, left + half, picture.height))
         for box in filter(None, (record.box, self.settings.crop)):
             picture = cut(picture, box)
-        return fit(picture, self.settings.shape)
+        return picture
 
 
 def survey(root: Path, settings: DatasetSettings) -> Scan:

@@ -25,7 +25,7 @@ class DatasetSettings(Settings):
     # Each is a share below 1, or a number of pictures.
     test: float = bounded(0.1, gt=0)
     val: float = bounded(0.02, ge=0)
-    judge: float = bounded(0.25, ge=0)
+    judge: float = bounded(0.07, ge=0)
     per_domain: bool = False  # whether such numbers are for each domain
     max_skipped: float = bounded(0.1, ge=0, le=1)  # the share of files that may be unusable
     count: int = bounded(3000, ge=1, le=1_000_000)  # built-in data: pictures

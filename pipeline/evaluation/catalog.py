@@ -2,9 +2,11 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-REAL, BY_LABEL, BY_REFERENCE = "real", "by_label", "by_reference"
+BY_LABEL, BY_REFERENCE = "by_label", "by_reference"
+REAL, UNCHANGED, CHANCE = "real", "unchanged", "chance"
+BASELINES = {REAL: "Real photos", UNCHANGED: "Untouched sources", CHANCE: "Chance"}
 UNSEEN = "unseen_"
 QUALITY, TARGET, CONTINUITY = "quality", "target", "continuity"
 
@@ -20,39 +22,49 @@ class Kind:
 
 
 KINDS = [
+    Kind("fd_(.+)", "Fréchet distance ({})", -1, QUALITY, 1),
     Kind("fid_(.+)", "FID ({})", -1, QUALITY, 1),
     Kind("kid_(.+)(?<!_spread)", "KID ×1000 ({})", -1, QUALITY, 1, 1000),
-    Kind("kid_(.+)_spread", "KID's spread in a domain", 0, QUALITY, 1, 1000),
+    Kind("kid_(.+)_spread", "KID's spread in a domain ({})", 0, QUALITY, 1, 1000),
     Kind("diversity_lpips_(.+)", "LPIPS diversity ({})", 1, QUALITY, 3),
     Kind("psnr_to_(left|right)_(true|random)_reference", "PSNR to {}, {} reference", 1, QUALITY, 2),
     Kind("ssim_to_(left|right)_(true|random)_reference", "SSIM to {}, {} reference", 1, QUALITY, 3),
     Kind("truth_psnr", "PSNR to truth", 1, QUALITY, 2),
-    Kind("truth_psnr_unchanged", "Source's PSNR to truth", 0, QUALITY, 2),
     Kind("truth_ssim", "SSIM to truth", 1, QUALITY, 3),
-    Kind("accuracy", "Top-1 %", 1, TARGET, 1, 100),
-    Kind("top5", "Top-5 %", 1, TARGET, 1, 100),
-    Kind("identity", "Identity %", 1, TARGET, 1, 100),
-    Kind("identity_recogniser", "Identity % (recogniser)", 1, TARGET, 1, 100),
-    Kind("own_source", "Own source %", 1, TARGET, 1, 100),
+    Kind("accuracy_dinov2", "Top-1 %", 1, TARGET, 1, 100),
+    Kind("top5_dinov2", "Top-5 %", 1, TARGET, 1, 100),
+    Kind("identity_dinov2", "Identity %", 1, TARGET, 1, 100),
+    Kind("recogniser_identity", "Identity % (recogniser)", 1, TARGET, 1, 100),
+    Kind("own_source_dinov2", "Own source %", 1, TARGET, 1, 100),
     Kind("own_source_recogniser", "Own source % (recogniser)", 1, TARGET, 1, 100),
-    Kind("kept_error", "Second label's error", -1, TARGET, 1),
-    Kind("kept_error_constant", "That error if it were lost", 0, TARGET, 1),
+    Kind("kept_error_dinov2", "Second label's error", -1, TARGET, 1),
     Kind("source_ssim", "SSIM to source", 1, TARGET, 3),
     Kind("alpha_nearer_to_reference", "α nearer to reference %", 1, TARGET, 1, 100),
-    Kind("label_error", "Label error", -1, CONTINUITY, 1),
-    Kind("dial_error", "Error along the dial", -1, CONTINUITY, 1),
-    Kind("dial_error_uncalibrated", "That error uncalibrated", -1, CONTINUITY, 1),
-    Kind("dial_rank", "Rank correlation", 1, CONTINUITY, 2),
-    Kind("dial_rank_(between|beyond)", "Rank {}", 1, CONTINUITY, 2),
+    Kind("label_error_dinov2", "Label error", -1, CONTINUITY, 1),
+    Kind("dial_error_dinov2", "Error along the dial", -1, CONTINUITY, 1),
+    Kind("dial_error_uncalibrated_dinov2", "That error uncalibrated", -1, CONTINUITY, 1),
+    Kind("dial_rank_dinov2", "Rank correlation", 1, CONTINUITY, 2),
+    Kind("dial_rank_(between|beyond)_dinov2", "Rank {}", 1, CONTINUITY, 2),
     Kind("dial_evenness_lpips_(.+)", "Evenness ({})", 1, CONTINUITY, 2),
     Kind("dial_source_lpips_(.+)", "LPIPS to source ({})", -1, CONTINUITY, 3),
     Kind("dial_truth_psnr", "PSNR to truth", 1, CONTINUITY, 2),
 ]
+# Stored evaluations hold these too. A small network judged them, and on sources of any domain.
+KINDS += [
+    replace(kind, pattern=kind.pattern.removesuffix("_dinov2"), title=f"{kind.title} (old judge)")
+    for kind in KINDS
+    if kind.pattern.endswith("_dinov2")
+]
+KINDS += [
+    Kind("identity_recogniser", "Identity % (recogniser, any source)", 1, TARGET, 1, 100),
+    Kind("kept_error_constant", "Second label's error if it were lost", 0, TARGET, 1),
+    Kind("truth_psnr_unchanged", "Source's PSNR to truth", 0, QUALITY, 2),
+]
 
 
 def parts(key: str) -> tuple[str, str]:
-    """A key's stem, and its way: real, by_label, by_reference or none."""
-    for way in (REAL, BY_LABEL, BY_REFERENCE):
+    """A key's stem, and its way: by_label, by_reference, a baseline or none."""
+    for way in (BY_LABEL, BY_REFERENCE, *BASELINES):
         if key.endswith(f"_{way}"):
             return key.removesuffix(f"_{way}"), way
     return key, ""

@@ -6,11 +6,12 @@ import torch
 from pipeline.evaluation.likeness import psnrs_and_ssims
 from pipeline.evaluation.outputs import CURVES
 from pipeline.evaluation.scorer import Scorer
-from pipeline.evaluation.scores import JUDGE, Score, Tally
+from pipeline.evaluation.scores import Score, Tally
 from pipeline.evaluation.truth import true_pictures
 from pipeline.inference.model import Model
 from pipeline.metrics.networks import lpips_between
-from pipeline.pixels import chunks, to_pixels, to_signal
+from pipeline.pixels import to_pixels, to_signal
+from pipeline.weights import DINOV2
 
 STEPS_A_GAP = 4
 
@@ -29,31 +30,35 @@ def evenness(lengths: np.ndarray) -> np.ndarray:
     return lengths.sum(1) ** 2 / np.maximum(lengths.shape[1] * (lengths**2).sum(1), 1e-12)
 
 
+def dial_positions(model: Model, beyond: int) -> np.ndarray:
+    last = model.task.domains - 1 + beyond
+    return np.arange(-beyond * STEPS_A_GAP, last * STEPS_A_GAP + 1) / STEPS_A_GAP
+
+
 def rate_dial(scorer: Scorer, model: Model, photos: np.ndarray) -> list[Score]:
-    beyond, gaps = scorer.settings.steps_beyond, model.task.domains - 1
-    positions = np.arange(-beyond * STEPS_A_GAP, (gaps + beyond) * STEPS_A_GAP + 1) / STEPS_A_GAP
+    positions, gaps = dial_positions(model, scorer.settings.steps_beyond), model.task.domains - 1
     inside, tally = (positions >= 0) & (positions <= gaps), Tally()
     lpips = scorer.perceptual
-    networks = dict.fromkeys(("judged", "judged_uncalibrated", "error"), JUDGE) | (
+    networks = dict.fromkeys(("judged", "judged_uncalibrated", "error"), DINOV2) | (
         dict.fromkeys(("step_lpips", "source_lpips"), lpips.name) if lpips else {}
     )
-    for chunk in chunks(photos, model.task, scorer.device):
+    for chunk in scorer.chunks(photos):
         curves = _walk(scorer, model, chunk, positions)
         for key, values in curves.items():
             for position, column in zip(positions.tolist(), values.T, strict=True):
                 tally.add(key, column[np.isfinite(column)], networks.get(key), position)
 
         judged = curves["judged"]
-        tally.add("dial_error", curves["error"][:, inside].ravel(), JUDGE)
+        tally.add(f"dial_error_{DINOV2}", curves["error"][:, inside].ravel(), DINOV2)
         if model.calibration:
             errors = abs(curves["judged_uncalibrated"] - curves["requested"])
-            tally.add("dial_error_uncalibrated", errors[:, inside].ravel(), JUDGE)
-        tally.add("dial_rank", rank_correlation(judged[:, inside]), JUDGE)
+            tally.add(f"dial_error_uncalibrated_{DINOV2}", errors[:, inside].ravel(), DINOV2)
+        tally.add(f"dial_rank_{DINOV2}", rank_correlation(judged[:, inside]), DINOV2)
         # Gap by gap as well: over the whole dial, the domains' order alone would give nearly 1.
         for start in range(0, len(positions) - 1, STEPS_A_GAP):
             where = "between" if 0 <= positions[start] < gaps else "beyond"
             correlations = rank_correlation(judged[:, start : start + STEPS_A_GAP + 1])
-            tally.add(f"dial_rank_{where}", correlations, JUDGE)
+            tally.add(f"dial_rank_{where}_{DINOV2}", correlations, DINOV2)
         if lpips:
             lengths = np.sqrt(curves["step_lpips"][:, inside][:, 1:])  # LPIPS is a squared length
             tally.add(f"dial_evenness_{lpips.key}", evenness(lengths), lpips.name)
@@ -70,7 +75,6 @@ def _walk(
 ) -> dict[str, np.ndarray]:
     """Each of `CURVES` as [photos, positions], with NaN where it has no value."""
     translator, lpips, judge = model.translator, scorer.perceptual, scorer.judges.label
-    assert judge
     curves = {key: np.full((len(photos), len(positions)), np.nan) for key in CURVES}
     # One noise a photo for the whole dial, so that only the position differs along it.
     rngs = (np.random.default_rng([scorer.settings.seed, photo]) for photo in photos)
@@ -82,10 +86,10 @@ def _walk(
         styles = translator.style_from_noise(position, noise)
         pixels = to_pixels(model.draw(content, styles, noise.new_full([len(photos)], position)))
         curves["requested"][:, column] = model.dial.value(position)
-        curves["judged"][:, column] = judge(to_signal(pixels)).cpu()
+        curves["judged"][:, column] = judge(scorer.dinov2(to_signal(pixels)))
         if model.calibration:
             plain = to_signal(to_pixels(translator.decode(content, styles)))
-            curves["judged_uncalibrated"][:, column] = judge(plain).cpu()
+            curves["judged_uncalibrated"][:, column] = judge(scorer.dinov2(plain))
         if lpips and origin is not None:
             embedded = lpips(to_signal(pixels))
             curves["source_lpips"][:, column] = lpips_between(embedded, origin).cpu()

@@ -10,11 +10,12 @@ import torch
 
 from pipeline.errors import UserError
 from pipeline.evaluation import outputs
+from pipeline.evaluation.catalog import BASELINES, parts
 from pipeline.evaluation.codes import plot_codes
 from pipeline.evaluation.scorer import Scorer, Scoring
 from pipeline.evaluation.scores import Evaluation, Score, combine, model_digest
 from pipeline.evaluation.sheet import dial_sheet, reference_sheet, sheet_photos
-from pipeline.evaluation.tasks import Task, perform, tasks_for
+from pipeline.evaluation.tasks import Task, baseline_tasks, perform, tasks_for
 from pipeline.inference.model import Model
 from pipeline.progress import progress
 from pipeline.shards.manifest import data_digest
@@ -42,7 +43,7 @@ def evaluate(
         )
     scorer.protocol.check()
     scorer.prepare()
-    tasks = tasks_for(scorer, model)
+    tasks = baseline_tasks(scorer, model) + tasks_for(scorer, model)
     done: Iterable[list[Score]] = map(partial(perform, scorer, model), tasks)
     if spread:
         parcel = Parcel.of(folder / "model", scoring.shards.storage)
@@ -50,7 +51,9 @@ def evaluate(
     found = [score for scores in progress("score", len(tasks), "tasks", done) for score in scores]
     scores = combine(found, model.task.domains)
     names, settings = scorer.split.manifest.names, asdict(scoring.settings)
-    evaluation = Evaluation(_about(scorer, scores), settings, names, scores, model_digest(folder))
+    evaluation = Evaluation(
+        about_scoring(scorer, scores), settings, names, scores, model_digest(folder)
+    )
     _draw(scorer, model, folder)
     outputs.write_tables(evaluation, folder)
     return evaluation
@@ -61,7 +64,7 @@ def _worker(scoring: Scoring, model: Parcel, device: torch.device) -> Worker:
     return partial(perform, Scorer(scoring, device), Model.load(model.here(), device))
 
 
-def _about(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:
+def about_scoring(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:
     protocol, manifest = scorer.protocol, scorer.split.manifest
     about: dict[str, Any] = {
         "split": protocol.split,
@@ -74,7 +77,12 @@ def _about(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:
     if protocol.judged:
         about["judge_split"] = protocol.judge_split
         about["judge_saw_training_photos"] = protocol.judge_split == "train"
-        about["judge_photos"] = sum(manifest.counts(protocol.judge_split))
+        about["judge_photos"] = len(scorer.judge_photos)
+        about["judge_fewest_photos"] = min(
+            manifest.counts(protocol.judge_split)[domain] for domain in protocol.judged
+        )
+    if people := {sample.subject for sample in scorer.split.samples} - {None}:
+        about["test_people"] = len(people)
     if protocol.has_dial:
         about["label_unit"] = manifest.dial.unit or (
             "its own unit" if manifest.dial.values else "domains"
@@ -83,7 +91,8 @@ def _about(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:
         about["second_label"] = manifest.kept
     if protocol.subjects:
         about["identity_people"] = len(protocol.subjects)
-    if fids := [s for s in scores if s.key.startswith("fid_") and s.domain is not None]:
+    of_results = [s for s in scores if s.domain is not None and parts(s.key)[1] not in BASELINES]
+    if fids := [s for s in of_results if s.key.startswith("fid_")]:
         about["fid_domains"] = len(protocol.compared)
         about["fid_results"] = sum(score.pictures for score in fids)
         about["fid_results_each"] = max(score.pictures for score in fids)

@@ -1,17 +1,18 @@
-"""The judges: small networks that learn from photos which the generator never saw."""
+"""The judges: heads on DINOv2's features, fitted to photos that the generator never saw."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from torch import Tensor
 
-from models.classifier import Classification, Classifier
-from pipeline.evaluation.identity import Identity, Recogniser, identity_judge
+from pipeline.evaluation import heads
+from pipeline.evaluation.heads import Head
 from pipeline.evaluation.protocol import Protocol
-from pipeline.evaluation.scores import JUDGE, Tally
+from pipeline.evaluation.scores import Tally
 from pipeline.shards.reader import Split
-from pipeline.training.classifiers import Classifiers
+from pipeline.weights import DINOV2
+
+MOST_PHOTOS, MOST_FOR_A_SMALL_SHARE = 4000, 10
 
 
 def hits(logits: Tensor, domain: Tensor | int) -> tuple[Tensor, Tensor]:
@@ -20,49 +21,73 @@ def hits(logits: Tensor, domain: Tensor | int) -> tuple[Tensor, Tensor]:
     return found[0], found.any(0)
 
 
+def photos_to_learn_from(split: Split) -> np.ndarray:
+    """More would take minutes to pass through the network, and hardly improve a linear head."""
+    present, rng = np.unique(split.domains), np.random.default_rng(0)
+    each = max(MOST_PHOTOS // len(present), MOST_FOR_A_SMALL_SHARE)
+    return np.concatenate([rng.permutation(split.members(domain))[:each] for domain in present])
+
+
+def fit_heads(
+    protocol: Protocol, split: Split, photos: np.ndarray, features: Tensor
+) -> dict[str, Head]:
+    """Those that the dataset allows, by their names in `Judges`."""
+    manifest, domains, found = split.manifest, split.domains[photos], {}
+    if protocol.judged:
+        steps = protocol.settings.judge_steps
+        found["domain"] = heads.classifier(features, domains, len(manifest.names), steps)
+    if protocol.has_dial:
+        # Positions are nearer to linear in the features than labels: a child's year shows more.
+        positions = np.where(domains < manifest.task.domains, split.positions[photos], np.nan)
+        found["position"] = heads.regressor(features, positions, domains)
+    if protocol.has_kept:
+        found["kept"] = heads.regressor(features, split.kept[photos], domains)
+    return found
+
+
 @dataclass(frozen=True)
 class Judges:
-    """Of the domain, of the dial's label, of a label to be kept, and of who it is."""
+    """Of the domain, of the position on the dial, and of a label to be kept."""
 
     protocol: Protocol
-    split: Split
-    domain: Classifier | None
-    label: Classifier | None
-    kept: Classifier | None
-    identity: Identity | None
+    split: Split  # the one that is scored
+    domain: Head | None = None
+    position: Head | None = None
+    kept: Head | None = None
 
-    def rate(self, tally: Tally, pictures: Tensor, sources: np.ndarray, wanted: np.ndarray) -> None:
-        """pictures [B, 3, H, W], made from `sources` for the tally's domain and `wanted` labels."""
+    def label(self, features: Tensor) -> np.ndarray:
+        """[B], in the dial's unit."""
+        assert self.position
+        return np.array(
+            [*map(self.split.manifest.dial.value, self.position(features)[:, 0].tolist())]
+        )
+
+    def rate(self, tally: Tally, features: Tensor, sources: np.ndarray, wanted: np.ndarray) -> None:
+        """features [B, F] of pictures made from `sources`, for the tally's domain and `wanted`."""
         if self.domain and tally.domain in self.protocol.judged:
-            top1, top5 = hits(self.domain(pictures), tally.domain)
-            tally.add("accuracy", top1, JUDGE)
-            if self.protocol.has_top5:
-                tally.add("top5", top5, JUDGE)
-        for key, judge, truths in (
-            ("label_error", self.label, wanted),
-            ("kept_error", self.kept, self.split.kept[sources]),
-        ):
-            if judge:
-                errors = abs(judge(pictures).cpu().numpy() - truths)
-                tally.add(key, errors[np.isfinite(truths)], JUDGE)  # a photo may lack its label
-        if self.identity:
-            self.identity.rate(tally, pictures, sources)
+            self._add_hits(tally, *hits(self.domain(features), tally.domain))
+        if self.position:
+            _add_errors(tally, "label_error", self.label(features) - wanted)
+        if self.kept:
+            found = self.kept(features)[:, 0].numpy()
+            _add_errors(tally, "kept_error", found - self.split.kept[sources])
+
+    def rate_chance(self, tally: Tally, members: np.ndarray, labels: np.ndarray) -> None:
+        """What guessing gets on a domain's photos: any domain, or always the middle label."""
+        if self.domain and tally.domain in self.protocol.judged:
+            share = np.full(len(members), 1 / int(self.domain.bias.isfinite().sum()))
+            self._add_hits(tally, share, np.minimum(5 * share, 1))
+        if self.position:
+            _add_errors(tally, "label_error", labels - np.median(self.split.manifest.dial.marks))
+        if self.kept:
+            kept = self.split.kept
+            _add_errors(tally, "kept_error", kept[members] - np.nanmedian(kept))
+
+    def _add_hits(self, tally: Tally, top1: Tensor | np.ndarray, top5: Tensor | np.ndarray) -> None:
+        tally.add(f"accuracy_{DINOV2}", top1, DINOV2)
+        if self.protocol.has_top5:
+            tally.add(f"top5_{DINOV2}", top5, DINOV2)
 
 
-def judges_for(
-    protocol: Protocol, split: Split, classifiers: Classifiers, recogniser: Recogniser | None
-) -> Judges:
-    manifest = split.manifest
-    photos = Split(split.folder, manifest, protocol.judge_split)
-    domain = label = kept = None
-    if protocol.judged:
-        domain = classifiers.get("judge", partial(Classification, len(manifest.names)), photos)
-    if protocol.has_dial:
-        labels = np.where(photos.domains < manifest.task.domains, photos.labels, np.nan)
-        label = classifiers.regressor("label judge", photos, labels, flip=manifest.flip)
-    if protocol.has_kept:
-        kept = classifiers.regressor("second judge", photos, photos.kept, flip=False)
-    identity = (
-        identity_judge(protocol, split, classifiers, recogniser) if protocol.subjects else None
-    )
-    return Judges(protocol, split, domain, label, kept, identity)
+def _add_errors(tally: Tally, stem: str, errors: np.ndarray) -> None:
+    tally.add(f"{stem}_{DINOV2}", abs(errors[np.isfinite(errors)]), DINOV2)  # a label may be absent

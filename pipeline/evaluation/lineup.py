@@ -1,43 +1,55 @@
-"""Whether a result picks its own source out of a lineup. Unlike identity, it needs no subjects."""
+"""Who a result shows: which of the test split's people, or which photo out of a lineup."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
 from pipeline.evaluation.scores import Tally
-from pipeline.pixels import chunks
 from pipeline.shards.reader import Split
 
-LINEUP, COARSE_SIDE = 200, 16
+LINEUP = 200
+UNSCORED = -1
 
 
-def coarse_grey(pictures: Tensor) -> Tensor:
-    """[B, 3, H, W] -> [B, COARSE_SIDE²] with a mean of 0, so that a cosine is a correlation."""
-    grey = functional.adaptive_avg_pool2d(pictures.mean(1), COARSE_SIDE).flatten(1)
-    return grey - grey.mean(1, keepdim=True)
-
-
-@dataclass
+@dataclass(frozen=True)
 class Lineup:
     key: str
-    network: str | None
-    embed: Callable[[Tensor], Tensor]  # pictures [B, 3, H, W] -> [B, features]
-    split: Split
-    _photos: list[int] = field(default_factory=list)  # most targets have the same
-    _embedded: Tensor = field(default_factory=Tensor)
+    network: str  # whose embeddings it takes
+    likeness: Callable[[Tensor], Tensor]  # embeddings [B, F] -> [B, candidates]
+    answers: np.ndarray  # the right candidate for each photo of the split, or UNSCORED
 
-    def rate(self, tally: Tally, results: Tensor, sources: np.ndarray, rows: np.ndarray) -> None:
-        """results [B, 3, H, W] of sources[rows], which must be among the first `LINEUP`."""
-        photos = sources[:LINEUP]
-        if photos.tolist() != self._photos:
-            parts = chunks(photos, self.split.manifest.task, results.device)
-            found = [self.embed(self.split.signal(part, results.device)) for part in parts]
-            self._photos, self._embedded = photos.tolist(), functional.normalize(torch.cat(found))
-        moved = self.split.domains[sources[rows]] != tally.domain
-        if moved.any():
-            likeness = self.embed(results[torch.from_numpy(moved)]) @ self._embedded.T
-            tally.add(self.key, likeness.argmax(1).cpu().numpy() == rows[moved], self.network)
+    def rate(self, tally: Tally, embeddings: Tensor, sources: np.ndarray) -> None:
+        found, answers = self.likeness(embeddings).argmax(1).numpy(), self.answers[sources]
+        tally.add(self.key, (found == answers)[answers != UNSCORED], self.network)
+
+    def rate_chance(self, tally: Tally, sources: np.ndarray) -> None:
+        scored = (self.answers[sources] != UNSCORED).sum()
+        tally.add(self.key, np.full(scored, 1 / (self.answers.max() + 1)), self.network)
+
+
+def nearest(candidates: Tensor) -> Callable[[Tensor], Tensor]:
+    """Ranks candidates [N, F] by their cosine to an embedding."""
+    directions = functional.normalize(candidates)
+    return lambda embeddings: embeddings @ directions.T
+
+
+def own_source(key: str, network: str, embeddings: Tensor, order: np.ndarray) -> Lineup:
+    """A result must be nearest to its own source. embeddings [N, F] are the whole split's."""
+    photos, answers = order[:LINEUP], np.full(len(order), UNSCORED)
+    answers[photos] = np.arange(len(photos))
+    return Lineup(key, network, nearest(embeddings[photos]), answers)
+
+
+def gallery_of(split: Split, subjects: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The photos that people are known by, whose those are, and whose all the others are."""
+    numbers = {subject: number for number, subject in enumerate(subjects)}
+    people = np.array([numbers.get(sample.subject or "", UNSCORED) for sample in split.samples])
+    # Every other photo in the order of the domains, so that a gallery has all of a person's looks.
+    ordered = np.lexsort((split.domains, people))
+    gallery = np.concatenate([ordered[people[ordered] == n][::2] for n in numbers.values()])
+    known = people[gallery]
+    people[gallery] = UNSCORED
+    return gallery, known, people

@@ -12,7 +12,7 @@ from models.method import Translator
 from models.settings import MethodSettings
 from pipeline.datasets.pairs import HALVES
 from pipeline.errors import UserError
-from pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE, REAL, Goal, describe, parts
+from pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE, Goal, describe
 from pipeline.evaluation.protocol import Protocol
 from pipeline.evaluation.scorer import Scorer, Scoring
 from pipeline.evaluation.scores import combine, overall
@@ -21,6 +21,7 @@ from pipeline.evaluation.tasks import perform, tasks_for
 from pipeline.inference.model import Model
 from pipeline.shards.manifest import Manifest
 from pipeline.training.team import Team
+from pipeline.weights import DINOV2
 
 
 def goal_for(
@@ -46,9 +47,9 @@ def goal_for(
         preferred = (
             tuple(f"ssim_to_{half}_true_reference" for half in HALVES),
             # Accuracy alone would favour a model that forgets its source.
-            (f"accuracy_{way}", f"source_ssim_{way}"),
+            (f"accuracy_{DINOV2}_{way}", f"source_ssim_{way}"),
             ("alpha_nearer_to_reference",),
-            (f"kid_{settings.fid.replace('-', '_')}_{way}",),
+            (f"kid_{DINOV2}_{way}",),
         )
         wanted = next((keys for keys in preferred if set(keys) <= set(known)), known[0])
     if isinstance(wanted, str):
@@ -85,5 +86,4 @@ class Validator:
         mine = tasks_for(self.scorer, model)[self.team.rank :: self.team.size]
         found = self.team.gather([s for task in mine for s in perform(self.scorer, model, task)])
         scores = overall(combine(found, model.task.domains))
-        # What the model cannot change would be a flat line among its curves.
-        return {k: v for k, v in scores.items() if describe(k)[0].sign and parts(k)[1] != REAL}
+        return {k: v for k, v in scores.items() if describe(k)[0].sign}

@@ -10,6 +10,7 @@ from pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE
 from pipeline.evaluation.settings import OFF, EvaluateSettings
 from pipeline.metrics.folders import FEWEST
 from pipeline.shards.manifest import Manifest
+from pipeline.weights import DINOV2
 
 ENOUGH_FOR_A_JUDGE = 30  # photos of each domain
 LONG_DIAL = 16  # gaps between domains
@@ -128,23 +129,31 @@ class Protocol:
         """The scores that a model can be chosen by."""
         s, trained = self.settings, self.manifest.task.domains
         judged, compared = (any(d < trained for d in ds) for ds in (self.judged, self.compared))
+        # For each trained target: its own photos, and the sources that must change.
+        sizes = [
+            (self.counts[d], sum(self.counts) - self.counts[d]) for d in self.targets if d < trained
+        ]
+        moved = any(others for _, others in sizes)
+        moved_sets = any(min(both) >= FEWEST for both in sizes)
         fid = s.fid.replace("-", "_")
         stems = {
             f"kid_{fid}": compared and s.fid != OFF,
-            "accuracy": judged,
+            f"kid_{DINOV2}": moved_sets,
+            f"fd_{DINOV2}": moved_sets,
+            f"accuracy_{DINOV2}": judged and moved,
             f"fid_{fid}": compared and s.fid != OFF,
-            "top5": judged and self.has_top5,
+            f"top5_{DINOV2}": judged and moved and self.has_top5,
             f"diversity_lpips_{s.lpips}": compared and s.lpips != OFF and s.styles > 1,
-            "label_error": self.has_dial,
-            "kept_error": self.has_kept,
+            f"label_error_{DINOV2}": moved and self.has_dial,
+            f"kept_error_{DINOV2}": moved and self.has_kept,
             "source_ssim": judged or compared,
-            "own_source": (judged or compared) and trained > 1,
+            f"own_source_{DINOV2}": moved,
         }
         ways = (BY_LABEL, BY_REFERENCE)
         keys = [f"{stem}_{way}" for stem, there in stems.items() if there for way in ways]
         if self.dial_photos:
-            keys += ["dial_error", "dial_rank", "dial_rank_between"]
-            keys += ["dial_rank_beyond"] * (s.steps_beyond > 0)
+            keys += [f"dial_{stem}_{DINOV2}" for stem in ("error", "rank", "rank_between")]
+            keys += [f"dial_rank_beyond_{DINOV2}"] * (s.steps_beyond > 0)
             keys += [f"dial_evenness_lpips_{s.lpips}"] * (s.lpips != OFF)
         if sum(self.counts):
             if self.manifest.paired:

@@ -1,22 +1,26 @@
 """All that scoring needs on one worker: the photos, the judges and the pretrained networks."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional
 
 from pipeline.datasets.layouts import BUILT_IN, LAYOUTS
-from pipeline.evaluation.identity import Recogniser
-from pipeline.evaluation.judges import Judges, judges_for
-from pipeline.evaluation.lineup import Lineup, coarse_grey
+from pipeline.evaluation import heads
+from pipeline.evaluation.judges import Judges, fit_heads, photos_to_learn_from
+from pipeline.evaluation.lineup import Lineup, gallery_of, nearest, own_source
 from pipeline.evaluation.protocol import Protocol
+from pipeline.evaluation.recogniser import Recogniser
 from pipeline.evaluation.settings import OFF, EvaluateSettings
 from pipeline.files import fingerprint
+from pipeline.metrics.dinov2 import Dinov2, StandardisedDinov2
 from pipeline.metrics.distances import Features
 from pipeline.metrics.networks import Inception, Perceptual
-from pipeline.metrics.weights import fetch
 from pipeline.pixels import chunks
 from pipeline.project import Project
 from pipeline.shards.manifest import Manifest, data_digest
@@ -24,11 +28,13 @@ from pipeline.shards.reader import Split
 from pipeline.storage.cache import Cache
 from pipeline.storage.parcel import Parcel
 from pipeline.training.checkpoints import load_tensors, save_tensors
-from pipeline.training.classifiers import Classifiers
-from pipeline.versions import code_digest
+from pipeline.versions import SHAPES_A_SCORE, code_digest
+from pipeline.weights import DINOV2, fetch
 
-FEATURES = "features.safetensors"
-SHAPES_FEATURES = ("pipeline/metrics/*.py", "pipeline/pixels.py")
+TENSORS = "tensors.safetensors"
+FEWEST_AT_ONCE = 16  # DINOv2 is slow on fewer pictures
+
+Tensors = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
@@ -65,26 +71,96 @@ class Scorer:
         # One order for every method, so that all are scored on the same photos.
         self.order = np.random.default_rng(self.settings.seed).permutation(len(self.split))
 
+    def chunks(self, indices: np.ndarray) -> Iterator[np.ndarray]:
+        return chunks(indices, self.split.manifest.task, self.device, FEWEST_AT_ONCE)
+
+    def members(self, domain: int) -> np.ndarray:
+        return self.order[self.split.domains[self.order] == domain]
+
+    def prepare(self) -> None:
+        """Fills the cache with the judges and the photos' features, for all workers to share."""
+        _ = self.judges, self.lineups
+
+    @cached_property
+    def judge_split(self) -> Split:
+        """A dataset of one domain has no judges, and may have no photos for them."""
+        found = Split(self.split.folder, self.split.manifest, self.protocol.judge_split)
+        return found or self.split
+
+    @cached_property
+    def judge_photos(self) -> np.ndarray:
+        return photos_to_learn_from(self.judge_split)
+
+    @cached_property
+    def judge_features(self) -> Tensor:
+        """Not yet standardised."""
+        return self._dinov2_features(self.judge_split, self.judge_photos)
+
     @cached_property
     def judges(self) -> Judges:
-        s = self.settings
-        with torch.inference_mode(False):  # they may have to be trained
-            classifiers = Classifiers(s.judge_steps, s.seed, self.scoring.cache, self.device)
-            return judges_for(self.protocol, self.split, classifiers, self.recogniser)
+        def fit() -> Tensors:
+            features = self.dinov2.standardised(self.judge_features)
+            found = fit_heads(self.protocol, self.judge_split, self.judge_photos, features)
+            return {f"{n}.{part}": t for n, head in found.items() for part, t in vars(head).items()}
+
+        about = [self.split.name, self.judge_split.name, self.settings.judge_steps]
+        stored = self._cached(["judges", *about], fit)
+        names = {key.partition(".")[0] for key in stored}
+        found = {n: heads.Head(stored[f"{n}.weight"], stored[f"{n}.bias"]) for n in names}
+        return Judges(self.protocol, self.split, **found)
+
+    def embed(self, pictures: Tensor) -> Tensors:
+        """[B, features] on the CPU, by the name of each network that judges or recognises."""
+        found = {DINOV2: self.dinov2(pictures)}
+        if self.recogniser:
+            found[self.recogniser.name] = self.recogniser.embed(pictures).float().cpu()
+        return found
+
+    @cached_property
+    def embeddings(self) -> Tensors:
+        """The same for all photos of the split."""
+        photos = np.arange(len(self.split))
+        found = {DINOV2: self.dinov2.standardised(self._dinov2_features(self.split, photos))}
+        if self.recogniser:
+            embedded = self._through(self.recogniser.embed, self.split, photos)
+            found[self.recogniser.name] = embedded.float()
+        return found
+
+    @cached_property
+    def identities(self) -> list[Lineup]:
+        """Of the people, if the dataset names them."""
+        if not (subjects := self.protocol.subjects):
+            return []
+        gallery, known, people = gallery_of(self.split, subjects)
+        given = self.recogniser
+        key, network = (
+            ("recogniser_identity", given.name) if given else (f"identity_{DINOV2}", DINOV2)
+        )
+        directions = functional.normalize(self.embeddings[network][gallery])
+        centres = functional.one_hot(torch.from_numpy(known)).T.float() @ directions
+        return [Lineup(key, network, nearest(centres), people)]
+
+    @cached_property
+    def lineups(self) -> list[Lineup]:
+        return self.identities + [
+            own_source(f"own_source_{n if n == DINOV2 else 'recogniser'}", n, embedded, self.order)
+            for n, embedded in self.embeddings.items()
+        ]
 
     @cached_property
     def recogniser(self) -> Recogniser | None:
         if not self.scoring.recogniser:
             return None
         file = self.scoring.recogniser.here() / Path(self.settings.identity).name
-        return Recogniser.load(file, self.split, self.device)
+        return Recogniser.load(file, self.split.signal(next(self.chunks(self.order)), self.device))
 
     @cached_property
-    def lineups(self) -> list[Lineup]:
-        found = [Lineup("own_source", None, coarse_grey, self.split)]
-        if given := self.recogniser:
-            found.append(Lineup("own_source_recogniser", given.name, given.embed, self.split))
-        return found
+    def dinov2(self) -> StandardisedDinov2:
+        return StandardisedDinov2.fitted(self._raw_dinov2, self.judge_features)
+
+    @cached_property
+    def _raw_dinov2(self) -> Dinov2:
+        return Dinov2(fetch(DINOV2), self.device)
 
     @cached_property
     def inception(self) -> Inception | None:
@@ -96,25 +172,40 @@ class Scorer:
         name = self.settings.lpips
         return None if name == OFF else Perceptual(name, fetch(name), self.device)
 
-    def prepare(self) -> None:
-        """Trains the judges, so that the workers find them ready."""
-        _ = self.judges
-
-    def members(self, domain: int) -> np.ndarray:
-        return self.order[self.split.domains[self.order] == domain]
-
-    def real_features(self, domain: int) -> Features:
+    def real_features(self, network: str, domain: int) -> Features:
+        """Of the domain's photos, which a set of results is compared with."""
+        if network == DINOV2:
+            return Features.of(self.embeddings[DINOV2][self.members(domain)])
         each = self.protocol.pictures_each
-        photos = self.members(domain)[: each and 2 * each]
+        return self.inception_features(self.split, self.members(domain)[: each and 2 * each])
 
-        def measure(folder: Path) -> None:
+    def inception_features(self, split: Split, photos: np.ndarray, copies: int = 1) -> Features:
+        def measure() -> Tensors:
             assert self.inception
             features = Features()
-            for chunk in chunks(photos, self.split.manifest.task, self.device):
-                features.add(self.inception(self.split.signal(chunk, self.device)))
-            save_tensors(features.tensors(), folder / FEATURES)
+            for chunk in self.chunks(photos):
+                found = self.inception(split.signal(chunk, self.device))
+                features.add(found.repeat_interleave(copies, 0))
+            return features.tensors()
 
-        inputs = [data_digest(self.split.folder), self.split.name, photos.tolist()]
-        key = fingerprint([*inputs, self.settings.fid, code_digest(SHAPES_FEATURES)])
-        folder = self.scoring.cache.entry(key, measure)
-        return Features.from_tensors(load_tensors(folder / FEATURES))
+        about = [self.settings.fid, split.name, photos.tolist(), copies]
+        return Features.from_tensors(self._cached(about, measure))
+
+    def _dinov2_features(self, split: Split, photos: np.ndarray) -> Tensor:
+        about = [DINOV2, split.name, photos.tolist()]
+        stored = self._cached(
+            about, lambda: {DINOV2: self._through(self._raw_dinov2, split, photos)}
+        )
+        return stored[DINOV2]
+
+    def _through(
+        self, network: Callable[[Tensor], Tensor], split: Split, photos: np.ndarray
+    ) -> Tensor:
+        parts = (split.signal(chunk, self.device) for chunk in self.chunks(photos))
+        return torch.cat([network(part).cpu() for part in parts])
+
+    def _cached(self, about: list[object], make: Callable[[], Tensors]) -> Tensors:
+        """Made once for these shards, so that all experiments meet the very same."""
+        key = fingerprint([data_digest(self.split.folder), code_digest(SHAPES_A_SCORE), *about])
+        folder = self.scoring.cache.entry(key, lambda to: save_tensors(make(), to / TENSORS))
+        return load_tensors(folder / TENSORS)

@@ -9,13 +9,13 @@ from typing import Any, Protocol
 
 from pipeline.evaluation.catalog import UNSEEN
 from pipeline.files import file_digest, read_versioned, write_json
+from pipeline.weights import DINOV2
 
 FORMAT = 1
 SCORES = "scores.json"
-JUDGE = "judge"
 MOST_FOR_SSIM = 100  # of a target's results, as scikit-image takes one at a time on the CPU
 RESIZES = {  # after the dataset's own, to the model's size
-    JUDGE: "bilinear with antialiasing to at most 64",
+    DINOV2: "bicubic with antialiasing to a shorter side of 126 to 224",
     **dict.fromkeys(("inception", "inception-tv"), "bilinear to 299"),
 }
 

@@ -22,7 +22,7 @@ class EvaluateSettings(Settings):
     steps_beyond: int = bounded(1, ge=0, le=20)  # of Y and O, past each end
     identity: str = "judge"  # or none, or the file of a face recogniser
     judge_split: Literal["auto", "judge", "val", "train"] = "auto"
-    judge_steps: int = bounded(1500, ge=1, le=1_000_000)
+    judge_steps: int = bounded(1500, ge=1, le=1_000_000)  # the most of L-BFGS, for a judge's head
     seed: int = bounded(0, ge=0, lt=2**32)
 
     def __post_init__(self) -> None:

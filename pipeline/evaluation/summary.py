@@ -1,55 +1,43 @@
-"""An evaluation in a few sentences, for the terminal."""
+"""An evaluation for the terminal: its main scores beside their baselines, and what to doubt."""
 
 from pipeline.datasets.pairs import HALVES
-from pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE, describe, parts, place
+from pipeline.evaluation.catalog import BASELINES, BY_LABEL, BY_REFERENCE, describe, parts, place
 from pipeline.evaluation.scores import Evaluation, overall
+from pipeline.evaluation.verdicts import verdicts
 from pipeline.shards.manifest import Manifest
+from pipeline.weights import DINOV2
+
+COLUMNS = {BY_LABEL: "By label", BY_REFERENCE: "By reference", **BASELINES}
+
+
+def _table(scores: dict[str, float]) -> list[str]:
+    stems = [parts(key)[0] for key in sorted(scores, key=place) if parts(key)[1] == BY_REFERENCE]
+    rows = [["", *COLUMNS.values()]]
+    for stem in stems:
+        kind, title = describe(stem)
+        if kind.sign:
+            found = (scores.get(f"{stem}_{way}") for way in COLUMNS)
+            cells = ["" if v is None else f"{v * kind.scale:.{kind.digits}f}" for v in found]
+            rows.append([title, *cells])
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
+    return [line.rstrip() for line in lines] if stems else []
 
 
 def summary(evaluation: Evaluation, manifest: Manifest) -> str:
-    scores, about, lines = overall(evaluation.scores), evaluation.about, []
-    if "accuracy_real" in scores:
-        lines.append(
-            f"The judge puts {scores['accuracy_by_label']:.1%} of results by label and "
-            f"{scores['accuracy_by_reference']:.1%} by reference in the target domain, against "
-            f"{scores['accuracy_real']:.1%} of real test photos in their own."
-        )
-        if about["judge_saw_training_photos"]:
-            lines.append(
-                "It learnt from the generator's own training photos, which flatters the results."
-            )
-    if "unseen_accuracy_real" in scores:
-        lines.append(
-            f"For the unseen domains it is {scores['unseen_accuracy_by_reference']:.1%} by "
-            f"reference, against {scores['unseen_accuracy_real']:.1%} of real photos."
-        )
-    for stem, way in map(parts, sorted(scores, key=place)):
-        kind, title = describe(stem)
-        if (
-            way == BY_LABEL
-            and kind.sign
-            and stem.startswith(("fid", "kid", "diversity", "identity", "own_source"))
-        ):
-            label, reference = (
-                f"{scores[f'{stem}_{w}'] * kind.scale:.{kind.digits}f}" for w in (way, BY_REFERENCE)
-            )
-            lines.append(f"{title}: {label} by label, {reference} by reference.")
+    scores, about = overall(evaluation.scores), evaluation.about
+    lines = _table(scores)
     if "fid_results" in about:
-        lines.append(f"FID and KID rest on {evaluation.fid_basis}. Compare only equal counts.")
+        lines.append(f"Inception saw {evaluation.fid_basis}. Compare FIDs only at equal counts.")
     if judged := [f"{v:.1f}" for at, v in evaluation.curve("judged").items() if at.is_integer()]:
+        error = f"dial_error_{DINOV2}"
         lines.append(
             f"The label judge reads the dial as {', '.join(judged)} {manifest.dial.unit}".strip()
-            + f", and is off by {scores['dial_error']:.1f} along it."
+            + f". Its error along it is {scores[error]:.1f}, and "
+            + f"{scores[f'{error}_unchanged']:.1f} for the untouched sources."
         )
-        if "dial_error_uncalibrated" in scores:
-            lines[-1] += f" Uncalibrated, it would be {scores['dial_error_uncalibrated']:.1f}."
-    if "kept_error_real" in scores:
-        lines.append(
-            f"The source's {manifest.kept} is off by {scores['kept_error_by_label']:.1f} by label "
-            f"and {scores['kept_error_by_reference']:.1f} by reference, against "
-            f"{scores['kept_error_real']:.1f} in real photos and "
-            f"{scores['kept_error_constant']:.1f} if it were lost."
-        )
+        if uncalibrated := scores.get(f"dial_error_uncalibrated_{DINOV2}"):
+            lines[-1] += f" Uncalibrated, it would be {uncalibrated:.1f}."
     for half, name in zip(HALVES, manifest.dial.names, strict=False) if manifest.paired else ():
         true, random = (
             f"PSNR {scores[f'psnr_to_{half}_{choice}']:.2f} dB and "
@@ -62,4 +50,4 @@ def summary(evaluation: Evaluation, manifest: Manifest) -> str:
             f"α itself finds {scores['alpha_nearer_to_reference']:.1%} of results nearer to their "
             "reference than to their source."
         )
-    return "\n".join(lines)
+    return "\n".join(lines + verdicts(evaluation))

@@ -1,4 +1,4 @@
-"""The papers' protocol for one target: its real photos, and results by label or by reference."""
+"""The papers' protocol for one target: its results by label or by reference."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,16 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.evaluation.catalog import BY_LABEL, REAL
+from pipeline.evaluation.catalog import BY_LABEL
 from pipeline.evaluation.likeness import psnrs_and_ssims
 from pipeline.evaluation.scorer import Scorer
 from pipeline.evaluation.scores import MOST_FOR_SSIM, Score, Tally
 from pipeline.evaluation.truth import true_pictures
 from pipeline.inference.model import Model
+from pipeline.metrics.dinov2 import StandardisedDinov2
 from pipeline.metrics.distances import Features, distances
 from pipeline.metrics.folders import FEWEST
-from pipeline.metrics.networks import Diversity
+from pipeline.metrics.networks import Diversity, Inception
 from pipeline.pixels import chunks, to_pixels, to_signal
+from pipeline.weights import DINOV2
 
 MOST_TARGETS_A_PHOTO = 32
 
@@ -29,34 +31,33 @@ class Styles:
     labels: np.ndarray  # the label that each source's first style asks for
 
 
-def rate_real(scorer: Scorer, model: Model, domain: int) -> list[Score]:
-    split, tally = scorer.split, Tally(f"_{REAL}", domain)
-    labels = _labels(scorer, model, domain)
-    for chunk in chunks(scorer.members(domain), model.task, scorer.device):
-        scorer.judges.rate(tally, split.signal(chunk, scorer.device), chunk, labels[chunk])
-    if scorer.inception and domain in scorer.protocol.compared:
-        scorer.real_features(domain)  # now, so that the two ways need not wait for each other
-    return tally.scores()
-
-
 def rate_results(scorer: Scorer, model: Model, domain: int, way: str) -> list[Score]:
-    """The judges see each source's first result. FID, KID and LPIPS see all, of fewer sources."""
-    split, protocol, device = scorer.split, scorer.protocol, scorer.device
-    sources, tally, features = _sources(scorer, domain), Tally(f"_{way}", domain), Features()
-    styles = (_from_noise if way == BY_LABEL else _from_references)(scorer, model, domain, sources)
-    compared = len(sources) if domain in protocol.compared else 0
-    if compared and protocol.pictures_each:
-        compared = max(protocol.pictures_each // scorer.settings.styles, FEWEST)
+    """DINOv2 sees the first result of each source that had to change.
 
-    for rows in chunks(np.arange(len(sources)), model.task, device):
+    Inception and LPIPS see all results, of fewer sources from any domain, as in the papers.
+    """
+    split, device = scorer.split, scorer.device
+    sources, tally = sources_for(scorer, domain), Tally(f"_{way}", domain)
+    styles = (_from_noise if way == BY_LABEL else _from_references)(scorer, model, domain, sources)
+    compared, by_dinov2, by_inception = (
+        compared_sources(scorer, domain, sources),
+        Features(),
+        Features(),
+    )
+
+    for rows in scorer.chunks(np.arange(len(sources))):
         content = model.translator.encode(split.signal(sources[rows], device))
         # As 8-bit pixels, which is what a user gets.
         first = to_pixels(model.translator.decode(content, styles.of(rows, 0)))
-        scorer.judges.rate(tally, to_signal(first), sources[rows], styles.labels[rows])
-        if few := int((rows < MOST_FOR_SSIM).sum()):
-            _rate_likeness(scorer, tally, first[:few].cpu().numpy(), sources[rows[:few]], way)
+        if (moved := split.domains[sources[rows]] != domain).any():
+            embedded, photos = scorer.embed(to_signal(first[moved])), sources[rows[moved]]
+            scorer.judges.rate(tally, embedded[DINOV2], photos, styles.labels[rows[moved]])
             for lineup in scorer.lineups:
-                lineup.rate(tally, to_signal(first[:few]), sources, rows[:few])
+                lineup.rate(tally, embedded[lineup.network], photos)
+            by_dinov2.add(embedded[DINOV2])
+        if few := int((rows < MOST_FOR_SSIM).sum()):
+            results = first[:few].cpu().numpy()
+            rate_likeness(scorer, tally, results, sources[rows[:few]], by_label=way == BY_LABEL)
         if not (few := int((rows < compared).sum())):
             continue
         found, diversity = [], Diversity()
@@ -70,22 +71,44 @@ def rate_results(scorer: Scorer, model: Model, domain: int, way: str) -> list[Sc
             if scorer.perceptual and styles.distinct and styles.count > 1:
                 diversity.add(scorer.perceptual(to_signal(pixels)))
         if found:
-            features.add(torch.stack(found, dim=1).expand(-1, styles.count, -1).flatten(0, 1))
+            by_inception.add(torch.stack(found, dim=1).expand(-1, styles.count, -1).flatten(0, 1))
         if scorer.perceptual and scorer.settings.styles > 1:
             means = diversity.mean.expand(styles.count, few).flatten()  # counts every picture
             tally.add(f"diversity_{scorer.perceptual.key}", means, scorer.perceptual.name)
 
-    scores = tally.scores()
-    if features.count and (inception := scorer.inception):
-        real = scorer.real_features(domain)
-        scores += [
-            Score(f"{key}_{way}", value, features.count, inception.name, real.count, domain)
-            for key, value in distances(inception.key, real, features, styles.count).items()
-        ]
+    scores = tally.scores() + distance_scores(scorer, scorer.dinov2, by_dinov2, domain, way)
+    if scorer.inception:
+        scores += distance_scores(scorer, scorer.inception, by_inception, domain, way, styles.count)
     return scores
 
 
-def _sources(scorer: Scorer, domain: int) -> np.ndarray:
+def distance_scores(
+    scorer: Scorer,
+    network: Inception | StandardisedDinov2,
+    found: Features,
+    domain: int,
+    way: str,
+    related: int = 1,
+) -> list[Score]:
+    """Fréchet distance and KID to the domain's photos, if both sets are large enough."""
+    if min(found.count // related, scorer.protocol.counts[domain]) < FEWEST:
+        return []
+    real = scorer.real_features(network.name, domain)
+    return [
+        Score(f"{key}_{way}", value, found.count, network.name, real.count, domain)
+        for key, value in distances(network.key, real, found, related).items()
+    ]
+
+
+def compared_sources(scorer: Scorer, domain: int, sources: np.ndarray) -> int:
+    """How many of the first sources Inception and LPIPS see."""
+    if domain not in scorer.protocol.compared:
+        return 0
+    each = scorer.protocol.pictures_each
+    return max(each // scorer.settings.styles, FEWEST) if each else len(sources)
+
+
+def sources_for(scorer: Scorer, domain: int) -> np.ndarray:
     """With many domains the photos take them in turns, so the work does not grow with them."""
     photos = scorer.order
     if scorer.split.manifest.paired:  # a half that stayed as it is would flatter FID
@@ -95,7 +118,7 @@ def _sources(scorer: Scorer, domain: int) -> np.ndarray:
     return photos if each >= len(photos) else np.roll(photos, -domain * each)[:each]
 
 
-def _labels(scorer: Scorer, model: Model, domain: int) -> np.ndarray:
+def labels_of(scorer: Scorer, model: Model, domain: int) -> np.ndarray:
     """An unseen domain has no place on the dial."""
     return scorer.split.labels + (0 if domain < model.task.domains else np.nan)
 
@@ -129,21 +152,19 @@ def _from_references(scorer: Scorer, model: Model, domain: int, sources: np.ndar
             for part in chunks(groups, model.task, scorer.device)
         ]
     )
-    labels = _labels(scorer, model, domain)[groups].mean(1)
+    labels = labels_of(scorer, model, domain)[groups].mean(1)
     return Styles(
         count, True, lambda rows, number: table[chosen[rows, number]], labels[chosen[:, 0]]
     )
 
 
-def _rate_likeness(
-    scorer: Scorer, tally: Tally, results: np.ndarray, sources: np.ndarray, way: str
+def rate_likeness(
+    scorer: Scorer, tally: Tally, results: np.ndarray, sources: np.ndarray, *, by_label: bool
 ) -> None:
-    unchanged = scorer.split.pictures(sources).numpy()
-    tally.add("source_ssim", psnrs_and_ssims(unchanged, results)[1])
-    if scorer.scoring.drawn and way == BY_LABEL:
+    tally.add("source_ssim", psnrs_and_ssims(scorer.split.pictures(sources).numpy(), results)[1])
+    if scorer.scoring.drawn and by_label:
         assert tally.domain is not None
         truths = true_pictures(scorer.split, sources, scorer.scoring.drawn, tally.domain)
         psnrs, ssims = psnrs_and_ssims(truths, results)
         tally.add("truth_psnr", psnrs)
         tally.add("truth_ssim", ssims)
-        tally.add("truth_psnr_unchanged", psnrs_and_ssims(truths, unchanged)[0])

@@ -124,7 +124,7 @@ class Model:
     def load(cls, folder: Path, device: torch.device) -> "Model":
         method, settings, task, dial, origin, framing, ranges = described(folder)
         with Uninitialised():
-            translator = settings.build(task).translator
+            translator = settings.build_translator(task)
         networks: dict[str, nn.Module] = {TRANSLATOR: translator}
         picker = reader = None
         if translator.needs_domain:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,7 +15,7 @@ from pipeline.datasets.decoding import UnreadableError, decode, fit
 from pipeline.errors import UserError
 from pipeline.inference import faces, windows
 from pipeline.inference.model import Model
-from pipeline.inference.windows import Box, Window
+from pipeline.inference.windows import Box, Result, Warp, Window
 from pipeline.pixels import chunk_size, to_pixels, to_signal
 from pipeline.training.allocator import keep_freed_memory
 from pipeline.training.classifiers import local_device
@@ -30,17 +30,27 @@ Aims = float | Sequence[float]  # see `Dial.aim`: one for all styles, or one for
 @torch.inference_mode()
 def translate(
     model: Model, parts: Sequence[Tensor], styles: Tensor, aims: Aims = math.nan
-) -> np.ndarray:
-    """A photo's parts [1, 3, H, W] in each of styles [N, S] -> uint8 [N, parts, H, W, 3]."""
+) -> list[tuple[Result, ...]]:
+    """A photo's parts [1, 3, H, W] in each of styles [N, S] -> for each style, each part's."""
     contents = [model.translator.encode(part) for part in parts]
     size = chunk_size(parts[0][0, 0].numel(), styles.device)
-    wanted, results = styles.new_tensor(aims).expand(len(styles)), []
+    wanted = styles.new_tensor(aims).expand(len(styles))
+    results: list[tuple[Result, ...]] = []
     for some, aim in zip(styles.split(size), wanted.split(size), strict=True):
         each = [content.expand(len(some), -1, -1, -1) for content in contents]
         # The middle part decides for all, or neighbours could get different ages.
         aimed = some if aim.isnan().all() else model.aimed(each[len(each) // 2], some, aim)
-        results.append(torch.stack([to_pixels(model.translator.decode(c, aimed)) for c in each], 1))
-    return torch.cat(results).cpu().numpy()
+        results += zip(*(_results(model, content, aimed) for content in each), strict=True)
+    return results
+
+
+def _results(model: Model, content: Tensor, styles: Tensor) -> list[Result]:
+    if (edit := model.translator.edit(content, styles)) is None:
+        return [*map(Result, to_pixels(model.translator.decode(content, styles)).cpu().numpy())]
+    fields = edit.flow, (edit.warped + 1) * 127.5, edit.gain
+    flows, warpeds, gains = (field.permute(0, 2, 3, 1).cpu().numpy() for field in fields)
+    warps = map(Warp, flows, warpeds, gains[..., 0])
+    return [*map(Result, to_pixels(edit.result).cpu().numpy(), warps)]
 
 
 @dataclass(frozen=True)
@@ -93,18 +103,18 @@ class Studio:
         photo = fit(photo, self.shape)
         return Sitting(photo, [Window.of(photo, (0, 0, *self.shape), self.shape)], note)
 
-    def results(self, sitting: Sitting, styles: Tensor, aims: Aims) -> np.ndarray:
-        """styles [N, S] -> uint8 [N, windows, H, W, 3]."""
+    def results(self, sitting: Sitting, styles: Tensor, aims: Aims) -> list[tuple[Result, ...]]:
+        """For each of styles [N, S], each window's."""
         return translate(self.model, [*map(self._signal, sitting.windows)], styles, aims)
 
-    def blend(self, sitting: Sitting, results: np.ndarray) -> Image.Image:
+    def blend(self, sitting: Sitting, results: Sequence[Result]) -> Image.Image:
         """One style's results, in the photo."""
         each, first = list(results), sitting.windows[0]
         # A face in another light than its neck looks like a mask. Among named domains, such as
         # hair colours, the tones may be the very change that is asked for.
         part = windows.overlap(first.box, (0, 0, *sitting.photo.size)) < FRAMED_ALREADY
         if part and len(each) == 1 and self.model.dial.values:
-            each = [windows.in_tones_of(first.seen, each[0])]
+            each = [replace(each[0], pixels=windows.in_tones_of(first.seen, each[0].pixels))]
         return windows.blend(sitting.photo, sitting.windows, each, detail=self.detail)
 
     def render(self, sitting: Sitting, styles: Tensor, aims: Aims) -> Iterator[Image.Image]:

@@ -14,6 +14,7 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 FEATHER, OVERLAP = 0.2, 0.25  # of a window's side; with more overlap than feather, none shows
 MOST_WINDOWS = 64
+MOST_GAIN = 1.0  # of detail finer than the model's pixels, which is largely the camera's noise
 NEIGHBOURHOOD = 0.04  # of the width, over which a result is compared with its source
 FLAT = 20.0  # a variance of grey levels, below which there is no structure to compare
 
@@ -30,6 +31,21 @@ class Window:
         left, top, right, bottom = (abs(a - b) for a, b in zip(box, inside, strict=True))
         cut = np.pad(np.asarray(photo.crop(inside)), ((top, bottom), (left, right), (0, 0)), "edge")
         return cls(box, cut, np.array(fit(Image.fromarray(cut), shape)))
+
+
+@dataclass(frozen=True)
+class Warp:
+    """How an editing generator moved a window's pixels. See `models.method.Edit`."""
+
+    flow: np.ndarray  # [H, W, 2], in half-sides
+    warped: np.ndarray  # [H, W, 3] from 0 to 255: the window as it was seen, under that flow
+    gain: np.ndarray  # [H, W]
+
+
+@dataclass(frozen=True)
+class Result:
+    pixels: np.ndarray  # [H, W, 3] from 0 to 255
+    warp: Warp | None = None
 
 
 def centre(size: tuple[int, int], shape: tuple[int, int]) -> Box:
@@ -60,9 +76,9 @@ def overlap(a: Box, b: Box) -> float:
 
 
 def blend(
-    photo: Image.Image, windows: Sequence[Window], results: Sequence[np.ndarray], *, detail: bool
+    photo: Image.Image, windows: Sequence[Window], results: Sequence[Result], *, detail: bool
 ) -> Image.Image:
-    """The photo with each window's result, uint8 [H, W, 3], faded in. The rest is untouched."""
+    """The photo with each window's result faded in. The rest is untouched."""
     boxes = np.array([_inside(window.box, photo.size) for window in windows])
     (left, top), (right, bottom) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
     changes = np.zeros((bottom - top, right - left, 3), np.float32)
@@ -93,19 +109,36 @@ def in_tones_of(source: np.ndarray, result: np.ndarray) -> np.ndarray:
     return 255 * cv2.cvtColor(matched, cv2.COLOR_YCrCb2RGB)
 
 
-def _change(window: Window, result: np.ndarray, detail: bool) -> np.ndarray:
+def _change(window: Window, result: Result, detail: bool) -> np.ndarray:
+    """The result at the photo's size, with the detail that the model never saw, less the photo."""
     height, width, _ = window.cut.shape
-    enlarges = width > result.shape[1]
+    enlarges = width > result.pixels.shape[1]
 
-    def sized(pixels: np.ndarray) -> np.ndarray:
+    def sized(maps: np.ndarray) -> np.ndarray:
         way = cv2.INTER_CUBIC if enlarges else cv2.INTER_AREA
-        return cv2.resize(pixels.astype(np.float32), (width, height), interpolation=way)
+        return cv2.resize(maps.astype(np.float32), (width, height), interpolation=way)
 
-    change = sized(result) - window.cut
-    if detail and enlarges:
-        kept = sized(_agreement(window.seen, result)).clip(0, 1)[..., None]
-        change += kept * (window.cut - sized(window.seen))
-    return change
+    change = sized(result.pixels) - window.cut
+    if not (detail and enlarges):
+        return change
+    if warp := result.warp:
+        kept, fine = (
+            warp.gain.clip(0, MOST_GAIN),
+            _warped(window.cut, sized(warp.flow)) - sized(warp.warped),
+        )
+    else:
+        kept, fine = _agreement(window.seen, result.pixels), window.cut - sized(window.seen)
+    fine *= sized(kept)[..., None]
+    return change + fine
+
+
+def _warped(pixels: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """pixels [h, w, 3] under a flow [h, w, 2] in half-sides, which is overwritten."""
+    height, width, _ = pixels.shape
+    flow *= (width / 2, height / 2)
+    flow[..., 0] += np.arange(width)
+    flow[..., 1] += np.arange(height)[:, None]
+    return cv2.remap(pixels, flow, np.empty(0), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _agreement(source: np.ndarray, result: np.ndarray) -> np.ndarray:

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from pipeline.weights import DINOV2
+
 MOST_FOR_KID, KID_SUBSETS = 2000, 100
 
 
@@ -13,6 +15,12 @@ class Features:
         self.count = 0
         self._first: list[Tensor] = []
         self._sum, self._products = torch.zeros(2, dtype=torch.float64)
+
+    @classmethod
+    def of(cls, features: Tensor) -> "Features":
+        found = cls()
+        found.add(features)
+        return found
 
     def add(self, features: Tensor) -> None:
         """features [B, F]."""
@@ -98,7 +106,7 @@ def distances(network: str, real: Features, fake: Features, related: int = 1) ->
     """Both, under names that say whose features they are."""
     kid, spread = kernel_distance(real, fake, related)
     return {
-        f"fid_{network}": frechet_distance(real, fake),
+        f"{'fd' if network == DINOV2 else 'fid'}_{network}": frechet_distance(real, fake),
         f"kid_{network}": kid,
         f"kid_{network}_spread": spread,
     }

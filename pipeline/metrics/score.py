@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 from statistics import fmean
@@ -14,11 +14,14 @@ from torch import Tensor
 from pipeline.datasets.decoding import UnreadableError, decode, fit
 from pipeline.errors import UserError
 from pipeline.evaluation.likeness import psnrs_and_ssims
+from pipeline.metrics.dinov2 import Dinov2, StandardisedDinov2
 from pipeline.metrics.distances import Features, distances
 from pipeline.metrics.folders import Comparison
 from pipeline.metrics.networks import Inception, Perceptual, lpips_between
 from pipeline.pixels import to_signal
 from pipeline.threads import cores, map_ahead
+
+MOST_TO_STANDARDISE = 500
 
 
 def read(photo: Path, shape: tuple[int, int] | None = None) -> np.ndarray:
@@ -34,7 +37,7 @@ def read(photo: Path, shape: tuple[int, int] | None = None) -> np.ndarray:
 class Scorer:
     shape: tuple[int, int]
     device: torch.device
-    inception: Inception | None
+    network: Inception | StandardisedDinov2 | None  # of the Fréchet distance and KID
     perceptual: Perceptual | None
 
     @torch.inference_mode()
@@ -46,8 +49,8 @@ class Scorer:
         for real, fake in zip_longest(*sides):
             for pixels, found in zip((real, fake), features, strict=True):
                 if pixels is not None:
-                    if self.inception:
-                        found.add(self.inception(self._signal(pixels)))
+                    if self.network:
+                        found.add(self.network(self._signal(pixels)))
                     on_pictures(len(pixels))
             if comparison.paired:
                 psnrs, ssims = psnrs_and_ssims(real, fake).tolist()
@@ -56,8 +59,15 @@ class Scorer:
                 if self.perceptual:
                     a, b = (self.perceptual(self._signal(pixels)) for pixels in (real, fake))
                     of_pairs[self.perceptual.key] += lpips_between(a, b).tolist()
-        scores = distances(self.inception.key, *features) if self.inception else {}
+        scores = distances(self.network.key, *features) if self.network else {}
         return scores | {key: fmean(values) for key, values in of_pairs.items()}
+
+    @torch.inference_mode()
+    def with_dinov2(self, network: Dinov2, real: list[Path]) -> "Scorer":
+        """Its features are standardised on some of the real photos."""
+        batches = self._batches(real[:: -(-len(real) // MOST_TO_STANDARDISE)])
+        features = torch.cat([network(self._signal(pixels)).cpu() for pixels in batches])
+        return replace(self, network=StandardisedDinov2.fitted(network, features))
 
     def _batches(self, photos: list[Path]) -> Iterator[np.ndarray]:
         """In a random order that depends on their number alone, so pairs stay in step."""

@@ -2,6 +2,7 @@
 
 from pipeline.evaluation import catalog
 from pipeline.evaluation.scores import MOST_FOR_SSIM, RESIZES, Evaluation
+from pipeline.evaluation.verdicts import verdicts
 from pipeline.report.gather import Group
 
 
@@ -20,6 +21,12 @@ def notes_for(group: Group, table: str, alike: bool) -> list[str]:
         notes.append(
             "The rows were scored under different settings, so none is marked as the best."
         )
+    if table == catalog.TARGET:
+        doubted: dict[str, list[str]] = {}
+        for entry in scored:
+            for text in dict.fromkeys(t for found in entry.evaluations for t in verdicts(found)):
+                doubted.setdefault(text, []).append(entry.name)
+        notes += [f"{', '.join(names)}: {text}" for text, names in doubted.items()]
     return notes + [failure for entry in group.entries for failure in entry.failures]
 
 
@@ -40,8 +47,7 @@ def _basis(evaluation: Evaluation, table: str) -> str:
         facts.append(f"{about['dial_photos']} photos along the dial")
     if table != catalog.QUALITY and "judge_split" in about:
         facts.append(
-            f"judges trained on {about['judge_photos']} photos of the {about['judge_split']} split"
-            + ", which flatters the results" * about["judge_saw_training_photos"]
+            f"judges fitted to {about['judge_photos']} photos of the {about['judge_split']} split"
         )
     if table == catalog.TARGET and "second_label" in about:
         facts.append(f"the second label is the {about['second_label']}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
 from pipeline.evaluation import catalog
-from pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE, REAL, Goal, describe, parts
+from pipeline.evaluation.catalog import BASELINES, BY_LABEL, BY_REFERENCE, Goal, describe, parts
 from pipeline.evaluation.scores import overall
 from pipeline.report.gather import Entry, Group
 from pipeline.report.notes import notes_for
@@ -59,7 +59,7 @@ class Table:
 
 def _columns(keys: Iterable[str]) -> list[Column]:
     columns = []
-    for key in sorted({key for key in keys if parts(key)[1] != REAL}, key=catalog.place):
+    for key in sorted({key for key in keys if parts(key)[1] not in BASELINES}, key=catalog.place):
         kind, title = describe(key)
         way = WAYS[parts(key)[1]]
         columns.append(
@@ -97,10 +97,13 @@ def comparison_tables(group: Group) -> list[Table]:
             [entry.name, str(len(entry.evaluations)), *found]
             for entry, found in zip(entries, cells, strict=True)
         ]
-        first = next(seeds[:1] for seeds in runs if seeds)
-        real = [_number(first, f"{parts(c.key)[0]}_{REAL}") if c.way else None for c in own]
-        if alike and any(real):
-            rows.append(["Real photos", None, *real])
+        scored = [scores for seeds in runs for scores in seeds]
+        for way, baseline in BASELINES.items() if alike else ():
+            # They do not depend on the model, so the first run that has one speaks for all.
+            keys = [f"{parts(column.key)[0]}_{way}" for column in own]
+            found_in = [[scores for scores in scored if key in scores][:1] for key in keys]
+            if any(found_in):
+                rows.append([baseline, None, *map(_number, found_in, keys)])
         front = [Column("name", ""), Column("seeds", "Seeds")]
         notes = notes_for(group, name, alike)
         tables.append(

@@ -24,7 +24,7 @@ def loaded(
     workers: int = 1,
     pinned: bool = False,
 ) -> Iterator[list[Tensor]]:
-    """The host's part: each step's pixels, flips, crops, domains and noises."""
+    """The host's part: each step's pixels, flips, crops, domains and random numbers."""
 
     def load(step: int) -> list[Tensor]:
         draw = sampler.draw(step).share(rank, workers)
@@ -35,7 +35,10 @@ def loaded(
             torch.from_numpy(draw.crops.swapaxes(0, 1).reshape(-1, 4)).to(dtype),
             torch.from_numpy(draw.domains.T.copy()),
             torch.from_numpy(draw.noises.swapaxes(0, 1).copy()).to(dtype),
+            torch.from_numpy(draw.uniforms).to(dtype),
         ]
+        if sampler.needs.positions:
+            tensors += torch.from_numpy(split.positions[draw.pictures.T].copy()).to(dtype)
         return [tensor.pin_memory() for tensor in tensors] if pinned else tensors
 
     return map_ahead(load, steps, threads)
@@ -57,13 +60,22 @@ def batches(
     for tensors in loaded(
         split, sampler, steps, threads, dtype=dtype, rank=rank, workers=workers, pinned=on_gpu
     ):
-        pixels, flips, crops, domains, noises = (t.to(device, non_blocking=True) for t in tensors)
+        moved = (tensor.to(device, non_blocking=True) for tensor in tensors)
+        pixels, flips, crops, domains, noises, uniforms, *positions = moved
         pixels = torch.where(flips[:, None, None, None], pixels.flip(2), pixels)
         pictures = to_signal(pixels, dtype)
         if sampler.crop > 0:
             pictures = crop(pictures, crops)
         source, *references = pictures.split(domains.shape[1])
-        yield Batch(source, domains[0], domains[1], tuple(references), noises.unbind())
+        yield Batch(
+            source,
+            domains[0],
+            domains[1],
+            tuple(references),
+            noises.unbind(),
+            (uniforms,) * bool(sampler.needs.uniforms),
+            tuple(positions),
+        )
 
 
 def crop(pictures: Tensor, crops: Tensor) -> Tensor:

@@ -48,6 +48,15 @@ class Split:
             return self.domains.astype(np.float64)
         return np.array([sample.label for sample in self.samples], np.float64)
 
+    @cached_property
+    def positions(self) -> NDArray[np.float64]:
+        """Where each label lies on the dial. Without a label or an order, that is its domain."""
+        dial = self.manifest.dial
+        if not dial.ordered or len(dial.names) < 2:
+            return self.domains.astype(np.float64)
+        found = np.array([*map(dial.position_of, self.labels.tolist())])
+        return np.where(np.isfinite(found), found, self.domains)
+
     def members(self, domain: int) -> NDArray[np.int64]:
         return np.flatnonzero(self.domains == domain)
 

@@ -23,6 +23,7 @@ class Draw:
     flips: NDArray[np.bool_]  # [B, P]
     crops: NDArray[np.float64]  # [B, P, 4] width, height, centre x, y; (1, 1, 0, 0) is no crop
     noises: NDArray[np.float64]  # [B, noises, noise_dim]
+    uniforms: NDArray[np.float64]  # [B, uniforms]
 
     def share(self, rank: int, workers: int) -> "Draw":
         return Draw(*(np.split(getattr(self, f.name), workers)[rank] for f in fields(self)))
@@ -72,4 +73,5 @@ class Sampler:
             flips,
             np.concatenate([sides, centres], axis=-1),
             rng.standard_normal((size, needs.noises, needs.noise_dim)),
+            rng.random((size, needs.uniforms)),
         )

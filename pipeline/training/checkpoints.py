@@ -19,6 +19,7 @@ AVERAGE, OPTIMIZERS = "average.safetensors", "optimizers.safetensors"
 HISTORY, BEST = "history.json", "best.safetensors"
 RESULTS = (AVERAGE, HISTORY, BEST)  # all that a finished training is asked for
 FILES = (METHOD, OPTIMIZERS, *RESULTS)
+BFLOAT16 = "bfloat16"  # beside the optimizers' moments: whether the run computes in it
 
 Snapshot = dict[str, dict[str, Any]]  # by file: tensors, or JSON
 
@@ -92,7 +93,7 @@ def snapshot(trainer: Trainer) -> Snapshot:
     return {
         METHOD: copied(trainer.method.state_dict()),
         AVERAGE: copied(trainer.average.state_dict()),
-        OPTIMIZERS: copied(_moments(trainer)),
+        OPTIMIZERS: copied(_moments(trainer)) | {BFLOAT16: torch.tensor(trainer.bfloat16)},
     }
 
 
@@ -126,14 +127,21 @@ def restore(trainer: Trainer, folder: Path) -> None:
     trainer.step = read_versioned(folder / ABOUT, FORMAT, "")["step"]
     load_weights(trainer.method, folder / METHOD)
     load_weights(trainer.average, folder / AVERAGE)
-    _set_moments(trainer, load_tensors(folder / OPTIMIZERS))
+    moments = load_tensors(folder / OPTIMIZERS)
+    # A checkpoint that does not say is from a release whose `auto` took it on GPUs alone.
+    began_in_bfloat16 = moments.pop(BFLOAT16, trainer.device.type == "cuda")
+    if trainer.settings.precision == "auto" and not began_in_bfloat16:
+        trainer.bfloat16 = False
+    _set_moments(trainer, moments)
 
 
 def follow_first(trainer: Trainer) -> None:
     """Gives all workers the state that the first has restored, so that only one reads it."""
     team = trainer.team
     kinds = {name: (moment.ndim, moment.dtype) for name, moment in _moments(trainer).items()}
-    trainer.step, kinds = team.gather([(trainer.step, kinds)])[0]
+    trainer.step, trainer.bfloat16, kinds = team.gather([(trainer.step, trainer.bfloat16, kinds)])[
+        0
+    ]
     if not trainer.step:
         return
     if team.rank > 0:

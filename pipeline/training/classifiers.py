@@ -1,4 +1,4 @@
-"""Trains a judge, a picker or a reader on one split, through the same loop, in this process."""
+"""Trains a picker or a reader on one split, through the same loop, in this process."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

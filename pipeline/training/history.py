@@ -34,7 +34,9 @@ class History:
 
     def add(self, step: int, scores: Scores, product: nn.Module, validation: Validation) -> None:
         self.scores[step] = scores
-        if step == max(self.scores, key=lambda at: validation.merit(self.scores[at])):
+        # A run that another release began has other scores, which cannot be ranked with these.
+        alike = [at for at, found in self.scores.items() if found.keys() == scores.keys()]
+        if step == max(alike, key=lambda at: validation.merit(self.scores[at])):
             self.best_step = step
             self.best = copied(product.state_dict())
 

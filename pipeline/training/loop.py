@@ -8,18 +8,21 @@ from dataclasses import replace
 from statistics import fmean
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 
-from models.method import Batch, Method, Phase
+from models.method import Batch, Method, Phase, Pretrained
 from pipeline.errors import UserError
 from pipeline.shards.feed import batches
 from pipeline.shards.reader import Split
 from pipeline.shards.sampler import Sampler
 from pipeline.training.allocator import keep_freed_memory
 from pipeline.training.compiling import Compiled, will_compile
+from pipeline.training.precision import has_bfloat16
 from pipeline.training.replay import Outcome, Replay
 from pipeline.training.settings import Execution, LoopSettings
 from pipeline.training.team import Team
+from pipeline.weights import fetch
 
 ALONE, PLAIN = Team(), Execution()
 
@@ -46,9 +49,7 @@ class Trainer:
         self.micro_batches = execution.micro_batches
         self.dtype = torch.float64 if settings.precision == "float64" else torch.float32
         self.bfloat16 = settings.precision == "bfloat16" or (
-            settings.precision == "auto"
-            and device.type == "cuda"
-            and torch.cuda.is_bf16_supported(including_emulation=False)
+            settings.precision == "auto" and all(team.gather([has_bfloat16(device)]))
         )
         if device.type == "cuda":
             torch.backends.cudnn.benchmark = True  # every step has the same shapes
@@ -57,6 +58,9 @@ class Trainer:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             self.method = build()
+        for network in self.method.modules():
+            if isinstance(network, Pretrained):
+                network.load(load_file(fetch(network.name)))
         self.method.recomputes = self.micro_batches > 1
         self.method.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         # The same seed is not enough: other processors may round the initial weights otherwise.
@@ -142,14 +146,17 @@ class Trainer:
             {name for phase in done for name in phase.trains},
         )
 
+    def _autocast(self) -> torch.autocast:
+        # No cache: it would keep weights cast under no_grad, and cut their gradients.
+        return torch.autocast(self.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False)
+
     def _weights(self, phase: Phase) -> list[Tensor]:
         groups = (group for name in phase.trains for group in self.optimizers[name].param_groups)
         return [weight for group in groups for weight in group["params"]]
 
     def _differentiate(self, phases: Iterator[Phase]) -> Phase | None:
         """Adds the gradients of one part's next phase, and returns that without its graph."""
-        # No cache: it would keep weights cast under no_grad, and cut their gradients.
-        with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
+        with self._autocast():
             phase = next(phases, None)
         if phase is None:
             return None
@@ -168,7 +175,8 @@ class Trainer:
         ]
         self.team.average([*(weight.grad for weight in weights), *pooled])  # type: ignore[list-item]
         for name in phase.trains:
-            self.optimizers[name].step()
+            with self._autocast():  # for Muon's matrix products; the weights stay as they are
+                self.optimizers[name].step()
             self.optimizers[name].zero_grad()
         phase.absorb(*pooled)
 

@@ -129,7 +129,7 @@ def test_dvc_repro_on_a_node_trains_through_s3_and_dvc_shares_the_results(site):
     output = lab.run("dvc repro", project, **ATTACHED)
     assert list((lab.home / "second-node").glob("*/heads/train-00000.tar"))
     assert site.runs()["lscgan"][1] == "FINISHED"
-    assert site.steps("lscgan", "test/accuracy_by_label") == [10]
+    assert site.steps("lscgan", "test/accuracy_dinov2_by_label") == [10]
     assert_no_secret_in(output, project, site.mlflow.folder)
 
     for command in (f"dvc remote add --default store {BUCKET}/dvc", "dvc push", "git add -A"):
@@ -165,7 +165,9 @@ def test_jobs_train_both_papers_with_the_uploaded_code(site):
     assert site.steps("lscgan", "uploaded/adv") == [2, 4, 5, 6, 8, 10]
     assert not (project / "runs").exists()
     site.lab.run("styledial pull", project)
-    assert "accuracy_by_label" in json.loads((project / "runs/dosgan/metrics.json").read_text())
+    assert "accuracy_dinov2_by_label" in json.loads(
+        (project / "runs/dosgan/metrics.json").read_text()
+    )
     for name in ("lscgan", "dosgan"):
         assert_equals_one_worker(project, name)
 

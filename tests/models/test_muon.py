@@ -45,3 +45,13 @@ def test_a_kernel_moves_as_torchs_muon_moves_its_matrix_and_the_rest_as_by_adam(
     assert (step - expected).norm() < 0.15 * expected.norm()  # torch's works in bfloat16
     torch.testing.assert_close(ours[0].bias, theirs[0].bias)
     torch.testing.assert_close(ours[1].state_dict(), theirs[1].state_dict())
+
+
+def test_with_momentum_a_kernel_moves_along_the_running_mean_of_its_gradients():
+    torch.manual_seed(0)
+    layer, (first, second) = nn.Linear(5, 3, bias=False).double(), torch.randn(2, 3, 5).double()
+    optimizer = AdamAndMuon([layer, nn.Linear(1, 1)], 0.01, 0.1, momentum=0.75)
+    for layer.weight.grad in (first, second):
+        before = layer.weight.detach().clone()
+        optimizer.step()
+    torch.testing.assert_close(before - layer.weight, 0.1 * orthogonalised(0.75 * first + second))

@@ -6,10 +6,11 @@ import numpy as np
 import torch
 
 from models.method import Translator
+from pipeline.evaluation.final import about_scoring
 from pipeline.evaluation.scorer import Scorer, Scoring
 from pipeline.evaluation.scores import Evaluation, combine
 from pipeline.evaluation.settings import EvaluateSettings
-from pipeline.evaluation.tasks import perform, tasks_for
+from pipeline.evaluation.tasks import baseline_tasks, perform, tasks_for
 from pipeline.evaluation.truth import true_pictures
 from pipeline.inference.model import Model
 from pipeline.pixels import to_pixels, to_signal
@@ -87,5 +88,7 @@ def scorer_of(split, cache, drawn=None, root=Path(), **settings):
 def evaluated(translator, scorer):
     manifest = scorer.split.manifest
     model = Model("known", None, manifest.task, manifest.dial, {}, translator, None)
-    found = [s for task in tasks_for(scorer, model) for s in perform(scorer, model, task)]
-    return Evaluation({"split": "train"}, {}, manifest.names, combine(found, manifest.task.domains))
+    tasks = baseline_tasks(scorer, model) + tasks_for(scorer, model)
+    found = [s for task in tasks for s in perform(scorer, model, task)]
+    scores = combine(found, manifest.task.domains)
+    return Evaluation(about_scoring(scorer, scores), {}, manifest.names, scores)

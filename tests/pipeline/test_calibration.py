@@ -76,7 +76,14 @@ def test_all_parts_of_a_photo_take_the_middle_ones_calibration():
     model = Model("lscgan", tiny.LSCGAN, tiny.TASK, DIAL, {}, translator, None, None, calibration)
     side, middle = torch.rand(2, 1, 3, 16, 16) * 2 - 1
     style, aim = translator.style_from_noise(1.5, torch.randn(1, 4)), torch.tensor([1.5])
-    found = translate(model, [side, middle, side], style, 1.5)[:, 0]
+    found = translate(model, [side, middle, side], style, 1.5)[0][0].pixels
     middles = model.aimed(translator.encode(middle), style, aim)
-    assert (found == translate(model, [side], middles)[:, 0]).all()
-    assert (found != translate(model, [side], style, 1.5)[:, 0]).any()
+    assert (found == translate(model, [side], middles)[0][0].pixels).all()
+    assert (found != translate(model, [side], style, 1.5)[0][0].pixels).any()
+
+
+def test_a_reader_keeps_its_labels_apart_in_bfloat16():
+    torch.manual_seed(0)
+    reader = frozen(Regressor(torch.tensor([1950.0, 2020])), CPU)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert len(reader(torch.rand(20, 3, 16, 16)).unique()) > 10

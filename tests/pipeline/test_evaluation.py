@@ -1,5 +1,6 @@
 """The judged scores, on models whose scores are known."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +13,12 @@ from scipy.stats import spearmanr
 from pipeline.errors import UserError
 from pipeline.evaluation.catalog import describe
 from pipeline.evaluation.continuity import evenness, rank_correlation
-from pipeline.evaluation.judges import hits
+from pipeline.evaluation.heads import classifier, regressor
+from pipeline.evaluation.judges import fit_heads, hits
 from pipeline.evaluation.scores import Evaluation, Score, combine, overall
+from pipeline.evaluation.summary import summary
+from pipeline.evaluation.verdicts import verdicts
+from pipeline.shards.manifest import Manifest
 from pipeline.shards.reader import Split
 from tests.pipeline.known import CPU, Forgets, Idle, Oracle, Tints, evaluated, scorer_of
 
@@ -35,33 +40,89 @@ def forgetful(heads):
     return Forgets(seen.signal(typical, CPU))
 
 
-def test_a_judge_is_trained_once_for_its_photos_and_settings(heads, tmp_path, capsys):
-    def is_trained(split, steps):
-        scorer_of(heads, tmp_path, judge_split=split, judge_steps=steps, identity="none").prepare()
-        return "judge" in capsys.readouterr().err
+def test_a_judge_is_fitted_once_for_its_photos_and_settings(heads, cache, monkeypatch):
+    fits = []
+    monkeypatch.setattr(
+        "pipeline.evaluation.scorer.fit_heads", lambda *given: fits.append(1) or fit_heads(*given)
+    )
+
+    def is_fitted(split, steps):
+        fits.clear()
+        scorer_of(heads, cache, judge_split=split, judge_steps=steps, identity="none").prepare()
+        return bool(fits)
 
     calls = [("judge", 2), ("judge", 2), ("train", 2), ("judge", 3)]
-    assert [is_trained(*call) for call in calls] == [True, False, True, True]
+    assert [is_fitted(*call) for call in calls] == [True, False, True, True]
 
 
-def test_a_model_that_does_nothing_scores_chance_and_keeps_everything(idle):
-    assert idle["accuracy_real"] > 0.7
-    assert idle["accuracy_by_label"] == idle["accuracy_by_reference"] == pytest.approx(1 / 4)
-    assert idle["source_ssim_by_label"] == pytest.approx(1)
-    assert idle["truth_psnr_by_label"] == idle["truth_psnr_unchanged_by_label"] < 30
-    assert idle["label_error_real"] < 12 < 20 < idle["label_error_by_label"]
-    for key in ("rank", "rank_between", "rank_beyond", "evenness_lpips_vgg", "source_lpips_vgg"):
-        assert idle[f"dial_{key}"] == 0
+def test_a_model_that_does_nothing_gets_the_untouched_sources_scores(idle):
+    assert idle["accuracy_dinov2_real"] > 0.7
+    # Sources that are in the target domain already would lift it to chance.
+    assert idle["accuracy_dinov2_by_label"] < 0.1 < idle["accuracy_dinov2_chance"] == 1 / 4
+    unchanged = [key for key in idle if key.endswith("_unchanged") and "dial" not in key]
+    assert len(unchanged) == 11
+    for key in unchanged:
+        assert idle[key] == pytest.approx(idle[key.replace("unchanged", "by_label")], rel=0.02)
+    assert idle["dial_error_dinov2"] == pytest.approx(idle["dial_error_dinov2_unchanged"], rel=0.02)
+    assert idle["source_ssim_by_label"] == idle["own_source_dinov2_by_label"] == pytest.approx(1)
+    assert idle["truth_psnr_by_label"] < 30
+    assert idle["label_error_dinov2_real"] < 12 < 20 < idle["label_error_dinov2_by_label"]
+    assert abs(idle["kid_dinov2_real"]) < 0.2 * idle["kid_dinov2_unchanged"]
+    for key in ("rank", "rank_between", "rank_beyond"):
+        assert idle[f"dial_{key}_dinov2"] == 0
+    assert idle["dial_evenness_lpips_vgg"] == idle["dial_source_lpips_vgg"] == 0
+
+
+def test_it_is_said_when_a_model_does_nothing_and_not_when_it_works(heads, cache):
+    scorer = scorer_of(heads, cache, "age", dial_photos=0, photos=30)
+    said, spared = (summary(evaluated(m, scorer), heads.manifest) for m in (Idle(), Oracle(heads)))
+    assert "By label, the model does no better than doing nothing" in said
+    assert "no better" not in spared
+    assert "too few test photos" not in spared
+    assert "Untouched sources" in spared
+
+
+def test_it_is_said_when_the_judges_learnt_nothing_or_the_photos_are_few(heads, cache, tmp_path):
+    samples, rng = heads.manifest.samples, np.random.default_rng(0)
+    donors = (samples[n] for n in rng.permutation(len(samples)))
+    shuffled = [
+        replace(s, domain=d.domain, label=d.label, kept=d.kept, subject=s.subject[:-1])
+        for s, d in zip(samples, donors, strict=True)
+    ]
+    folder = shutil.copytree(heads.folder, tmp_path / "shuffled")
+    replace(heads.manifest, samples=shuffled).save(folder)
+    scorer = scorer_of(Split(folder, Manifest.load(folder), "test"), cache, dial_photos=0)
+    evaluation = evaluated(Idle(), scorer)
+    said = "\n".join(verdicts(evaluation))
+    for judge in ("The judge", "The label judge", "The second label's judge"):
+        assert f"{judge} is no better than a constant" in said
+    assert "too few test photos" in said
+    evaluation.about["test_people"] = 3
+    assert "too few people (3)" in verdicts(evaluation)[-1]
+
+
+@given(st.integers(0, 20))
+def test_the_label_judge_does_not_shrink_the_extremes(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.uniform(-1, 1, 2150)
+    features = torch.from_numpy(values[:, None] * 0.3 + rng.standard_normal((len(values), 100)))
+    head = regressor(features[:150], values[:150], np.zeros(150))
+    assert np.polyfit(values[150:], head(features[150:])[:, 0], 1)[0] == pytest.approx(1, abs=0.2)
+
+
+def test_a_class_without_photos_is_never_the_answer():
+    features, classes = torch.tensor([[-1.0], [1.0]]), np.array([1, 3])
+    assert classifier(features, classes, 5, 50)(features).argmax(1).tolist() == [1, 3]
 
 
 def test_a_model_that_forgets_its_source_hits_the_target_and_loses_the_rest(
     idle, forgetful, heads, cache
 ):
     found = overall(evaluated(forgetful, scorer_of(heads, cache)).scores)
-    assert found["accuracy_by_label"] == 1
-    assert idle["kept_error_by_label"] < 0.8 * found["kept_error_constant"]
-    assert found["kept_error_by_label"] > 0.99 * found["kept_error_constant"]
-    assert found["identity_by_label"] < 0.1 < 0.3 < idle["identity_by_label"]
+    assert found["accuracy_dinov2_by_label"] == 1
+    assert idle["kept_error_dinov2_by_label"] < 0.8 * found["kept_error_dinov2_chance"]
+    assert found["kept_error_dinov2_by_label"] > 0.99 * found["kept_error_dinov2_chance"]
+    assert found["identity_dinov2_by_label"] < 0.1 < 0.3 < idle["identity_dinov2_by_label"]
     assert found["source_ssim_by_label"] < 0.7
 
 
@@ -73,10 +134,10 @@ def test_the_dials_scores_tell_a_true_dial_from_one_that_jumps_or_runs_backwards
     )
     assert true["dial_truth_psnr"] == true["truth_psnr_by_label"] == 100
     assert jumping["truth_psnr_by_label"] == 100 > 70 > jumping["dial_truth_psnr"]
-    assert true["dial_error"] < 10 < 25 < backwards["dial_error"]
-    assert true["dial_rank"] == pytest.approx(-backwards["dial_rank"])
-    assert true["dial_rank"] > 0.95
-    assert true["dial_rank_between"] > jumping["dial_rank_between"]
+    assert true["dial_error_dinov2"] < 10 < 25 < backwards["dial_error_dinov2"]
+    assert true["dial_rank_dinov2"] == pytest.approx(-backwards["dial_rank_dinov2"])
+    assert true["dial_rank_dinov2"] > 0.95
+    assert true["dial_rank_between_dinov2"] > jumping["dial_rank_between_dinov2"]
     assert true["dial_evenness_lpips_vgg"] > 0.7 > 0.25 >= jumping["dial_evenness_lpips_vgg"]
 
 
@@ -84,7 +145,7 @@ def test_the_rank_beyond_the_ends_tells_a_dial_that_goes_on_from_one_that_stops(
     def rank_beyond(low, high):  # on a shortened dial, so that the judge knows the ages past it
         oracle = Oracle(heads, lambda position: 0.75 + np.clip(position, low, high) / 2)
         return overall(evaluated(oracle, scorer_of(heads, cache, photos=8)).scores)[
-            "dial_rank_beyond"
+            "dial_rank_beyond_dinov2"
         ]
 
     assert rank_beyond(0, 3) == 0
@@ -93,11 +154,12 @@ def test_the_rank_beyond_the_ends_tells_a_dial_that_goes_on_from_one_that_stops(
 
 def test_identity_is_judged_only_on_photos_that_its_judge_never_saw(heads, cache):
     scorer = scorer_of(heads, cache)
-    scored = scorer.judges.identity.people >= 0
+    scored = scorer.identities[0].answers >= 0
     subjects = np.array([sample.subject for sample in heads.samples])
     assert set(subjects[scored]) == set(scorer.protocol.subjects) <= set(subjects[~scored])
     scores = {(s.key, s.domain): s for s in evaluated(Idle(), scorer).scores}
-    assert scores["identity_by_label", 0].pictures == scored.sum() == len(heads) // 2
+    assert scores["identity_dinov2_by_label", 0].pictures == (scored & (heads.domains != 0)).sum()
+    assert scored.sum() == len(heads) // 2
 
 
 class Corner(torch.nn.Module):
@@ -114,8 +176,8 @@ def test_a_users_recogniser_has_its_own_score(heads, forgetful, cache, tmp_path)
     )
     scorer = scorer_of(heads, cache, root=tmp_path, identity="a.pt2", dial_photos=0)
     kept, lost = (overall(evaluated(model, scorer).scores) for model in (Idle(), forgetful))
-    assert "identity_by_label" not in kept
-    assert lost["identity_recogniser_by_label"] < 0.1 < 0.4 < kept["identity_recogniser_by_label"]
+    assert "identity_dinov2_by_label" not in kept
+    assert lost["recogniser_identity_by_label"] < 0.1 < 0.4 < kept["recogniser_identity_by_label"]
     assert lost["own_source_recogniser_by_label"] < 0.1 < kept["own_source_recogniser_by_label"]
     torch.export.save(torch.export.export(Corner(), example), tmp_path / "fixed.pt2")
     with pytest.raises(UserError, match=r"fixed\.pt2 is not a recogniser"):
@@ -125,27 +187,30 @@ def test_a_users_recogniser_has_its_own_score(heads, forgetful, cache, tmp_path)
 def test_a_result_finds_its_source_whatever_its_tint_unless_it_forgot_it(heads, forgetful, cache):
     scorer = scorer_of(heads, cache, dial_photos=0)
     tinted, lost = (evaluated(model, scorer).scores for model in (Tints(), forgetful))
-    assert overall(lost)["own_source_by_label"] < 0.03
-    assert overall(tinted)["own_source_by_label"] > 0.97
-    (first,) = (s for s in tinted if s.key == "own_source_by_label" and s.domain == 0)
-    assert first.pictures == (heads.domains[scorer.order[:100]] != 0).sum()
+    assert overall(lost)["own_source_dinov2_by_label"] < 0.03
+    assert overall(tinted)["own_source_dinov2_by_label"] > 0.97
+    (first,) = (s for s in tinted if s.key == "own_source_dinov2_by_label" and s.domain == 0)
+    assert first.pictures == (heads.domains != 0).sum()
 
 
 def test_the_size_of_a_batch_changes_no_score(heads, cache, monkeypatch):
     scorer = scorer_of(heads, cache, lpips="vgg", styles=3, pictures=120, photos=20, references=2)
     whole = overall(evaluated(Tints(), scorer).scores)
     monkeypatch.setattr("pipeline.pixels.PIXELS_A_CHUNK", 1)
+    monkeypatch.setattr("pipeline.evaluation.scorer.FEWEST_AT_ONCE", 1)
     assert overall(evaluated(Tints(), scorer).scores) == pytest.approx(whole, rel=1e-3)
     assert whole["diversity_lpips_vgg_by_label"] > 0 < whole["diversity_lpips_vgg_by_reference"]
     goals = scorer.protocol.goals(has_alpha=False)
-    assert len(goals) == 17
+    assert len(goals) == 21
     assert all(key in whole and describe(key)[0].sign for key in goals)
 
 
 def test_with_many_domains_each_is_scored_and_the_work_stays_bounded(heads, cache, monkeypatch):
     monkeypatch.setattr("pipeline.evaluation.targets.MOST_TARGETS_A_PHOTO", 2)
     scores = evaluated(Idle(), scorer_of(heads, cache)).scores
-    counts = [s.pictures for s in scores if s.key == "accuracy_by_label" and s.domain is not None]
+    counts = [
+        s.pictures for s in scores if s.key == "source_ssim_by_label" and s.domain is not None
+    ]
     assert counts == [len(heads) // 2] * 4
 
 

@@ -93,7 +93,8 @@ def traced_only(monkeypatch):
 
 # Joined updates call G's encoder and E in one way only, and all else in two or more.
 @pytest.mark.parametrize(
-    ("name", "parts", "in_one_way"), [("lscgan", 1, 0), ("quick", 1, 2), ("dosgan", 2, 0)]
+    ("name", "parts", "in_one_way"),
+    [("lscgan", 1, 0), ("quick", 1, 2), ("editing", 1, 2), ("dosgan", 2, 0)],
 )
 def test_the_networks_compile_whole_and_once(name, parts, in_one_way, traced_only):
     compiled = trained(tiny.SCHEDULED[name], compile=True, micro_batches=parts)

@@ -12,6 +12,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pipeline.errors import UserError
+from pipeline.training import checkpoints
 from pipeline.training.loop import Trainer
 from pipeline.training.settings import TrainSettings
 from tests import tiny
@@ -120,7 +121,7 @@ from pipeline.training.loop import Trainer
 from pipeline.training.settings import TrainSettings
 from tests import tiny
 folder = Path(sys.argv[1])
-for name in [*METHODS, "alpha"]:
+for name in [*METHODS, "editing", "alpha"]:
     build = partial(tiny.VARIANTS[name].build, tiny.TASK)
     trainer = Trainer(build, TrainSettings(steps=2), torch.device("cpu"))
     trainer.run(Split(folder, Manifest.load(folder), "train"))
@@ -128,3 +129,21 @@ for name in [*METHODS, "alpha"]:
 """
     root = Path(__file__).parents[2]
     subprocess.run([sys.executable, "-c", program, heads.folder], cwd=root, check=True)
+
+
+@pytest.mark.parametrize("began", ["float32", "bfloat16", "before checkpoints said"])
+def test_auto_takes_bfloat16_where_it_is_fast_and_a_run_resumes_as_it_began(
+    began, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("pipeline.training.loop.has_bfloat16", lambda device: began == "bfloat16")
+    first = trainer_of()
+    assert first.bfloat16 == (began == "bfloat16")
+    files = checkpoints.snapshot(first)
+    if began == "before checkpoints said":
+        del files[checkpoints.OPTIMIZERS][checkpoints.BFLOAT16]
+    checkpoints.write(files, 0, tmp_path)
+    monkeypatch.setattr("pipeline.training.loop.has_bfloat16", lambda device: True)
+    resumed = trainer_of()
+    assert resumed.bfloat16
+    checkpoints.restore(resumed, tmp_path)
+    assert resumed.bfloat16 == first.bfloat16

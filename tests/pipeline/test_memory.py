@@ -34,12 +34,17 @@ class PeakBytes(TorchDispatchMode):
         return result
 
 
-@pytest.mark.parametrize("name", ["lscgan", "dosgan", "dosgan-c-p", "stargan", "alpha"])
+@pytest.mark.parametrize("name", ["lscgan", "editing", "dosgan", "dosgan-c-p", "stargan", "alpha"])
 def test_accumulation_lowers_peak_memory_almost_in_proportion(name):
     task, peaks = Task(32, 32, 4), []
     for parts in (1, 4):
         build = lambda: tiny.VARIANTS[name].build(task)  # noqa: E731
-        trainer = Trainer(build, LoopSettings(), torch.device("cpu"), execution=Execution(parts))
+        trainer = Trainer(
+            build,
+            LoopSettings(precision="float32"),
+            torch.device("cpu"),
+            execution=Execution(parts),
+        )
         trainer.step = 1  # where every method has all of its phases due
         batch = tiny.random_batch(trainer.method.needs, task, 16, dtype=torch.float32)
         with PeakBytes() as counted:

@@ -12,8 +12,9 @@ from torch.nn import functional as F
 from torchvision.models import alexnet, inception_v3
 from torchvision.transforms.functional import normalize
 
+from pipeline import weights
 from pipeline.errors import UserError
-from pipeline.metrics import distances, networks, weights
+from pipeline.metrics import dinov2, distances, networks
 from pipeline.metrics.folders import comparisons
 from tests.tiny import write_folders, write_photo
 
@@ -140,7 +141,7 @@ def test_weights_are_known_by_their_hash(tmp_path, monkeypatch):
     adopted.write_bytes(b"other weights")
     with pytest.raises(UserError, match="is not the weights of inception-tv"):
         weights.fetch("inception-tv")
-    with pytest.raises(UserError, match="none of the metrics' weights"):
+    with pytest.raises(UserError, match="none of the known weights"):
         weights.adopt(adopted)
 
 
@@ -157,3 +158,23 @@ def test_subfolders_are_domains_and_equal_names_are_pairs(tmp_path):
     (real / "b/0.png").unlink()
     with pytest.raises(UserError, match="b has 3 pictures"):
         comparisons(real, fake)
+
+
+@pytest.mark.parametrize(("size", "seen"), [((16, 16), (126, 126)), ((256, 320), (224, 280))])
+def test_dinov2_is_the_network_of_transformers_and_sees_enough_pixels(
+    size, seen, heads, monkeypatch
+):
+    from transformers import Dinov2Config, Dinov2Model
+
+    path = weights.fetch("dinov2")
+    config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
+    plain = Dinov2Model.from_pretrained(None, config=config, state_dict=load_file(path)).eval()
+    pictures = torch.nn.functional.interpolate(heads.signal([0, 1], CPU), size)
+    resized = torch.nn.functional.interpolate(pictures, seen, mode="bicubic", antialias=True)
+    with torch.no_grad():
+        normalised = normalize((resized + 1) / 2, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+        tokens = plain(normalised).last_hidden_state
+    expected = torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)
+    for bfloat16, most in ((False, 1e-4), (True, 0.05)):
+        monkeypatch.setattr(dinov2, "has_bfloat16", lambda device, has=bfloat16: has)
+        assert (dinov2.Dinov2(path, CPU)(pictures) - expected).norm() < most * expected.norm()

@@ -81,7 +81,8 @@ def test_each_picture_passes_once_and_real_ones_once_for_all_models(heads, passe
 
     settings = NETWORKS | {"styles": 2, "pictures": 16, "dial_photos": 0}
     first = evaluated(Tints(), scorer_of(heads, tmp_path, **settings))
-    assert counts() == [16 + 16, 16]
+    # Results, real photos, the judges' photos, and the sources, which both domains share.
+    assert counts() == [16 + 16 + 8 + 2 * 2, 16]
     assert evaluated(Tints(), scorer_of(heads, tmp_path, **settings)) == first
     assert counts() == [16, 16]
 
@@ -145,9 +146,9 @@ def test_the_goal_suits_the_method_and_the_data(heads):
 
     assert goal(many, best_by="kid_inception_by_label").merit({"kid_inception_by_label": 2}) == -2
     plain = goal(many, tiny.DOSGAN_C)
-    assert str(plain) == "accuracy_by_reference × source_ssim_by_reference"
-    both = goal(many, best_by=("dial_error", "dial_rank"))
-    assert both.merit({"dial_rank": 0.5, "dial_error": 4}) == 1 / 8
+    assert str(plain) == "accuracy_dinov2_by_reference × source_ssim_by_reference"
+    both = goal(many, best_by=("dial_error_dinov2", "dial_rank_dinov2"))
+    assert both.merit({"dial_rank_dinov2": 0.5, "dial_error_dinov2": 4}) == 1 / 8
     assert goal(none) is goal(many, times=0) is None
     with pytest.raises(UserError, match="Choose from: kid_inception_by_label"):
         goal(many, best_by="kid_by_label")

@@ -4,6 +4,7 @@ import csv
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -28,8 +29,13 @@ def table_of(name):
 
 
 def evaluation(fid, accuracy, pictures=600):
-    about = {"size": "32x32", "translated_photos": 9, "dial_photos": 9}
-    scores = {"fid_inception_by_label": fid, "accuracy_by_label": accuracy, "accuracy_real": 0.9}
+    about = {"size": "32x32", "translated_photos": 9, "dial_photos": 9, "test_photos": 9}
+    scores = {
+        "fid_inception_by_label": fid,
+        "accuracy_dinov2_by_label": accuracy,
+        "accuracy_dinov2_real": 0.9,
+    }
+    scores |= {"accuracy_dinov2_unchanged": 0.05, "accuracy_dinov2_chance": 0.25}
     settings = {"styles": 2, "pictures": pictures}
     return Evaluation(about, settings, [], [Score(key, value, 1) for key, value in scores.items()])
 
@@ -54,7 +60,19 @@ def test_the_best_mean_is_marked_by_each_scores_direction():
         ["a", "2", "30.0 ± 14.1"],
         ["b", "1", "50.0*"],
         ["Real photos", "", "90.0"],
+        ["Untouched sources", "", "5.0"],
+        ["Chance", "", "25.0"],
     ]
+    (doubt,) = (note for note in target.notes if "nothing" in note)
+    assert doubt.startswith("a: By label, the model does no better than doing nothing: 20%")
+
+
+def test_an_old_judges_figures_get_a_column_of_their_own():
+    old = replace(evaluation(10, 0.2), scores=[Score("accuracy_by_label", 0.75, 1)])
+    entries = [Entry("old", [], [old]), Entry("new", [], [evaluation(30, 0.5)])]
+    _, target = comparison_tables(Group("g", "G", "d", entries))
+    assert [column.title for column in target.columns[2:]] == ["Top-1 % ↑", "Top-1 % (old judge) ↑"]
+    assert cells(target)[:2] == [["old", "1", "", "75.0"], ["new", "1", "50.0", ""]]
 
 
 def test_rows_under_different_protocols_have_no_best():

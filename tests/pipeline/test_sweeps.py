@@ -187,10 +187,10 @@ def test_optuna_closes_in_and_random_does_not():
 
 def test_the_best_variant_is_by_its_mean_and_only_finished_trials_count():
     def record(variant, error, status="finished"):
-        return Record(Trial("", "", variant, {}), status, kept={"dial_error": error})
+        return Record(Trial("", "", variant, {}), status, kept={"dial_error_dinov2": error})
 
     records = [record("a", 1), record("a", 9), record("b", 4), record("c", 0, "stopped")]
-    assert best_of(records, Goal(("dial_error",))) == [records[2]]
+    assert best_of(records, Goal(("dial_error_dinov2",))) == [records[2]]
 
 
 @pytest.mark.parametrize(

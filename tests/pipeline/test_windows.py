@@ -12,7 +12,7 @@ from skimage import data
 from pipeline.datasets.decoding import UnreadableError
 from pipeline.inference import faces, windows
 from pipeline.inference.outputs import plan_outputs
-from pipeline.inference.windows import Window
+from pipeline.inference.windows import Result, Window
 
 SIZES = st.tuples(st.integers(3, 90), st.integers(3, 90))
 SHAPES = st.sampled_from([(16, 16), (16, 20)])
@@ -26,7 +26,7 @@ def noise(size):
 
 def brightened(photo, boxes, shape, detail=True):
     parts = [Window.of(photo, box, shape) for box in boxes]
-    blended = windows.blend(photo, parts, [part.seen + 20 for part in parts], detail=detail)
+    blended = windows.blend(photo, parts, [Result(part.seen + 20) for part in parts], detail=detail)
     return np.asarray(blended, int) - np.asarray(photo)
 
 
@@ -54,7 +54,7 @@ def test_a_frame_fades_out_and_detail_goes_where_shapes_have_moved():
     photo = Image.fromarray(data.astronaut()).crop(FACE)
     part = Window.of(photo, (0, 0, *photo.size), (16, 16))
     kept, dropped = (
-        windows.blend(photo, [part], [255 - part.seen], detail=d) for d in (True, False)
+        windows.blend(photo, [part], [Result(255 - part.seen)], detail=d) for d in (True, False)
     )
     assert abs(np.asarray(kept, int) - dropped).mean() < 0.5
 

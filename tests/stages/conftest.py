@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.metrics.weights import fetch
+from pipeline.weights import fetch
 from tests import sandbox
 from tests.stages import projects
 

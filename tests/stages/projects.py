@@ -22,6 +22,7 @@ from tests import tiny
 CHECKOUT = Path(__file__).parents[2]
 TINY = {
     "dataset.size": 16,
+    "dataset.judge": 0.25,
     "train.batch_size": 4,
     "train.picker_steps": 10,
     "train.reader_steps": 10,

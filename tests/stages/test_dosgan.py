@@ -54,9 +54,13 @@ def test_the_model_holds_alpha_and_the_centroids_unchanged(people):
 
 def test_the_unseen_person_is_scored_apart_and_by_reference_only(people):
     *seen, unseen = csv.DictReader((people / "runs/dosgan/domains.csv").read_text().splitlines())
-    assert (len(seen), unseen["domain"], unseen["accuracy_by_label"]) == (6, "person-2", "")
+    assert (len(seen), unseen["domain"], unseen["accuracy_dinov2_by_label"]) == (6, "person-2", "")
     scores = metrics(people, "dosgan")
-    for score in ("accuracy_by_reference", "top5_real", "kept_error_by_reference"):
+    for score in (
+        "accuracy_dinov2_by_reference",
+        "top5_dinov2_real",
+        "kept_error_dinov2_by_reference",
+    ):
         assert scores[f"unseen_{score}"] == pytest.approx(float(unseen[score]), rel=1e-4)
         assert scores[score] == pytest.approx(sum(float(r[score]) for r in seen) / 6, rel=1e-4)
 
@@ -115,7 +119,7 @@ def test_an_alpha_from_other_data_drives_dosgan_c_without_labels(tmp_path):
     project = init(tmp_path / "p", *options, "--method=dosgan-c", **{"resources.workers": 2})
     sandbox.run("dvc repro && dvc plots show --json", project).assert_quiet()
     scores = metrics(project, "dosgan-c")
-    assert "accuracy_real" not in scores
+    assert "accuracy_dinov2_real" not in scores
     assert 0 <= scores["alpha_nearer_to_reference"] <= 1
     assert len(load_file(project / "runs/dosgan-c/model/translator.safetensors")["centroids"]) == 1
 

@@ -120,7 +120,29 @@ def test_the_recipe_is_ours_but_for_views(names, options, ours, styledial, tmp_p
     baseline = settings.sweeps["lscgan-ablations"].variants["StarGAN v2"]["model"]
     assert baseline.keys() <= {"mapping_rate", "beta1", "beta2"}
     model = settings.experiments["lscgan"].model
-    assert (model.lambda_keep > 0, model.muon_rate > 0, model.lambda_cyc) == (ours, ours, 7)
+    assert (model.edits, model.muon_rate > 0, model.lambda_cyc) == (ours, ours, 7)
+
+
+@pytest.mark.parametrize(
+    ("side", "options", "size"),
+    [
+        (200, ["--preset=cpu"], 128),
+        (200, ["--preset=gpu"], 192),
+        (300, ["--preset=gpu"], 256),
+        (70, ["--preset=cpu"], 64),
+        (70, ["--preset=cpu", "--set=dataset.size=96"], 96),
+        (70, ["--preset=paper"], 256),
+        (200, ["--preset=cpu", "--recipe=papers"], 48),
+    ],
+)
+def test_only_the_paper_preset_enlarges_pictures(side, options, size, styledial, tmp_path):
+    for number in range(4):
+        write_photo(tmp_path / f"photos/{number % 2}/{number}.png", number, (side + 50, side))
+    said = styledial("init", tmp_path / "p", "--data", tmp_path / "photos", *options)
+    dataset = config.load(tmp_path / "p/params.yaml").datasets["photos"]
+    assert dataset.size == size
+    assert f"{size}×{size}" in said
+    assert sum(dataset.held_out.values()) < 0.2
 
 
 def test_a_folder_in_use_is_left_alone(styledial, tmp_path):

@@ -42,13 +42,13 @@ def test_the_scores_are_means_over_the_domains(project):
     run = project / "runs/lscgan"
     metrics = json.loads((run / "metrics.json").read_text())
     rows = list(csv.DictReader((run / "domains.csv").read_text().splitlines()))
-    assert {"accuracy_real", "fid_inception_tv_by_reference"} < rows[0].keys()
+    assert {"accuracy_dinov2_real", "fid_inception_tv_by_reference"} < rows[0].keys()
     for score in rows[0].keys() - {"domain"}:
         mean = fmean(float(row[score]) for row in rows if row[score])
         assert metrics[score] == pytest.approx(mean, rel=1e-4, abs=1e-6)
     dial = list(csv.DictReader((run / "dial.csv").read_text().splitlines()))
     assert [float(row["position"]) * 4 for row in dial] == list(range(-4, 25))
-    assert metrics["dial_error"] == pytest.approx(
+    assert metrics["dial_error_dinov2"] == pytest.approx(
         fmean(float(r["error"]) for r in dial[4:-4]), 1e-4
     )
     assert (metrics["judge_split"], metrics["judge_saw_training_photos"]) == ("judge", False)
@@ -78,7 +78,7 @@ def test_a_score_that_is_turned_off_does_not_linger_and_an_old_one_is_not_report
     edit(copy, "experiments.lscgan.evaluate.fid", "none")
     sandbox.run("styledial evaluate", copy, MLFLOW_TRACKING_URI=f"sqlite:///{copy}/mlflow.db")
     gone = dict(query(copy, "select key, is_nan from latest_metrics"))
-    assert gone["test/fid_inception_tv_by_label"] and not gone["test/accuracy_by_label"]
+    assert gone["test/fid_inception_tv_by_label"] and not gone["test/accuracy_dinov2_by_label"]
     with (copy / "runs/lscgan/model/model.json").open("a") as file:
         file.write("\n")
     assert "an earlier model's" in sandbox.run("styledial report", copy, status=1).output
@@ -115,8 +115,8 @@ def test_mlflow_has_the_whole_run(project):
     ]
     logged = set(query(project, "select key, step from metrics"))
     assert {(key, step) for key in curves for step in (2, 4, 6, 8, 10)} <= logged
-    assert {("d/r1", 2), ("test/accuracy_by_label", 10)} <= logged
-    assert {step for key, step in logged if key == "val/dial_error"} == {5, 10}
+    assert {("d/r1", 2), ("test/accuracy_dinov2_by_label", 10)} <= logged
+    assert {step for key, step in logged if key == "val/dial_error_dinov2"} == {5, 10}
 
     (page,) = (project / "mlartifacts").glob("*/artifacts/index.html")
     assert page.read_bytes() == (project / "reports/index.html").read_bytes()
@@ -136,7 +136,7 @@ def test_only_the_documented_files_appear(project):
 def test_a_second_repro_does_nothing_and_dvc_shows_the_scores(project):
     outcome = sandbox.run("dvc repro && dvc metrics show && dvc plots show --json", project)
     assert "Running stage" not in outcome.output
-    assert "accuracy_by_label" in outcome.output
+    assert "accuracy_dinov2_by_label" in outcome.output
     assert "Judged value along the dial" in outcome.output
     outcome.assert_quiet()
 

@@ -49,6 +49,13 @@ def test_with_its_weights_at_hand_it_scores_and_contacts_nobody(folders, styledi
     )
 
 
+def test_it_scores_on_dinov2_too(folders, styledial):
+    command = ["score", folders / "real", folders / "fake", "--fid=dinov2", "--lpips=none"]
+    blurred, same = json.JSONDecoder().raw_decode(styledial(*command, "--json"))[0]["domains"]
+    assert same["fd_dinov2"] < 1e-3 * blurred["fd_dinov2"]
+    assert blurred["kid_dinov2"] > 2 * blurred["kid_dinov2_spread"]
+
+
 def test_without_weights_it_names_the_remedies(folders):
     output = sandbox.run("styledial score real fake", folders, 1, **no_weights(folders)).output
     assert "`styledial weights inception-tv`" in output

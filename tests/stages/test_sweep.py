@@ -81,20 +81,20 @@ def test_all_methods_have_flat_parameters_and_the_same_scores(swept):
         {key for key in logged(swept, "metrics", f"{v}, seed 0") if key.startswith(("val", "test"))}
         for v in ("plain", ODD)
     )
-    assert ours == theirs >= {"val/dial_error", "test/accuracy_by_reference"}
+    assert ours == theirs >= {"val/dial_error_dinov2", "test/accuracy_dinov2_by_reference"}
 
 
 def test_the_report_has_the_mean_and_the_spread_over_seeds(swept):
     a, b = (
         json.loads((swept / f"runs/{ABLATION}/trials/plain-seed{n}/metrics.json").read_text())[
-            "dial_error"
+            "dial_error_dinov2"
         ]
         for n in (0, 1)
     )
     table = (swept / f"reports/tables/{ABLATION}.continuity.csv").read_text()
     plain, odd, failed, real = csv.DictReader(table.splitlines())
-    assert float(plain["dial_error"]) == pytest.approx((a + b) / 2, rel=1e-5)
-    assert float(plain["dial_error_sd"]) == pytest.approx(abs(a - b) / 2**0.5, rel=1e-5)
+    assert float(plain["dial_error_dinov2"]) == pytest.approx((a + b) / 2, rel=1e-5)
+    assert float(plain["dial_error_dinov2_sd"]) == pytest.approx(abs(a - b) / 2**0.5, rel=1e-5)
     assert (odd["name"], failed["seeds"], real["name"]) == (f"'{ODD}", "0", "Real photos")
     page = (swept / "reports/index.html").read_text()
     assert "diverges, seed 1 failed: Training diverged" in page
@@ -141,7 +141,7 @@ def test_other_scores_need_no_training_and_pulled_results_reach_mlflow(swept, tm
     )
     edit(copy, f"sweeps.{ABLATION}.variants", {"plain": {}})
     assert not sandbox.run("dvc repro sweep", copy).listeners  # so Ray never started
-    assert "test/dial_error" in logged(copy, "metrics", "plain, seed 1")
+    assert "test/dial_error_dinov2" in logged(copy, "metrics", "plain, seed 1")
     edit(copy, "experiments.lscgan.evaluate.photos", 5)
     sandbox.run("dvc repro sweep", copy)
     scores = json.loads((copy / f"runs/{ABLATION}/trials/plain-seed0/metrics.json").read_text())
@@ -200,7 +200,7 @@ def test_a_trial_with_two_workers_equals_the_experiment_with_one(tmp_path):
     folders = project / "runs/lscgan", project / f"runs/{ABLATION}/trials/plain-seed0"
     alone, trial = (json.loads((folder / "metrics.json").read_text()) for folder in folders)
     assert trial.keys() == alone.keys()
-    assert trial["dial_error"] == pytest.approx(alone["dial_error"], rel=1e-4)
+    assert trial["dial_error_dinov2"] == pytest.approx(alone["dial_error_dinov2"], rel=1e-4)
     torch.testing.assert_close(*(load_file(f / WEIGHTS) for f in folders), rtol=0, atol=1e-6)
 
 

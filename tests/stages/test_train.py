@@ -49,7 +49,7 @@ def test_two_workers_equal_one(method, changes, tmp_path, request):
     (stored,) = project.glob(".styledial/checkpoints/*/*/checkpoint_*/average.safetensors")
     trainer.average.load_state_dict(load_file(stored))
     scores = recipe_of(project, method).training.job.validation.scorer(CPU, ALONE)(trainer.average)
-    assert "accuracy_by_reference" in scores
+    assert "accuracy_dinov2_by_reference" in scores
     assert {key: logged[f"val/{key}"] for key in scores} == scores
 
 

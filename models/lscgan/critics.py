@@ -1,0 +1,122 @@
+"""The editing recipe's D: heads on a frozen network's features, beside a light pixel critic.
+
+The idea is that of Projected GAN (Sauer et al. 2021) and vision-aided GAN (Kumari et al. 2022).
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from models.lscgan.blocks import SLOPE, act, conv, linear, output_conv, strided_conv
+from models.resnet import ResNet18
+from models.settings import Task, halvings
+
+PIXEL_WIDTHS = (48, 96, 128)  # at a quarter of the size, at an eighth, and below
+MOST_SAY = 4.0  # of one patch in the domain's logits, or G would paint one telling mark
+LEAST_NEWS = 0.01  # the weight of a batch in the running statistics, once they have settled
+FLOOR = 0.1  # of all channels' deviation, added to each, so that a dead one is not blown up
+
+
+class Verdict(NamedTuple):
+    realness: Tensor  # [B, domains, places]: logits for "a real picture of that domain"
+    domain: Tensor  # [B, domains]: logits for which domain it is
+
+
+class PixelCritic(nn.Module):
+    """It sees colours and fine faults, to which a network trained to classify is blind."""
+
+    def __init__(self, task: Task, widest: int) -> None:
+        super().__init__()
+        first, second, last = (min(width, widest) for width in PIXEL_WIDTHS)
+        self.stem, self.residual = strided_conv(3, first, 8, 4), conv(first, first, 3)
+        self.down = strided_conv(first, second, 4, 2)
+        self.deeper, width = nn.Sequential(), second
+        levels = halvings(min(task.width, task.height) // 8, 4)
+        for _ in range(levels):
+            self.deeper.extend([strided_conv(width, last, 4, 2), nn.LeakyReLU(SLOPE, inplace=True)])
+            width = last
+        cells = (task.height // 8 >> levels) * (task.width // 8 >> levels)
+        self.summary = linear(cells * width, last)
+        self.outputs = nn.ModuleList(
+            [nn.Linear(last, task.domains), output_conv(second, task.domains)]
+        )
+
+    def forward(self, x: Tensor) -> list[Verdict]:
+        """x [B, 3, H, W] -> verdicts on the whole picture, and on its patches."""
+        h = act(self.stem(x))
+        h = act(self.down(h + act(self.residual(h))))
+        whole = act(self.summary(self.deeper(h).permute(0, 2, 3, 1).flatten(1)))
+        logits = self.outputs[0](whole)[:, :, None], self.outputs[1](h).flatten(2)
+        return [Verdict(each.to(x.dtype), each.to(x.dtype).mean(2)) for each in logits]
+
+
+class Standardiser(nn.Module):
+    """Brings each channel to the running mean and deviation that it has on real photos."""
+
+    moments: Tensor  # [2, channels]: the means of the values, and of their squares
+    updates: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("moments", torch.stack([torch.zeros(channels), torch.ones(channels)]))
+        self.register_buffer("updates", torch.zeros(()))
+
+    def measure(self, maps: Tensor) -> Tensor:
+        """For `update`. It is a mean over the batch, so workers can average it."""
+        maps = maps.to(self.moments.dtype)
+        return torch.stack([maps.mean((0, 2, 3)), maps.square().mean((0, 2, 3))])
+
+    def update(self, moments: Tensor) -> None:
+        self.moments.lerp_(moments, self.updates.add_(1).reciprocal().clamp(min=LEAST_NEWS))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        mean, square = self.moments[:, :, None, None]
+        overall = (square.mean() - mean.mean().square()).sqrt()
+        scale = 1 / ((square - mean.square()).clamp(min=0).sqrt() + FLOOR * overall)
+        return torch.addcmul((-mean * scale).to(maps.dtype), maps, scale.to(maps.dtype))
+
+
+class FeatureCritic(nn.Module):
+    """A head for each of the backbone's maps, which judges patches and names the domain."""
+
+    def __init__(self, task: Task, width: int) -> None:
+        super().__init__()
+        # In bfloat16, oneDNN's gradient of a strided kernel reads past a map that is one wide.
+        stride = 2 if task.width > 16 else 1
+        self.heads = nn.ModuleList(
+            nn.Sequential(
+                conv(inputs, width, 1),
+                nn.LeakyReLU(SLOPE, inplace=True),
+                strided_conv(width, width, 3, stride),
+                nn.LeakyReLU(SLOPE, inplace=True),
+            )
+            for inputs in ResNet18.widths
+        )
+        self.outputs = nn.ModuleList(output_conv(width, 2 * task.domains) for _ in self.heads)
+
+    def forward(self, maps: list[Tensor]) -> list[Verdict]:
+        verdicts = []
+        for features, head, output in zip(maps, self.heads, self.outputs, strict=True):
+            logits = output(head(features)).to(output.get_parameter("weight").dtype)
+            realness, domain = logits.flatten(2).chunk(2, dim=1)
+            verdicts.append(Verdict(realness, (MOST_SAY * torch.tanh(domain / MOST_SAY)).mean(2)))
+        return verdicts
+
+
+class Critics(nn.Module):
+    def __init__(self, task: Task, width: int) -> None:
+        super().__init__()
+        self.pixels, self.features = PixelCritic(task, width), FeatureCritic(task, width)
+        self.backbone = ResNet18()
+        self.standardisers = nn.ModuleList(map(Standardiser, ResNet18.widths))
+
+    def standardised(self, maps: list[Tensor]) -> list[Tensor]:
+        return [each(features) for each, features in zip(self.standardisers, maps, strict=True)]
+
+    def measure(self, maps: list[Tensor]) -> tuple[Tensor, ...]:
+        return tuple(map(Standardiser.measure, self.standardisers, maps))  # type: ignore[arg-type]
+
+    def update(self, *moments: Tensor) -> None:
+        for standardiser, measured in zip(self.standardisers, moments, strict=True):
+            standardiser.update(measured)  # type: ignore[operator]

@@ -1,0 +1,82 @@
+"""What all recipes of StarGAN v2 and LSC-GAN share: optimizers, schedules, the centres' losses."""
+
+from abc import abstractmethod
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from models.lscgan import losses
+from models.lscgan.settings import LscGanSettings, StarGan2Settings
+from models.lscgan.translator import DialTranslator
+from models.method import Batch, Phase, TranslationMethod
+from models.muon import AdamAndMuon
+from models.settings import Task
+
+Terms = dict[str, Tensor]
+
+
+class DialMethod(TranslationMethod):
+    translator: DialTranslator
+    lambda_ds: Tensor  # as it has fallen by now
+
+    def __init__(self, settings: StarGan2Settings, task: Task, critic: nn.Module) -> None:
+        super().__init__()
+        self.settings, self.critic = settings, critic
+        self.translator = DialTranslator(settings, task)
+        self.register_buffer("lambda_ds", torch.tensor(settings.lambda_ds), persistent=False)
+
+    @abstractmethod
+    def _output_layers(self) -> list[nn.Module]:
+        """Of G and D. Muon leaves them to Adam."""
+
+    def optimizers(self) -> dict[str, Optimizer]:
+        s, t = self.settings, self.translator
+        optimizer = partial(AdamAndMuon, betas=(s.beta1, s.beta2), weight_decay=s.weight_decay)
+        convolutional = partial(
+            optimizer,
+            rate=s.rate,
+            muon_rate=s.muon_rate,
+            momentum=s.muon_momentum,
+            not_hidden=self._output_layers(),
+        )
+        mlps = [part for part in t.styles.children() if part is not t.styles.encoder]
+        return {
+            "critic": convolutional([self.critic]),
+            "generator": convolutional([t.generator]),
+            "encoder": convolutional([t.styles.encoder]),
+            "mapping": optimizer([*mlps, *filter(None, [t.editors])], s.mapping_rate, 0),
+        }
+
+    def rate_factor(self, step: int, steps: int) -> float:
+        share = self.settings.decay_share
+        return min(1.0, (1 - step / steps) / share) if share else 1.0
+
+    def begin(self, step: int) -> bool:
+        """Whether R1 applies."""
+        s = self.settings
+        self.lambda_ds.fill_(s.lambda_ds * max(0.0, 1 - step / s.ds_steps))
+        return s.lambda_r1 > 0 and step % s.r1_every == 0
+
+    def _weighed(self, name: str, trains: tuple[str, ...], terms: Terms) -> Phase:
+        """An update of G. A term's weight is the setting of its name."""
+        loss = terms["adv"]
+        for key in (key for key in terms if key != "adv"):
+            weight = -self.lambda_ds if key == "ds" else getattr(self.settings, f"lambda_{key}")
+            loss = loss + weight * terms[key]
+        return Phase(name, trains, loss, terms)
+
+    def _continuity(self, batch: Batch, anchors: Tensor) -> Terms:
+        """LSC-GAN's equation 5. They reach only F, Y and O, so one summed loss is exact."""
+        s, editors = self.settings, self.translator.editors
+        if editors is None or not isinstance(s, LscGanSettings):
+            return {}
+        source, target = batch.source_domain, batch.target_domain
+        centres = self.translator.styles.centres(anchors)
+        edited = editors(centres[source], target - source)
+        return {
+            "cdc": losses.cdc(edited, centres, target),
+            "tam": losses.tam(edited, centres, source, target, s.margin),
+            "ccc": losses.ccc(editors(edited, source - target), centres, source),
+        }

@@ -1,0 +1,150 @@
+"""A G that edits its source: it warps it, scales it, and adds a residual.
+
+All layers work at a quarter of the picture's size or less, and it starts as the identity.
+"""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from models.lscgan.blocks import UNIT_VARIANCE, act, conv, output_conv, strided_conv
+from models.lscgan.settings import StarGan2Settings
+from models.method import Edit
+from models.settings import Task
+
+CELL = 4  # pixels a side, for each place of the finest map
+GROUPS = 8
+FLOW_SCALE = 0.1
+BORDER = 0.125  # in half-sides; within it, the flow across an edge of the picture falls to 0
+DARKEST = 0.1  # the light by which black itself takes texture
+FAINT_COLOUR = 0.04  # the mean distance from grey, below which colours change less and less
+
+
+def resized(maps: Tensor, like: Tensor) -> Tensor:
+    return functional.interpolate(maps.contiguous(), like.shape[2:], mode="bilinear")
+
+
+def smoothed(maps: Tensor) -> Tensor:
+    """The mean of each 3×3 neighbourhood."""
+    return functional.avg_pool2d(functional.pad(maps, (1, 1, 1, 1), "replicate"), 3, stride=1)
+
+
+class ModulatedBlock(nn.Module):
+    """Only its branch is normalised, so the source's own brightness and colour pass through."""
+
+    def __init__(self, width: int, style_dim: int) -> None:
+        super().__init__()
+        self.first, self.second = conv(width, width, 3), conv(width, width, 3)
+        self.affine = nn.Linear(style_dim, 2 * width)
+        self.groups = GROUPS if width % GROUPS == 0 and width > GROUPS else 1
+
+    def forward(self, x: Tensor, style: Tensor) -> Tensor:
+        gamma, beta = self.affine(style)[:, :, None, None].chunk(2, dim=1)
+        h = functional.group_norm(self.first(act(x, inplace=False)), self.groups).to(beta.dtype)
+        return (self.second(act(torch.addcmul(beta, h, 1 + gamma))) + x) * UNIT_VARIANCE
+
+
+class EditingGenerator(nn.Module):
+    """A small U-Net gives the flow. The warped source then enters again, for the rest."""
+
+    grid: Tensor
+    taper: Tensor
+
+    def __init__(self, settings: StarGan2Settings, task: Task) -> None:
+        super().__init__()
+        widths, style_dim = settings.editing_widths(task), settings.style_dim
+        finest = widths[0]
+
+        def blocks(width: int, count: int) -> nn.ModuleList:
+            return nn.ModuleList(ModulatedBlock(width, style_dim) for _ in range(count))
+
+        self.stem = strided_conv(3, finest, CELL, CELL)
+        self.downs = nn.ModuleList(strided_conv(a, b, 4, 2) for a, b in pairwise(widths))
+        self.middle = blocks(widths[-1], settings.middle_blocks)
+        self.ups = nn.ModuleList(conv(a, b, 1) for a, b in pairwise(widths[::-1]))
+        self.up_blocks = nn.ModuleList(ModulatedBlock(w, style_dim) for w in widths[-2:0:-1])
+        self.warped_stem = strided_conv(3, finest, CELL, CELL)
+        self.fine_blocks = blocks(finest, 2)
+        self.outputs = nn.ModuleDict(
+            {
+                "flow": output_conv(widths[1], 2),
+                "smooth": output_conv(finest, 5),
+                "texture": output_conv(finest, CELL**2, bias=False),
+            }
+        )
+        across, down = ((torch.arange(n) + 0.5) / n * 2 - 1 for n in (task.width, task.height))
+        grid = torch.stack(torch.meshgrid(across, down, indexing="xy"))
+        self.register_buffer("grid", grid, persistent=False)
+        self.register_buffer("taper", ((1 - grid.abs()) / BORDER).clamp(max=1), persistent=False)
+
+    def encode(self, x: Tensor) -> Tensor:
+        return x
+
+    def decode(self, source: Tensor, style: Tensor) -> Tensor:
+        edit: Edit = self(source, style)
+        return edit.result
+
+    def forward(self, source: Tensor, style: Tensor) -> Edit:
+        """source [B, 3, H, W], style [B, S]."""
+        first = self.stem(source)
+        coarse = self._coarse(first, style)
+        flow = self.outputs["flow"](act(coarse, inplace=False)).to(source.dtype)
+        flow = resized(FLOW_SCALE * smoothed(resized(flow, first)), source) * self.taper
+
+        detail = source - resized(smoothed(functional.avg_pool2d(source, 2)), source)
+        warped, detail = functional.grid_sample(
+            torch.cat([source, detail], 1).contiguous(),
+            (self.grid + flow).permute(0, 2, 3, 1),
+            padding_mode="border",
+            align_corners=False,
+        ).chunk(2, dim=1)
+
+        h = self.warped_stem(warped.contiguous(memory_format=torch.channels_last))
+        h = h + functional.interpolate(self.ups[-1](coarse), h.shape[2:], mode="bilinear")
+        for block in self.fine_blocks:
+            h = block(h, style)
+        h = act(h)
+        light, sharpness, shift = self._smooth_parts(h, source)
+        # Texture is shading, so it scales with the light that falls there.
+        texture = self._texture(h).to(source.dtype) * (warped - detail + 1 + DARKEST)
+        change = light * (warped + 1) + sharpness * detail + (shift + texture) / 2
+        return Edit(flow, warped, 1 + light + sharpness, change)
+
+    def _coarse(self, first: Tensor, style: Tensor) -> Tensor:
+        """The U-Net, from a quarter of the size down to the bottleneck, and up to an eighth."""
+        skips = [first]
+        for down in self.downs:
+            skips.append(down(act(skips[-1], inplace=False)))
+        h = skips.pop()
+        for block in self.middle:
+            h = block(h, style)
+        for up, block in zip(self.ups, self.up_blocks, strict=False):
+            skip = skips.pop()
+            h = block(functional.interpolate(up(h), skip.shape[2:]) + skip, style)
+        return h
+
+    def _texture(self, h: Tensor) -> Tensor:
+        """[B, 1, H, W]: lines and creases, finer than the layers' own cells."""
+        # Of the features' local differences alone: an even patch would repeat one cell, as a grid.
+        cells = self.outputs["texture"](h - smoothed(h))
+        t = functional.pad(functional.pixel_shuffle(cells.contiguous(), CELL), (1, 1, 1, 1))
+        # A 1-2-1 blur, which erases any pattern that alternates from pixel to pixel.
+        t = t[..., :-2] + 2 * t[..., 1:-1] + t[..., 2:]
+        return (t[..., :-2, :] + 2 * t[..., 1:-1, :] + t[..., 2:, :]) / 8
+
+    def _smooth_parts(self, h: Tensor, source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Relative changes of the light and of the fine detail [B, 1, H, W], and added colour."""
+        # The outermost cells repeat their neighbours, since the critics hardly see marks there.
+        inner = self.outputs["smooth"](h).to(source.dtype)[..., 1:-1, 1:-1]
+        light, sharpness, shift = functional.pad(inner, (1, 1, 1, 1), "replicate").split(
+            [1, 1, 3], 1
+        )
+        # This is the only part that can change a hue, and so a grey photo stays grey.
+        chroma = (source - source.mean(1, keepdim=True)).abs().mean((1, 2, 3), keepdim=True)
+        grey = shift.mean(1, keepdim=True)
+        shift = grey + smoothed(shift - grey) * torch.tanh(chroma / FAINT_COLOUR)
+        parts = torch.cat([light / 4, torch.tanh(2 * sharpness), shift], 1)
+        light, sharpness, shift = resized(parts, source).split([1, 1, 3], 1)
+        return light, sharpness, shift
