@@ -26,27 +26,27 @@ STARGAN2S = ("lscgan", "stargan2")
 # docs/methods.md gives the reasons for our recipe.
 _EDITING = {
     "generator": "editing",
-    "bottleneck": 8,
+    "bottleneck": 4,
     "mlp_width": 128,
     "r1_every": 8,
-    "lambda_r1": 0.3,
+    "lambda_r1": 0.03,
     "lambda_sty": 0.0,
     "lambda_cyc": 0.0,
-    "lambda_ds": 0.5,
-    "lambda_domain": 0.7,
-    "lambda_keep": 3.0,
-    "lambda_own": 6.0,
+    "lambda_ds": 4.0,
+    "lambda_domain": 1.6,
+    "lambda_keep": 1.5,
+    "lambda_own": 4.0,
     "rate": 8e-4,
     "mapping_rate": 2e-4,
     "beta1": 0.0,
     "beta2": 0.99,
     "weight_decay": 0.0,
-    "muon_rate": 0.02,
+    "muon_rate": 0.015,
     "muon_momentum": 0.7,
-    "decay_share": 0.5,
+    "decay_share": 0.7,
 }
-_NARROW = _EDITING | {"width": 64, "max_width": 128, "critic_max_width": 128}
-_WIDE = _EDITING | {"width": 128, "max_width": 256, "critic_max_width": 256, "muon_rate": 0.01}
+_NARROW = _EDITING | {"width": 40, "max_width": 128, "critic_max_width": 128}
+_WIDE = _EDITING | {"width": 96, "max_width": 256, "critic_max_width": 256, "muon_rate": 0.01}
 _WIDE |= {"ds_steps": 1_000_000}
 _SMALL_PAPERS = {  # with StarGAN v2's Adam, and weights that suit a short run
     "width": 16,
@@ -109,7 +109,8 @@ PRESETS = {
         },
         train={
             **dict.fromkeys(
-                STARGAN2S, _SHORT | {"steps": 8000, "batch_size": 4, "reader_steps": 1500}
+                STARGAN2S,
+                _SHORT | {"steps": 9000, "batch_size": 4, "ema": 0.998, "reader_steps": 1000},
             ),
             "alpha": {
                 "steps": 4000,
@@ -126,7 +127,11 @@ PRESETS = {
         papers={
             **{
                 method: _papers(
-                    method, _SMALL_PAPERS | {"mapping_rate": rate}, steps=3000, batch_size=8
+                    method,
+                    _SMALL_PAPERS | {"mapping_rate": rate},
+                    steps=3000,
+                    batch_size=8,
+                    ema=0.995,
                 )
                 for method, rate in (("lscgan", 2e-4), ("stargan2", 8e-6))
             },

@@ -13,14 +13,13 @@ from models.resnet import ResNet18
 from models.settings import Task, halvings
 
 PIXEL_WIDTHS = (48, 96, 128)  # at a quarter of the size, at an eighth, and below
-MOST_SAY = 4.0  # of one patch in the domain's logits, or G would paint one telling mark
 LEAST_NEWS = 0.01  # the weight of a batch in the running statistics, once they have settled
 FLOOR = 0.1  # of all channels' deviation, added to each, so that a dead one is not blown up
 
 
 class Verdict(NamedTuple):
     realness: Tensor  # [B, domains, places]: logits for "a real picture of that domain"
-    domain: Tensor  # [B, domains]: logits for which domain it is
+    domain: Tensor  # [B, domains, places]: logits for which domain it is
 
 
 class PixelCritic(nn.Module):
@@ -48,7 +47,9 @@ class PixelCritic(nn.Module):
         h = act(self.down(h + act(self.residual(h))))
         whole = act(self.summary(self.deeper(h).permute(0, 2, 3, 1).flatten(1)))
         logits = self.outputs[0](whole)[:, :, None], self.outputs[1](h).flatten(2)
-        return [Verdict(each.to(x.dtype), each.to(x.dtype).mean(2)) for each in logits]
+        return [
+            Verdict(each.to(x.dtype), each.to(x.dtype).mean(2, keepdim=True)) for each in logits
+        ]
 
 
 class Standardiser(nn.Module):
@@ -78,7 +79,7 @@ class Standardiser(nn.Module):
 
 
 class FeatureCritic(nn.Module):
-    """A head for each of the backbone's maps, which judges patches and names the domain."""
+    """A head for each of the backbone's maps, which judges each patch and names its domain."""
 
     def __init__(self, task: Task, width: int) -> None:
         super().__init__()
@@ -100,7 +101,7 @@ class FeatureCritic(nn.Module):
         for features, head, output in zip(maps, self.heads, self.outputs, strict=True):
             logits = output(head(features)).to(output.get_parameter("weight").dtype)
             realness, domain = logits.flatten(2).chunk(2, dim=1)
-            verdicts.append(Verdict(realness, (MOST_SAY * torch.tanh(domain / MOST_SAY)).mean(2)))
+            verdicts.append(Verdict(realness, domain))
         return verdicts
 
 

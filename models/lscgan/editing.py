@@ -117,12 +117,12 @@ class Editing(DialMethod):
         terms = {
             "real": _total([losses.looks_real(_realness(v, shares)) for v in on_real]),
             "fake": _total([losses.looks_fake(_realness(v, target_shares)) for v in on_fake]),
-            "domain": _total([functional.cross_entropy(v.domain, shares) for v in on_real]),
+            "domain": _total([_surprise(v, shares) for v in on_real]),
         }
         loss = _total([*terms.values()])
         if s.lambda_source > 0:
             on_maps = on_fake[len(on_pixels) :]
-            terms["source"] = _total([functional.cross_entropy(v.domain, shares) for v in on_maps])
+            terms["source"] = _total([_surprise(v, shares) for v in on_maps])
             loss = loss + s.lambda_source * terms["source"]
         if penalise:
             terms["r1"] = losses.r1(_total([_realness(v, shares).mean(1) for v in on_pixels]), real)
@@ -136,7 +136,7 @@ class Editing(DialMethod):
         def fooled(verdict: Verdict) -> Tensor:
             return losses.looks_real(_realness(verdict, shares))
 
-        surprises = [functional.cross_entropy(verdict.domain, shares) for verdict in on_maps]
+        surprises = [_surprise(verdict, shares) for verdict in on_maps]
         return {
             "adv": _total([*map(fooled, on_maps)]) / len(on_maps),
             "pixels": fooled(whole) + PATCH_WEIGHT * fooled(patches),
@@ -153,6 +153,11 @@ def _realness(verdict: Verdict, shares: Tensor) -> Tensor:
     return (verdict.realness * shares[:, :, None]).sum(1)
 
 
+def _surprise(verdict: Verdict, shares: Tensor) -> Tensor:
+    """Cross-entropy at each place. Over their mean, G would win by painting one telling mark."""
+    return functional.cross_entropy(verdict.domain, shares[:, :, None].expand_as(verdict.domain))
+
+
 def _kept(change: Tensor, flow: Tensor, lambda_flow: float, nearness: Tensor) -> Terms:
     """Unlike an L1 to the source, this lets a shape move cheaply. nearness [B] is 1 for no move."""
     grey = change.mean(1, keepdim=True)
@@ -162,7 +167,12 @@ def _kept(change: Tensor, flow: Tensor, lambda_flow: float, nearness: Tensor) ->
     flow = functional.avg_pool2d(flow, 4)
     # The flow's slopes, both measured in half-sides, so that the picture's size does not matter.
     slopes = [(flow.diff(dim=axis) * flow.shape[axis] / 2).square().mean() for axis in (2, 3)]
-    return {"keep": size.mean(), "own": (size * nearness).mean(), "smooth": _total(slopes)}
+    return {
+        "keep": size.mean(),
+        "own": (size * nearness).mean(),
+        "tone": change.mean((2, 3)).abs().mean(),
+        "smooth": _total(slopes),
+    }
 
 
 def _visible_difference(a: Tensor, b: Tensor) -> Tensor:

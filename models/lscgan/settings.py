@@ -8,7 +8,7 @@ from models.settings import MethodSettings, Task, bounded, halvings
 if TYPE_CHECKING:
     from models.method import TranslationMethod, Translator
 
-EDITING_WIDTH = 64
+EDITING_WIDTH = 32
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,11 @@ class StarGan2Settings(MethodSettings):
     lambda_own: float = bounded(0.0, ge=0)  # and so much more in the source's own domain
     # Terms of the editing generator alone.
     lambda_pixels: float = bounded(1.0, ge=0)  # the pixel critic, beside that on features
-    lambda_source: float = bounded(0.0, ge=0)  # D learns to find the source's domain in a result
-    lambda_flow: float = bounded(2.0, ge=0)  # a move's size, beside a change's, in what is kept
+    lambda_source: float = bounded(0.3, ge=0)  # D learns to find the source's domain in a result
+    lambda_flow: float = bounded(3.0, ge=0)  # a move's size, beside a change's, in what is kept
+    lambda_tone: float = bounded(4.0, ge=0)  # the mean colour is the source's, or the reference's
     lambda_smooth: float = bounded(3.0, ge=0)  # the flow's slopes
-    lambda_content: float = bounded(1.0, ge=0)  # a result has its source's features, in place
+    lambda_content: float = bounded(2.0, ge=0)  # a result has its source's features, in place
 
     rate: float = bounded(1e-4, gt=0)
     mapping_rate: float = bounded(1e-6, gt=0)  # of the mapping network, or of F, M, Y and O

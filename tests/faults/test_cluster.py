@@ -128,6 +128,7 @@ def test_dvc_repro_on_a_node_trains_through_s3_and_dvc_shares_the_results(site):
     project, lab = init(site.private / "attached", **changes), site.lab
     output = lab.run("dvc repro", project, **ATTACHED)
     assert list((lab.home / "second-node").glob("*/heads/train-00000.tar"))
+    assert len(list((lab.home / "second-torch").rglob("*.safetensors"))) == 2
     assert site.runs()["lscgan"][1] == "FINISHED"
     assert site.steps("lscgan", "test/accuracy_dinov2_by_label") == [10]
     assert_no_secret_in(output, project, site.mlflow.folder)
@@ -155,7 +156,7 @@ def test_jobs_train_both_papers_with_the_uploaded_code(site):
     project = init(site.private / "jobs", "--method=lscgan", "--method=dosgan", **changes)
     for name in ("models", "pipeline", "stages"):
         shutil.copytree(CHECKOUT / name, project / name, ignore=shutil.ignore_patterns("*.pyc"))
-    losses = project / "models/lscgan/methods.py"
+    losses = project / "models/lscgan/editing.py"
     losses.write_text(losses.read_text().replace('_weighed("g",', '_weighed("uploaded",'))
 
     assert "has no heads" in site.submit(project, "styledial train", "--working-dir=.", status=1)

@@ -32,6 +32,8 @@ def main(hidden):
     for folder in (*hidden, uploads):
         subprocess.run(["mount", "-t", "tmpfs", "own", folder], check=True)
     os.environ["STYLEDIAL_CACHE"] = str(HOME / "second-node")
+    # It has no pretrained weights and no network, so the driver must bring them.
+    os.environ.update(HF_HUB_CACHE=str(HOME / "no-hub"), TORCH_HOME=str(HOME / "second-torch"))
     signal.signal(signal.SIGUSR1, lambda *_: None)
     while True:
         cluster.add_node(wait=False, resources={"second": 1}, dashboard_agent_listen_port=0)

@@ -146,7 +146,7 @@ def test_training_takes_each_photos_own_place_on_the_dial(heads):
     np.testing.assert_allclose(labels, heads.labels[sampler.draw(0).pictures.T])
 
 
-WEIGHTS = "pixels domain keep own flow smooth content ds sty cyc cdc tam ccc source r1"
+WEIGHTS = "pixels domain keep own flow smooth content tone ds sty cyc cdc tam ccc source r1"
 
 
 @pytest.mark.parametrize("term", WEIGHTS.split())
