@@ -38,6 +38,7 @@ stages:
         - pipeline/pretraining.py
         - pipeline/shards
         - pipeline/training
+        - pipeline/weights.py
       params:
         - alphas.${key}
       outs:
@@ -63,6 +64,7 @@ stages:
         - pipeline/pixels.py
         - pipeline/shards
         - pipeline/training
+        - pipeline/weights.py
       params:
         - experiments.${key}.method
         - experiments.${key}.model
@@ -86,6 +88,7 @@ stages:
         - pipeline/pixels.py
         - pipeline/shards
         - pipeline/training
+        - pipeline/weights.py
       params:
         - experiments.${key}.evaluate
       outs:
@@ -125,6 +128,7 @@ stages:
         - pipeline/shards
         - pipeline/sweeps
         - pipeline/training
+        - pipeline/weights.py
       params:
         - experiments.${item[0]}
         - sweeps.${key}

@@ -12,10 +12,10 @@ plan:
     heads-ablations: [heads-lscgan, heads]
 
 datasets:
-  heads: {layout: heads, label: age, size: 32, count: 3000}
+  heads: {layout: heads, label: age, size: 128, count: 2000, val: 0.04}
   heads-angle: {layout: heads, label: angle, size: 32, count: 3000}
-  people: {layout: heads, label: identity, size: 32, count: 1200, people: 8, val: 0.05}
-  utkface: {layout: utkface, size: 32, judge: 0.3}
+  people: {layout: heads, label: identity, size: 32, count: 1200, people: 8, val: 0.05, judge: 0.15}
+  utkface: {layout: utkface, size: 128}
   # The papers'. docs/data.md says how each is laid out, and docs/dosgan.md which α goes with which.
   ffhq-aging: {layout: ffhq-aging, size: 256, test: 6500, val: 500, judge: 0.0}
   multi-pie: {layout: multi-pie, size: 128, test: 8000, val: 2000, judge: 0.0}
@@ -45,28 +45,28 @@ experiments:
   heads-lscgan:
     method: lscgan
     model:
-      width: 16
-      max_width: 64
-      critic_max_width: 64
-      bottleneck: 8
-      middle_blocks: 1
+      generator: editing
+      width: 40
+      max_width: 128
+      critic_max_width: 128
+      bottleneck: 4
       mlp_width: 128
-      output_norm: false
-      updates: 2
       rate: 8e-4
       mapping_rate: 2e-4
-      muon_rate: 0.03
+      muon_rate: 0.02
+      muon_momentum: 0.7
       decay_share: 0.5
       beta1: 0.0
       beta2: 0.99
-      r1_every: 4
-      lambda_r1: 0.3
+      weight_decay: 0.0
+      r1_every: 8
+      lambda_r1: 0.03
       lambda_sty: 0.0
       lambda_cyc: 0.0
-      lambda_ds: 2.5
-      lambda_domain: 0.01
-      lambda_keep: 8.0
-      lambda_own: 12.0
+      lambda_ds: 0.0
+      lambda_domain: 1.6
+      lambda_keep: 1.5
+      lambda_own: 4.0
       lambda_cdc: 1.0
       lambda_tam: 1.0
       lambda_ccc: 1.0
@@ -77,11 +77,10 @@ experiments:
       crop: 0.0
       ema: 0.995
       ema_warmup: true
-      picker_steps: 300
-      reader_steps: 300
-    validate: {times: 4, fid: none, dial_photos: 16, judge_steps: 300}
+      picker_steps: 100
+    validate: {times: 2, fid: none, photos: 32, dial_photos: 4}
     evaluate:
-      {fid: inception-tv, lpips: vgg, styles: 2, pictures: 600, dial_photos: 32, judge_steps: 300}
+      {fid: inception-tv, lpips: vgg, photos: 100, styles: 2, pictures: 96, dial_photos: 12}
 
   people-dosgan:
     method: dosgan
@@ -103,8 +102,8 @@ experiments:
       lambda_f: 5.0
       lambda_im: 10.0
     train: {steps: 900, batch_size: 8, ema: 0.99, ema_warmup: true}
-    validate: {times: 4, fid: none, judge_steps: 200}
-    evaluate: {fid: inception-tv, lpips: vgg, styles: 2, pictures: 600, judge_steps: 200}
+    validate: {times: 2, fid: none, photos: 32}
+    evaluate: {fid: inception-tv, lpips: vgg, photos: 64, styles: 2, pictures: 128}
 
   # The LSC-GAN paper's tables II and IV, at its settings. Plan them on ffhq-aging or multi-pie.
   lscgan: {method: lscgan, model: {}, train: {}, validate: {}, evaluate: {}}
@@ -146,9 +145,9 @@ sweeps:
   heads-ablations:
     note: This sweep only shows the machinery. Its trials are far too short to compare methods.
     changes:
-      train: {steps: 80, reader_steps: 0}
-      validate: {times: 1}
-      evaluate: {photos: 64, pictures: 96, dial_photos: 8}
+      train: {steps: 40}
+      validate: {times: 1, photos: 16}
+      evaluate: {fid: none, lpips: none, photos: 32, dial_photos: 4}
     seeds: [0]
     variants:
       LSC-GAN: {}

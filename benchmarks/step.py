@@ -52,7 +52,7 @@ def plain(work: Workload, lap: Lap) -> None:
 def parser() -> argparse.ArgumentParser:
     options = workload.add_options(duel.parser(__doc__))
     options.add_argument("--peer", type=Path, help="a checkout; without it, the tests' version")
-    about = "of ours alone; auto is bfloat16 on a GPU"
+    about = "of ours alone; auto is bfloat16 where the processor has it"
     options.add_argument("--precision", choices=("auto", "float32"), default="auto", help=about)
     options.add_argument("--compile", action=argparse.BooleanOptionalAction)
     options.add_argument("--cuda-graphs", action="store_true")

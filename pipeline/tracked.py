@@ -7,8 +7,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import torch
-
 from models.method import Method
 from pipeline import cluster, versions
 from pipeline.files import fingerprint
@@ -18,6 +16,7 @@ from pipeline.shards.manifest import MANIFEST
 from pipeline.shards.reader import Split
 from pipeline.storage.exclusive import exclusive
 from pipeline.storage.parcel import Parcel
+from pipeline.training.allocator import release_freed_memory
 from pipeline.training.history import History, Validation
 from pipeline.training.job import Event, Job, Review
 from pipeline.training.lineage import Lineage
@@ -135,7 +134,7 @@ def _follow(project: Project, training: Training, state: State, run: "Run") -> N
     """Train on Ray, with a progress bar and live curves."""
     from pipeline.cluster.train import train
 
-    torch.cuda.empty_cache()  # the judges were trained on a GPU that a worker may now get
+    release_freed_memory()
     bar, steps = None, training.job.train.steps
     with ExitStack() as stack:
 

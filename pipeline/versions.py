@@ -15,11 +15,14 @@ SHAPES_A_MODEL = (
     "pipeline/training/*.py",
     "pipeline/shards/*.py",
     "pipeline/pixels.py",
+    "pipeline/weights.py",
 )
 SHAPES_A_SCORE = (
     "pipeline/evaluation/*.py",
     "pipeline/metrics/*.py",
     "pipeline/inference/calibration.py",
+    "pipeline/pixels.py",
+    "pipeline/weights.py",
 )
 
 

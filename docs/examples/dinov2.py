@@ -3,7 +3,7 @@
 import torch
 import transformers
 
-SIZE = 48  # the dataset's
+SIZE = 128  # the dataset's
 
 
 class Dino(torch.nn.Module):

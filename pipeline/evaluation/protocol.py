@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from pipeline.datasets.pairs import HALVES
 from pipeline.errors import UserError
 from pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE
@@ -26,6 +28,11 @@ class Protocol:
     @cached_property
     def counts(self) -> list[int]:
         return self.manifest.counts(self.split)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """Of the split's photos. It is one for every method, so that all meet the same photos."""
+        return np.random.default_rng(self.settings.seed).permutation(sum(self.counts))
 
     @cached_property
     def judge_split(self) -> str:
@@ -129,10 +136,10 @@ class Protocol:
         """The scores that a model can be chosen by."""
         s, trained = self.settings, self.manifest.task.domains
         judged, compared = (any(d < trained for d in ds) for ds in (self.judged, self.compared))
+        domains = np.array([x.domain for x in self.manifest.samples if x.split == self.split])
+        sources = domains[self.order[: s.photos]]
         # For each trained target: its own photos, and the sources that must change.
-        sizes = [
-            (self.counts[d], sum(self.counts) - self.counts[d]) for d in self.targets if d < trained
-        ]
+        sizes = [(self.counts[d], int((sources != d).sum())) for d in self.targets if d < trained]
         moved = any(others for _, others in sizes)
         moved_sets = any(min(both) >= FEWEST for both in sizes)
         fid = s.fid.replace("-", "_")

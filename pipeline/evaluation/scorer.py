@@ -68,8 +68,7 @@ class Scorer:
         folder = scoring.shards.here()
         self.split = Split(folder, Manifest.load(folder), scoring.split)
         self.protocol = Protocol(self.split.manifest, scoring.split, self.settings)
-        # One order for every method, so that all are scored on the same photos.
-        self.order = np.random.default_rng(self.settings.seed).permutation(len(self.split))
+        self.order = self.protocol.order
 
     def chunks(self, indices: np.ndarray) -> Iterator[np.ndarray]:
         return chunks(indices, self.split.manifest.task, self.device, FEWEST_AT_ONCE)

@@ -14,7 +14,6 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 FEATHER, OVERLAP = 0.2, 0.25  # of a window's side; with more overlap than feather, none shows
 MOST_WINDOWS = 64
-MOST_GAIN = 1.0  # of detail finer than the model's pixels, which is largely the camera's noise
 NEIGHBOURHOOD = 0.04  # of the width, over which a result is compared with its source
 FLAT = 20.0  # a variance of grey levels, below which there is no structure to compare
 
@@ -121,9 +120,9 @@ def _change(window: Window, result: Result, detail: bool) -> np.ndarray:
     change = sized(result.pixels) - window.cut
     if not (detail and enlarges):
         return change
-    if warp := result.warp:
+    if warp := result.warp:  # such fine detail may fade, but raising it would only raise the noise
         kept, fine = (
-            warp.gain.clip(0, MOST_GAIN),
+            warp.gain.clip(0, 1),
             _warped(window.cut, sized(warp.flow)) - sized(warp.warped),
         )
     else:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import torch
 from tqdm import tqdm
 
 from pipeline.cluster.session import nodes
@@ -25,6 +24,7 @@ from pipeline.sweeps.records import Outcome, Record
 from pipeline.sweeps.suggest import suggest
 from pipeline.sweeps.trial import TrialWork
 from pipeline.tracking.runs import Run, tracked
+from pipeline.training.allocator import release_freed_memory
 from pipeline.training.job import Event
 from pipeline.training.lineage import CODE
 from pipeline.training.state import State
@@ -107,7 +107,7 @@ class Sweep:
             halving = Halving(rungs, self.settings.reduction, earlier)
         if done:
             print(f"{self.name}: {len(done)} of {len(trials)} trials are done.")
-        torch.cuda.empty_cache()  # the judges were trained on a GPU that a trial may now get
+        release_freed_memory()
         works, resources = self._works(trials, todo), self.project.config.resources
         with progress(self.name, len(todo) * self.design.base.train.steps, "steps") as self.bar:
             run_trials(works, len(todo), self, resources, halving)

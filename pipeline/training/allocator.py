@@ -1,7 +1,10 @@
 """Keeps glibc from handing each step's memory back to the kernel and faulting it in again."""
 
 import ctypes
+import gc
 import platform
+
+import torch
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -11,3 +14,11 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # the most that every glibc accepts
         mallopt(M_TRIM_THRESHOLD, 2**30)
+
+
+def release_freed_memory() -> None:
+    """For a driver, whose own small trainings are done, and whose workers now need the room."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

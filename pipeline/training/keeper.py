@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
 from pipeline.storage.place import StorageError
 from pipeline.training import checkpoints
 from pipeline.training.checkpoints import AVERAGE, METHOD, Snapshot
@@ -57,7 +59,9 @@ class Keeper:
     def _store(self, files: Snapshot, step: int) -> bool:
         """A diverged state must not displace a good one. The losses will soon name the cause."""
         weights = (*files[METHOD].values(), *files[AVERAGE].values())
-        if finite := all(weight.isfinite().all() for weight in weights):
+        # Not by torch: this thread would get OpenMP threads of its own. With more of those than
+        # cores, all of them stop spinning, which slows the rest of the training by a quarter.
+        if finite := all(np.isfinite(weight.numpy()).all() for weight in weights):
             self.state.store(files, step)
         return finite
 

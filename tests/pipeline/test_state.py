@@ -16,6 +16,7 @@ from pipeline.storage.parcel import Parcel
 from pipeline.storage.place import Place, StorageError
 from pipeline.training import checkpoints
 from pipeline.training.checkpoints import ABOUT, FILES, METHOD
+from pipeline.training.history import History, Validation
 from pipeline.training.job import Job, Stopped, work
 from pipeline.training.keeper import Keeper
 from pipeline.training.lineage import Lineage
@@ -230,3 +231,9 @@ def test_a_worker_whose_driver_has_lost_its_lease_touches_no_checkpoint(heads, s
     with pytest.raises(UserError, match="took over"):
         train(job_of(heads, steps=8), replace(state, hold=Hold(lock, "ours")))
     assert state.steps() == [6, 4]
+
+
+def test_scores_of_another_release_are_not_ranked_with_todays():
+    history, network = History({5: {"accuracy_by_label": 0.9}}, 5), torch.nn.Linear(1, 1)
+    history.add(10, {"new": 0.1}, network, Validation((), None, lambda scores: scores["new"]))
+    assert history.best_step == 10

@@ -216,7 +216,7 @@ def test_a_trial_that_could_never_start_is_refused(nodes):
 
 def test_the_papers_recipe_has_none_of_the_presets_additions_and_follows_the_steps():
     preset = PRESETS["cpu"]
-    variants = sweeps_for("lscgan", preset, 80)["lscgan-recipes"]["variants"]
+    variants = sweeps_for("lscgan", preset, 90)["lscgan-recipes"]["variants"]
     assert [variant["train"]["steps"] for variant in variants.values()] == [30, 30]
     ours = METHODS["lscgan"](**preset.model["lscgan"] | variants["the paper's"]["model"])
     added = (
@@ -227,4 +227,4 @@ def test_the_papers_recipe_has_none_of_the_presets_additions_and_follows_the_ste
         ours.decay_share,
     )
     assert added == (0, 0, 0, 0, 0)
-    assert (ours.updates, ours.output_norm, ours.lambda_sty) == (4, True, 1)
+    assert (ours.generator, ours.updates, ours.output_norm, ours.lambda_sty) == ("paper", 4, True, 1)

@@ -1,13 +1,14 @@
 """Tiny projects, made by the real `styledial init`, and ways to look into them."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import torch
 from ruamel.yaml import YAML
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from pipeline import config
 from pipeline.experiment import Ingredients
@@ -53,6 +54,14 @@ def init_arguments(folder, *options, steps=10, **changes):
 
 def init(folder, *options, **changes):
     assert main(init_arguments(folder, *options, **changes)) == 0
+    return folder
+
+
+def emboldened(project, folder):
+    """A copy of its model. After ten steps that is still near the identity, which hides faults."""
+    file = shutil.copytree(project / "runs/lscgan/model", folder) / "translator.safetensors"
+    weights = {n: w * (8 if ".outputs." in n else 1) for n, w in load_file(file).items()}
+    save_file(weights, file)
     return folder
 
 

@@ -92,10 +92,11 @@ def test_the_report_has_the_mean_and_the_spread_over_seeds(swept):
         for n in (0, 1)
     )
     table = (swept / f"reports/tables/{ABLATION}.continuity.csv").read_text()
-    plain, odd, failed, real = csv.DictReader(table.splitlines())
+    plain, odd, failed, *baselines = csv.DictReader(table.splitlines())
     assert float(plain["dial_error_dinov2"]) == pytest.approx((a + b) / 2, rel=1e-5)
     assert float(plain["dial_error_dinov2_sd"]) == pytest.approx(abs(a - b) / 2**0.5, rel=1e-5)
-    assert (odd["name"], failed["seeds"], real["name"]) == (f"'{ODD}", "0", "Real photos")
+    assert (odd["name"], failed["seeds"]) == (f"'{ODD}", "0")
+    assert [row["name"] for row in baselines] == ["Real photos", "Untouched sources", "Chance"]
     page = (swept / "reports/index.html").read_text()
     assert "diverges, seed 1 failed: Training diverged" in page
     assert "<b>" not in page

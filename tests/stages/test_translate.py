@@ -1,17 +1,17 @@
 import json
-import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from tests.stages.projects import emboldened
 from tests.tiny import write_photo
 
 
 @pytest.fixture
 def model(project, tmp_path):
     """Away from its project, because it must need nothing else."""
-    return shutil.copytree(project / "runs/lscgan/model", tmp_path / "model")
+    return emboldened(project, tmp_path / "model")
 
 
 @pytest.fixture

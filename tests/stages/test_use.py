@@ -22,7 +22,7 @@ from tests.tiny import write_photo
 @pytest.fixture
 def model(project, tmp_path):
     """As if it had been trained on faces."""
-    folder = shutil.copytree(project / "runs/lscgan/model", tmp_path / "model")
+    folder = projects.emboldened(project, tmp_path / "model")
     about = json.loads((folder / "model.json").read_text())
     (folder / "model.json").write_text(json.dumps(about | {"framing": {"front": [0, 0, 1.2]}}))
     return folder
