@@ -60,18 +60,24 @@ experiments:
       beta2: 0.99
       weight_decay: 0.0
       r1_every: 8
-      lambda_r1: 0.03
+      lambda_r1: 0.3
       lambda_sty: 0.0
       lambda_cyc: 0.0
       lambda_ds: 0.0
-      lambda_domain: 1.6
-      lambda_keep: 1.5
-      lambda_own: 4.0
+      # Drawings are easier for the critics than photos, so the source is held more firmly.
+      lambda_domain: 0.3
+      lambda_source: 0.0
+      lambda_pixels: 2.0
+      lambda_content: 6.0
+      lambda_keep: 3.0
+      lambda_own: 10.0
+      lambda_flow: 1.0
+      lambda_smooth: 12.0
       lambda_cdc: 1.0
       lambda_tam: 1.0
       lambda_ccc: 1.0
     train:
-      steps: 2000
+      steps: 2500
       batch_size: 4
       seed: 0
       crop: 0.0

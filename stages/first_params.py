@@ -16,7 +16,7 @@ from stages.paper_sweeps import sweeps_for
 from stages.presets import Preset, preset_for
 from stages.sources import ALPHA, Source
 
-SIZE_STEP = 16  # every preset's networks take its multiples
+SMALLEST_SIZE, SIZE_STEP = 32, 16  # every preset's networks take these sizes
 
 
 def first_params(
@@ -63,7 +63,7 @@ def first_params(
 def _dataset(source: Source, preset: Preset, side: int | None) -> dict[str, Any]:
     dataset = asdict(DatasetSettings(source.layout, table=source.table)) | preset.dataset
     if side and not preset.enlarges:
-        dataset["size"] = min(dataset["size"], max(side // SIZE_STEP, 1) * SIZE_STEP)
+        dataset["size"] = min(dataset["size"], max(side // SIZE_STEP * SIZE_STEP, SMALLEST_SIZE))
     if source.data:
         del dataset["count"], dataset["people"]
     return dataset

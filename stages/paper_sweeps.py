@@ -40,7 +40,7 @@ def sweeps_for(method: str, preset: Preset, steps: int | None = None) -> dict[st
         return {}
     space = {n: {"low": ours[n] / 10, "high": ours[n] * 10, "log": True} for n in lambdas}
     sweeps = {
-        f"{method}-ablations": {"changes": preset.trial, "seeds": [0, 1, 2], "variants": variants},
+        f"{method}-ablations": {"changes": {}, "seeds": [0, 1, 2], "variants": variants},
         f"{method}-lambdas": {"search": "optuna", "trials": 20, "space": {"model": space}},
     }
     if method in preset.race:

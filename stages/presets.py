@@ -15,7 +15,6 @@ class Preset:
     train: dict[str, dict[str, Any]] = field(default_factory=dict)  # likewise
     validate: dict[str, Any] = field(default_factory=dict)
     evaluate: dict[str, Any] = field(default_factory=dict)
-    trial: dict[str, Any] = field(default_factory=dict)  # what an ablation changes in every trial
     papers: dict[str, Any] = field(default_factory=dict)  # by method: back to its paper's recipe
     race: dict[str, int] = field(default_factory=dict)  # our steps in the sweep against that recipe
     painted_size: int | None = None  # where a generator that paints its results anew uses the data
@@ -86,14 +85,13 @@ _SMALL_WASSERSTEIN = _HALF_HELD | {
     "beta2": 0.99,
 }
 _SMALL_ALPHA = {"features": 64, "width": 16, "max_width": 128, "rate": 1e-3, "label_smoothing": 0.3}
-_UNCALIBRATED = {"train": {"reader_steps": 0}}  # a reader would hide how the variants' dials differ
 _FROM_THE_HUB: dict[str, Any] = {"fid": "inception-tv", "lpips": "vgg"}
 
 
 def _papers(method: str, model: dict[str, Any], **train: Any) -> dict[str, Any]:
     """The changes that undo our recipe, and then give these settings."""
     defaults = {name: getattr(METHODS[method], name) for name in _WIDE}
-    return {"model": defaults | model, "train": train | {"reader_steps": 0}}
+    return {"model": defaults | model, "train": train}
 
 
 PRESETS = {
@@ -110,7 +108,7 @@ PRESETS = {
         train={
             **dict.fromkeys(
                 STARGAN2S,
-                _SHORT | {"steps": 9000, "batch_size": 4, "ema": 0.998, "reader_steps": 1000},
+                _SHORT | {"steps": 9000, "batch_size": 4, "ema": 0.998},
             ),
             "alpha": {
                 "steps": 4000,
@@ -123,7 +121,6 @@ PRESETS = {
         },
         validate={"fid": "none", "times": 3, "photos": 64, "dial_photos": 8},
         evaluate=_FROM_THE_HUB | {"photos": 300, "styles": 2, "pictures": 240, "dial_photos": 16},
-        trial=_UNCALIBRATED,
         papers={
             **{
                 method: _papers(
@@ -148,16 +145,12 @@ PRESETS = {
             **dict.fromkeys(_WASSERSTEIN, _HALF_HELD),
         },
         train={
-            **{
-                m: {"steps": 50_000, "crop": 0.0, "ema_warmup": True, "reader_steps": 3000}
-                for m in STARGAN2S
-            },
+            **{m: {"steps": 50_000, "crop": 0.0, "ema_warmup": True} for m in STARGAN2S},
             "alpha": {"steps": 20_000, "batch_size": 48},
             **{m: {"steps": 100_000, "batch_size": 8, "ema": 0.99} for m in _WASSERSTEIN},
         },
         validate={"fid": "inception-tv"},
         evaluate=_FROM_THE_HUB,
-        trial=_UNCALIBRATED,
         papers={
             method: _papers(method, {"r1_every": 4, "ds_steps": 43_000}, steps=30_000, crop=0.5)
             for method in STARGAN2S

@@ -176,7 +176,7 @@ def _kept(change: Tensor, flow: Tensor, lambda_flow: float, nearness: Tensor) ->
 
 
 def _visible_difference(a: Tensor, b: Tensor) -> Tensor:
-    """Neither colour nor faint texture counts, and no pair can make up for another that is alike."""
+    """Neither colour nor faint texture counts, and no pair can make up for one that is alike."""
     difference = functional.avg_pool2d(
         (a - b).mean(1, keepdim=True), max(min(a.shape[2:]) // VISIBLE, 1)
     )

@@ -52,6 +52,11 @@ def test_every_size_that_is_accepted_comes_back_at_that_size(width, height):
     )
 
 
+def test_a_size_that_the_networks_cannot_halve_is_refused():
+    with pytest.raises(ValueError, match="multiples of 8"):
+        LscGanSettings(bottleneck=8).check_size(36, 36)
+
+
 @pytest.fixture(params=tiny.LSCGAN_VARIANTS)
 def translator(request):
     torch.manual_seed(0)

@@ -25,7 +25,7 @@ OURS = "experiments.heads-lscgan"
         (f"{OURS}.train.precision", "half", "'bfloat16'"),
         ("experiments.stargan2.model.lambda_cdc", 1, "stargan2.model.lambda_cdc is not a setting"),
         ("experiments.a b", {}, "has the name 'a b'"),
-        ("datasets.heads.size", 36, "multiples of 8"),
+        ("datasets.heads.size", 38, "multiples of 4"),
         ("datasets.heads.size", 10**5, "size must be between"),
         ("datasets.heads.layout", "head", "Did you mean heads?"),
         ("datasets.heads.label", "agee", "Did you mean age?"),

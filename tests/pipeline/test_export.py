@@ -16,7 +16,6 @@ from tests import sandbox, tiny
 CPU, TASK = torch.device("cpu"), Task(16, 24, 4)
 DIAL = Dial(("0-6", "a|b", "20-39", "40+"), True, (3, 10, 30, 60), "years")
 TARGETS = [-20, 3, 17.5, 60, 135]
-CALIBRATED = ("quick", "editing")
 ELSEWHERE = """
 import sys
 sys.modules.update(dict.fromkeys(["models", "pipeline", "stages"]))
@@ -44,17 +43,18 @@ def saved(name, folder):
     picker = frozen(Classifier(TASK.domains), CPU) if translator.needs_domain else None
     method = "lscgan" if name in ("without-fm", "quick", "editing") else name
     calibration = None
-    if name in CALIBRATED:
+    if name == "quick":
         calibration = Calibration(frozen(Regressor(torch.tensor([0.0, 60])), CPU), DIAL.marks)
     Model(method, settings, TASK, DIAL, {}, translator, picker, None, calibration).save(folder)
     return Model.load(folder, CPU)
 
 
-SLOW = ("quick", "lscgan", "stargan2", "without-fm", "dosgan", "stargan")
+SLOW = ("lscgan", "stargan2", "without-fm", "dosgan", "stargan")
 
 
 @pytest.mark.parametrize(
-    "name", ["editing", "dosgan-c", *(pytest.param(n, marks=pytest.mark.full) for n in SLOW)]
+    "name",
+    ["editing", "quick", "dosgan-c", *(pytest.param(n, marks=pytest.mark.full) for n in SLOW)],
 )
 def test_both_formats_match_the_model_at_any_batch_size(name, tmp_path):
     model, out = saved(name, tmp_path / "model"), tmp_path / "out"
@@ -68,7 +68,7 @@ def test_both_formats_match_the_model_at_any_batch_size(name, tmp_path):
         expected = model.draw(t.encode(photo), torch.cat(styles), aims).clamp(-1, 1)
         assert expected.std() > 0.05
         plain = t.decode(t.encode(photo), torch.cat(styles)).clamp(-1, 1)
-        assert ((expected - plain).abs().max() > 0.01) == (name in CALIBRATED)
+        assert ((expected - plain).abs().max() > 0.01) == (name == "quick")
         np.savez(out / file, photo=photo, **inputs, expected=expected)
 
     styles = [t.style_from_noise(p, z[None]) for p, z in zip(positions, noise, strict=True)]

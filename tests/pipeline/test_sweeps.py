@@ -83,7 +83,10 @@ def test_the_ablations_are_the_papers_experiments(name, wiring, same):
         ({"variants": {"a": {"model": {"lambda_tan": 0}}}}, "Did you mean lambda_tam?"),
         ({"variants": {"a": {"model": 3}}}, "variants.a.model must be a mapping"),
         ({"variants": {"a": {"method": "dosgan", "model": {"width": 8}}}}, "needs an α"),
-        ({"variants": {"a": {"model": {"bottleneck": 32}}}}, "does not suit sweeps.s.variants.a"),
+        (
+            {"variants": {"a": {"model": {"generator": "paper", "bottleneck": 128}}}},
+            "does not suit sweeps.s.variants.a",
+        ),
         ({"variants": {"a": {}}, "changes": {"train": {"step": 1}}}, "s.changes.train.step is not"),
         ({"space": {"model": {"rate": [1]}}, "seeds": [0]}, "seeds go with variants"),
         ({"space": {"evaluate": {"photos": [5]}}}, "'model' or 'train'"),
@@ -227,4 +230,9 @@ def test_the_papers_recipe_has_none_of_the_presets_additions_and_follows_the_ste
         ours.decay_share,
     )
     assert added == (0, 0, 0, 0, 0)
-    assert (ours.generator, ours.updates, ours.output_norm, ours.lambda_sty) == ("paper", 4, True, 1)
+    assert (ours.generator, ours.updates, ours.output_norm, ours.lambda_sty) == (
+        "paper",
+        4,
+        True,
+        1,
+    )
