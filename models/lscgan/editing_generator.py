@@ -96,7 +96,8 @@ class EditingGenerator(nn.Module):
         detail = source - resized(smoothed(functional.avg_pool2d(source, 2)), source)
         warped, detail = functional.grid_sample(
             torch.cat([source, detail], 1).contiguous(),
-            (self.grid + flow).permute(0, 2, 3, 1),
+            # A diverged run's NaN would crash the gradient's kernel, before any loss could name it.
+            (self.grid + flow).nan_to_num().permute(0, 2, 3, 1),
             padding_mode="border",
             align_corners=False,
         ).chunk(2, dim=1)
