@@ -139,9 +139,8 @@ class EditingGenerator(nn.Module):
         """Relative changes of the light and of the fine detail [B, 1, H, W], and added colour."""
         # The outermost cells repeat their neighbours, since the critics hardly see marks there.
         inner = self.outputs["smooth"](h).to(source.dtype)[..., 1:-1, 1:-1]
-        light, sharpness, shift = functional.pad(inner, (1, 1, 1, 1), "replicate").split(
-            [1, 1, 3], 1
-        )
+        padded = functional.pad(inner, (1, 1, 1, 1), "replicate")
+        light, sharpness, shift = padded.split([1, 1, 3], 1)
         # This is the only part that can change a hue, and so a grey photo stays grey.
         chroma = (source - source.mean(1, keepdim=True)).abs().mean((1, 2, 3), keepdim=True)
         grey = shift.mean(1, keepdim=True)

@@ -58,8 +58,8 @@ def _on_model(evaluation: Evaluation) -> list[str]:
         found, idle = (scores.get(f"kid_{DINOV2}_{w}", math.nan) for w in (way, UNCHANGED))
         if found > idle - LEAST_GAIN * abs(idle):
             lines.append(
-                f"{start} in realism: its results' KID on DINOv2 is {found:.3g}, and that of the "
-                f"untouched sources {idle:.3g}."
+                f"{start} in realism: KID ×1000 on DINOv2 is {1000 * found:.0f} for its results, "
+                f"and {1000 * idle:.0f} for the untouched sources."
             )
     return lines
 

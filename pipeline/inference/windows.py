@@ -121,10 +121,8 @@ def _change(window: Window, result: Result, detail: bool) -> np.ndarray:
     if not (detail and enlarges):
         return change
     if warp := result.warp:  # such fine detail may fade, but raising it would only raise the noise
-        kept, fine = (
-            warp.gain.clip(0, 1),
-            _warped(window.cut, sized(warp.flow)) - sized(warp.warped),
-        )
+        kept = warp.gain.clip(0, 1)
+        fine = _warped(window.cut, sized(warp.flow)) - sized(warp.warped)
     else:
         kept, fine = _agreement(window.seen, result.pixels), window.cut - sized(window.seen)
     fine *= sized(kept)[..., None]

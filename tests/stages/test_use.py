@@ -136,7 +136,7 @@ def test_a_training_starts_from_a_model_with_other_domains(styledial, project, t
     uses = config.load(new / "params.yaml").uses()
     assert {use.stage for use in uses if use.experiment.train.start_from} == {"train"}
 
-    projects.edit(new, "experiments.lscgan.model.max_width", 6)
+    projects.edit(new, "experiments.lscgan.model.max_width", 5)
     assert "networks differ" in sandbox.run(f"{styledial_in} train", new, status=1).output
     projects.edit(new, "experiments.lscgan.train.start_from", "runs/lscgan/model")
     with pytest.raises(UserError, match="which the stages replace"):
