@@ -68,7 +68,7 @@ class DialMethod(TranslationMethod):
         return Phase(name, trains, loss, terms)
 
     def _continuity(self, batch: Batch, anchors: Tensor) -> Terms:
-        """LSC-GAN's equation 5. They reach only F, Y and O, so one summed loss is exact."""
+        """Equation 5's added terms. They reach only F, Y and O, so one summed loss is exact."""
         s, editors = self.settings, self.translator.editors
         if editors is None or not isinstance(s, LscGanSettings):
             return {}

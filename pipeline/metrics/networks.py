@@ -4,6 +4,7 @@ Their libraries take seconds to import, so each is imported only where a network
 """
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from unittest import mock
 
@@ -12,7 +13,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from models.layers import frozen
+from models.layers import frozen, imagenet_normalised
 
 
 class Inception:
@@ -21,11 +22,10 @@ class Inception:
     def __init__(self, name: str, weights: Path, device: torch.device) -> None:
         from pytorch_fid import inception
         from torchvision.models import inception_v3
-        from torchvision.transforms import Normalize
 
         self.name, self.key = name, name.replace("-", "_")
         self.at_once = 4 if device.type == "cpu" else 64
-        self.normalise: nn.Module = nn.Identity()
+        self.normalise: Callable[[Tensor], Tensor] = nn.Identity()
         if name == "inception":  # its loader finds the verified file in torch's cache
             network = inception.InceptionV3(normalize_input=False)
         else:
@@ -33,8 +33,7 @@ class Inception:
             trunk.load_state_dict(load_file(weights))
             with mock.patch.object(inception, "fid_inception_v3", lambda: trunk):
                 network = inception.InceptionV3(normalize_input=False)
-            # ImageNet's statistics, for values from -1 to 1.
-            self.normalise = Normalize((-0.030, -0.088, -0.188), (0.458, 0.448, 0.450))
+            self.normalise = imagenet_normalised
         self.network = frozen(network, device)
 
     def __call__(self, pictures: Tensor) -> Tensor:
