@@ -68,7 +68,7 @@ def parser() -> argparse.ArgumentParser:
     options.add_argument("--size", type=int, help="of a picture's side; the paper's by default")
     options.add_argument("--domains", type=int, default=2)
     options.add_argument("--photos", type=int, default=4, help="of each domain; at least 4")
-    options.set_defaults(method="stargan2", batch=None)
+    options.set_defaults(method="stargan2", preset="paper", batch=None)
     return options
 
 

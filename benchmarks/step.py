@@ -1,4 +1,7 @@
-"""Whole training iterations, ours and an official program's. For DosGAN a lap is five of them."""
+"""Whole training iterations, ours and an official program's.
+
+A lap is one cycle of them: five for DosGAN, and up to the next R1 where that is lazy.
+"""
 
 import argparse
 import copy
@@ -55,7 +58,7 @@ def parser() -> argparse.ArgumentParser:
     about = "of ours alone; auto is bfloat16 where the processor has it"
     options.add_argument("--precision", choices=("auto", "float32"), default="auto", help=about)
     options.add_argument("--compile", action=argparse.BooleanOptionalAction)
-    options.add_argument("--cuda-graphs", action="store_true")
+    options.add_argument("--cuda-graphs", action=argparse.BooleanOptionalAction)
     return options
 
 
@@ -67,10 +70,11 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
     if options.peer:
         peer = peers.of(work.method, options.peer)
         contenders["official"] = partial(peer.train, options.peer.resolve(), work)
-    else:
+    elif options.preset == "paper":
         contenders["plain"] = partial(plain, work)
     about = {"method": work.method, "size": work.task.width, "batch": work.loop.batch_size}
-    return about | {"precision": options.precision} | duel.duel(contenders, options)
+    about |= {"iterations_a_lap": work.cycle, "precision": options.precision}
+    return about | duel.duel(contenders, options)
 
 
 if __name__ == "__main__":

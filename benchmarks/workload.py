@@ -1,4 +1,4 @@
-"""A method with its paper's networks, and random batches for it."""
+"""A method with its paper's networks or a preset's, and random batches for it."""
 
 import argparse
 import time
@@ -8,19 +8,21 @@ from functools import partial
 import torch
 
 from models.catalog import METHODS
-from models.dosgan.settings import AlphaSettings, DosGanSettings, WassersteinSettings
+from models.dosgan.settings import AlphaSettings, DosGanSettings
 from models.method import Batch, Needs
 from models.settings import MethodSettings, Task
 from pipeline.training.classifiers import local_device
 from pipeline.training.loop import ALONE, PLAIN, Trainer
-from pipeline.training.settings import Execution, LoopSettings
+from pipeline.training.settings import Execution, LoopSettings, TrainSettings
 from pipeline.training.team import Team
+from stages.presets import PRESETS, preset_for
 
 
 def add_options(options: argparse.ArgumentParser) -> argparse.ArgumentParser:
     options.add_argument("--method", choices=METHODS, required=True)
-    options.add_argument("--size", type=int, help="of a picture's side; the paper's by default")
-    options.add_argument("--batch", type=int, help="the paper's by default")
+    options.add_argument("--preset", choices=PRESETS, default="paper")
+    options.add_argument("--size", type=int, help="of a picture's side; the preset's by default")
+    options.add_argument("--batch", type=int, help="the preset's by default")
     options.add_argument("--domains", type=int, default=6)
     return options
 
@@ -34,19 +36,20 @@ class Workload:
 
     @classmethod
     def of(cls, options: argparse.Namespace) -> "Workload":
-        settings = METHODS[options.method]()
+        method, preset = options.method, preset_for(options.preset, [options.method], "folders")
+        settings = METHODS[method](**preset.model.get(method, {}))
         if getattr(options, "peer", None) and isinstance(settings, DosGanSettings):
             # The official program's layers, which differ from its paper's.
             settings = replace(settings, merge_block=True, alpha=AlphaSettings(first_layer=False))
-        side = options.size or (128 if isinstance(settings, WassersteinSettings) else 256)
-        loop = LoopSettings(**settings.paper_training)
+        side = options.size or preset.dataset["size"]
+        loop: LoopSettings = TrainSettings(**settings.paper_training | preset.train.get(method, {}))
         loop = replace(loop, batch_size=options.batch or loop.batch_size)
-        return cls(options.method, settings, Task(side, side, options.domains), loop)
+        return cls(method, settings, Task(side, side, options.domains), loop)
 
     @property
     def cycle(self) -> int:
         """The iterations after which the phases repeat."""
-        return getattr(self.settings, "generator_every", 1)
+        return getattr(self.settings, "generator_every", getattr(self.settings, "r1_every", 1))
 
     def batch(self, needs: Needs, size: int) -> Batch:
         task, device = self.task, local_device()

@@ -12,18 +12,39 @@ import torch
 from torch import Tensor, nn
 
 QUINTIC, ROUNDS = (3.4445, -4.775, 2.0315), 4
+# The zeros that may pad a matrix to its batch's shape. On a GPU a small layer costs its dozens of
+# kernel launches and next to nothing else. On a CPU only equal shapes share a batch.
+GPU_PADDING = 2**20
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """By Newton-Schulz rounds. Singular values above 1% of the norm end between 0.68 and 1.21."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """[N, rows, columns], by Newton-Schulz rounds, which cost least if the rows are the fewer.
+
+    Singular values above 1% of a matrix's norm end between 0.68 and 1.21.
+    """
     a, b, c = QUINTIC
-    matrix = matrix / (matrix.norm() + 1e-12)
+    x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
     for _ in range(ROUNDS):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+def orthogonalised_in_batches(matrices: list[Tensor], padding: int) -> list[Tensor]:
+    """Of any shapes. Rows and columns of zeros change no result, so shapes can share a batch."""
+    wide = [matrix.T if len(matrix) > matrix.shape[1] else matrix for matrix in matrices]
+    waiting, found = sorted(range(len(wide)), key=lambda i: -wide[i].numel()), {}
+    while waiting:
+        rows, columns = wide[waiting[0]].shape
+        fitting = (i for i in waiting if len(wide[i]) <= rows and wide[i].shape[1] <= columns)
+        members = [i for i in fitting if rows * columns - wide[i].numel() <= padding]
+        batch = wide[0].new_zeros(len(members), rows, columns)
+        for place, i in zip(batch, members, strict=True):
+            place[: len(wide[i]), : wide[i].shape[1]] = wide[i]
+        for result, i in zip(orthogonalised(batch), members, strict=True):
+            found[i] = result[: len(wide[i]), : wide[i].shape[1]]
+        waiting = [i for i in waiting if i not in found]
+    return [found[i] if wide[i] is matrix else found[i].T for i, matrix in enumerate(matrices)]
 
 
 class AdamAndMuon(torch.optim.Adam):
@@ -50,15 +71,26 @@ class AdamAndMuon(torch.optim.Adam):
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups[1:]:
-            for weight in (weight for weight in group["params"] if weight.grad is not None):
-                grad = weight.grad
-                if self.momentum:
-                    if not (state := self.state[weight]):
-                        state["momentum"] = torch.zeros_like(weight)
-                    grad = state["momentum"].lerp_(grad, 1 - self.momentum)
-                # Channels last, as a kernel lies in memory, so that nothing is copied.
-                kernel, slope = weight.movedim(1, -1), grad.movedim(1, -1).flatten(1)
-                gain = max(1, slope.shape[0] / slope.shape[1]) ** 0.5
-                kernel.sub_(orthogonalised(slope).reshape_as(kernel).mul_(gain * group["lr"]))
-                weight.grad = None  # so Adam passes it by
+            if weights := [weight for weight in group["params"] if weight.grad is not None]:
+                self._muon_step(weights, group["lr"])
         super().step()
+
+    def _muon_step(self, weights: list[Tensor], rate: float | Tensor) -> None:
+        grads = [weight.grad for weight in weights if weight.grad is not None]
+        if self.momentum:
+            for weight in (weight for weight in weights if not self.state[weight]):
+                self.state[weight]["momentum"] = torch.zeros_like(weight)
+            means = [self.state[weight]["momentum"] for weight in weights]
+            torch._foreach_lerp_(means, grads, 1 - self.momentum)
+            grads = means
+        # Channels last, as a kernel lies in memory, so that nothing is copied.
+        slopes = [grad.movedim(1, -1).flatten(1) for grad in grads]
+        steps = orthogonalised_in_batches(slopes, GPU_PADDING if weights[0].is_cuda else 0)
+        for weight, step in zip(weights, steps, strict=True):
+            kernel, gain = weight.movedim(1, -1), max(1, len(step) / step.shape[1]) ** 0.5
+            step = step.unflatten(1, kernel.shape[1:])
+            if isinstance(rate, Tensor):  # a replayed iteration reads it from the device
+                kernel.addcmul_(step, rate, value=-gain)
+            else:
+                kernel.sub_(step, alpha=gain * rate)
+            weight.grad = None  # so Adam passes it by

@@ -33,7 +33,8 @@ def test_a_folder_that_is_not_the_peer_is_refused(tmp_path):
 
 
 def test_the_gpu_command_asks_each_benchmark_in_its_own_words():
-    lines = list(gpu.timings(Path("a"), Path("b")))
-    assert {module for module, *_ in lines} == {"step", "styles", "protocol"}
+    given = gpu.parser().parse_args(["--project=p", "--stargan2=a", "--dosgan=b"])
+    lines = list(gpu.commands(given))
+    assert len({module for module, *_ in lines}) == 5
     for module, *words in lines:
-        assert import_module(f"benchmarks.{module}").parser().parse_args(words).peer
+        import_module(f"benchmarks.{module}").parser().parse_args(words)

@@ -31,9 +31,10 @@ def classifier(features: Tensor, classes: np.ndarray, count: int, steps: int) ->
     """Logits for `count` classes. A class without photos is never the answer."""
     from sklearn.linear_model import LogisticRegression  # slow to import
 
-    fitted = LogisticRegression(C=INVERSE_PENALTY, max_iter=steps)
+    fitted = LogisticRegression(max_iter=steps)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of few steps or photos
-        fitted.fit(features.double().numpy(), classes, _balanced(classes))
+        # In the weights, since scikit-learn's releases name the penalty differently.
+        fitted.fit(features.double().numpy(), classes, INVERSE_PENALTY * _balanced(classes))
     weight, bias = np.zeros((count, features.shape[1])), np.full(count, -np.inf)
     bias[fitted.classes_] = 0
     rows = fitted.classes_[-len(fitted.coef_) :]  # of two classes, only the second has a row

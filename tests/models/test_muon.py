@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from models.muon import AdamAndMuon, orthogonalised
+from models.muon import AdamAndMuon, orthogonalised, orthogonalised_in_batches
 
 
 @given(st.integers(1, 20), st.integers(1, 20), st.floats(1e-6, 1e6), st.integers(0, 99))
@@ -15,13 +15,21 @@ def test_the_directions_stay_and_their_strengths_become_alike(rows, columns, sca
     random = torch.randn(rows, columns, generator=generator, dtype=torch.float64)
     u, _, v = torch.linalg.svd(random, full_matrices=False)
     strengths = scale * torch.logspace(0, -1.5, len(v), dtype=torch.float64)
-    found = u.T @ orthogonalised(u * strengths @ v) @ v.T
+    found = u.T @ orthogonalised((u * strengths @ v)[None])[0] @ v.T
     torch.testing.assert_close(found, found.diag().diag())
     assert 0.68 < found.diag().min() <= found.diag().max() < 1.21
 
 
 def test_no_gradient_is_no_step():
-    assert not orthogonalised(torch.zeros(3, 5)).any()
+    assert not orthogonalised(torch.zeros(1, 3, 5)).any()
+
+
+@given(st.lists(st.tuples(st.integers(1, 6), st.integers(1, 6)), max_size=8), st.integers(0, 40))
+def test_sharing_a_batch_changes_no_matrix(shapes, padding):
+    generator = torch.Generator().manual_seed(0)
+    matrices = [torch.randn(shape, generator=generator, dtype=torch.float64) for shape in shapes]
+    alone = [orthogonalised(matrix[None])[0] for matrix in matrices]
+    torch.testing.assert_close(orthogonalised_in_batches(matrices, padding), alone)
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
@@ -54,4 +62,5 @@ def test_with_momentum_a_kernel_moves_along_the_running_mean_of_its_gradients():
     for layer.weight.grad in (first, second):
         before = layer.weight.detach().clone()
         optimizer.step()
-    torch.testing.assert_close(before - layer.weight, 0.1 * orthogonalised(0.75 * first + second))
+    (direction,) = orthogonalised((0.75 * first + second)[None])
+    torch.testing.assert_close(before - layer.weight, 0.1 * direction)

@@ -10,7 +10,7 @@ from torch._dynamo.utils import counters
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from benchmarks import gpu
+from benchmarks import agreement
 from pipeline.errors import UserError
 from pipeline.training import compiling
 from pipeline.training.loop import Trainer
@@ -55,7 +55,7 @@ def recorded_on_the_cpu():
 
 
 def trained(settings, *, replays=False, **execution):
-    loop = LoopSettings(steps=gpu.STEPS, precision="float64", ema=0.9, ema_warmup=True)
+    loop = LoopSettings(steps=agreement.STEPS, precision="float64", ema=0.9, ema_warmup=True)
     trainer = Trainer(
         partial(settings.build, tiny.TASK), loop, CPU, execution=Execution(**execution)
     )
@@ -111,9 +111,10 @@ def test_the_networks_compile_whole_and_once(name, parts, in_one_way, traced_onl
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["lscgan", "dosgan-c"])
 def test_generated_code_passes_the_checks_that_are_for_a_gpu(name):
-    found = list(gpu.disagreements(name, CPU, {"compiled": gpu.WAYS["compiled"]}))
-    assert len(found) == len(gpu.CHECKS)
-    assert all(error <= limit for _, error, limit in found), found
+    ways = {"compiled": agreement.WAYS["compiled"]}
+    found = [f for kind in agreement.CHECKS for f in agreement.findings(name, kind, CPU, ways)]
+    assert len(found) == 3
+    assert all(finding.passes for finding in found), found
 
 
 def test_without_a_compiler_the_default_runs_and_a_wish_is_refused(monkeypatch):
