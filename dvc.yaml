@@ -1,13 +1,20 @@
-# The stages follow `plan` in params.yaml. Each lists only the settings and the code that it uses.
+# The stages follow `plan` in params.yaml. Each lists only the settings that it uses.
 stages:
+  # Checks params.yaml, and notes the inputs that DVC cannot see, such as linked folders.
+  watch:
+    cmd: styledial watch
+    always_changed: true
+    outs:
+      - .styledial/watched:
+          cache: false
+          persist: true
+
   draw:
     foreach: ${plan.draw}
     do:
       cmd: styledial shard '${item}'
       deps:
-        - pipeline/datasets
-        - pipeline/shards/manifest.py
-        - pipeline/shards/writer.py
+        - .styledial/watched/shard-${item}.json
       params:
         - datasets.${item}
       outs:
@@ -18,10 +25,8 @@ stages:
     do:
       cmd: styledial shard '${key}'
       deps:
+        - .styledial/watched/shard-${key}.json
         - ${item}
-        - pipeline/datasets
-        - pipeline/shards/manifest.py
-        - pipeline/shards/writer.py
       params:
         - datasets.${key}
       outs:
@@ -32,13 +37,8 @@ stages:
     do:
       cmd: styledial pretrain '${key}'
       deps:
+        - .styledial/watched/pretrain-${key}.json
         - prepared/${item[0]}
-        - models
-        - pipeline/pixels.py
-        - pipeline/pretraining.py
-        - pipeline/shards
-        - pipeline/training
-        - pipeline/weights.py
       params:
         - alphas.${key}
       outs:
@@ -52,19 +52,9 @@ stages:
     do:
       cmd: styledial train '${key}'
       deps:
+        - .styledial/watched/train-${key}.json
         - prepared/${item[0]}
         - prepared/${item[-1]}  # its α, if it has one
-        - models
-        - pipeline/evaluation
-        - pipeline/experiment.py
-        - pipeline/inference/calibration.py
-        - pipeline/inference/faces.py
-        - pipeline/inference/model.py
-        - pipeline/metrics
-        - pipeline/pixels.py
-        - pipeline/shards
-        - pipeline/training
-        - pipeline/weights.py
       params:
         - experiments.${key}.method
         - experiments.${key}.model
@@ -78,17 +68,9 @@ stages:
     do:
       cmd: styledial evaluate '${key}'
       deps:
+        - .styledial/watched/evaluate-${key}.json
         - prepared/${item[0]}
         - runs/${key}/model
-        - models
-        - pipeline/evaluation
-        - pipeline/inference/calibration.py
-        - pipeline/inference/model.py
-        - pipeline/metrics
-        - pipeline/pixels.py
-        - pipeline/shards
-        - pipeline/training
-        - pipeline/weights.py
       params:
         - experiments.${key}.evaluate
       outs:
@@ -115,20 +97,9 @@ stages:
     do:
       cmd: styledial sweep '${key}'
       deps:
+        - .styledial/watched/sweep-${key}.json
         - prepared/${item[1]}
         - prepared/${item[-1]}  # its α, if it has one
-        - models
-        - pipeline/evaluation
-        - pipeline/experiment.py
-        - pipeline/inference/calibration.py
-        - pipeline/inference/faces.py
-        - pipeline/inference/model.py
-        - pipeline/metrics
-        - pipeline/pixels.py
-        - pipeline/shards
-        - pipeline/sweeps
-        - pipeline/training
-        - pipeline/weights.py
       params:
         - experiments.${item[0]}
         - sweeps.${key}
@@ -146,9 +117,10 @@ stages:
   report:
     cmd: styledial report
     deps:
+      - .styledial/watched/report-all.json
       - runs
-      - pipeline/report
     params:
       - plan
     outs:
-      - reports
+      - reports/index.html
+      - reports/tables

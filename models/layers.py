@@ -26,6 +26,15 @@ class Uninitialised(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
+class Grey(nn.Module):
+    """Pictures [B, 3, H, W] with their luminance in all channels."""
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        red, green, blue = pictures.unbind(1)
+        luminance = green + 0.299 * (red - green) + 0.114 * (blue - green)  # exact for a grey one
+        return torch.stack([luminance] * 3, 3).permute(0, 3, 1, 2)
+
+
 def row_at(table: Tensor, position: float | Tensor) -> Tensor:
     """table [N, S] -> [S], or [B, S] for positions [B]: linear between rows, and past the ends."""
     if len(table) == 1:

@@ -35,6 +35,7 @@ class Task:
     width: int
     height: int
     domains: int
+    grey: bool = False  # all three channels are equal, and must be so in results
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ class Assembly:
         device = next(translator.parameters()).device
         picker = self.picker(device) if translator.needs_domain else None
         model = Model(e.method, e.model, manifest.task, manifest.dial, {}, translator, picker)
-        return replace(model, calibration=self.calibration(device))
+        return replace(model, calibration=self.calibration(device), bits=manifest.bits)
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,8 @@ class Ingredients:
                 f"{where} lies in runs/, which the stages replace. Copy the model into starts/, "
                 "and name that. `dvc checkout` restores one that DVC has just removed."
             )
-        method, _, task, *_ = described(folder)
+        method, _, task, *_, digests = described(folder)
+        checkpoints.require_whole(folder / TRANSLATOR, digests)
         ours = replace(self.manifest.task, domains=task.domains)
         with Uninitialised():
             translator = experiment.model.build_translator(ours)

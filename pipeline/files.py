@@ -91,13 +91,13 @@ def read_versioned(path: Path, version: int, remedy: str) -> dict[str, Any]:
 
 
 def parse_versioned(data: bytes, source: object, version: int, remedy: str) -> dict[str, Any]:
-    """The contents of one of our JSON files, less its `format`, which must be `version`."""
+    """The contents of one of our JSON files, less its `format`, which is at most `version`."""
     try:
         contents = json.loads(data)
         found = contents.pop("format")
     except (ValueError, KeyError, TypeError, AttributeError):
         raise UserError(f"{source} is damaged. {remedy}") from None
-    if found != version:
+    if found not in range(1, version + 1):
         raise NewerFormatError(
             f"{source} has format {found}, and this styledial reads format {version}. "
             "Upgrade styledial."
@@ -139,5 +139,5 @@ def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
             return f"'{value}"  # a spreadsheet would run the name as a formula
         return f"{value:.6g}" if isinstance(value, float) else value
 
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         csv.writer(file).writerows(map(cell, row) for row in rows)

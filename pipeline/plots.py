@@ -11,6 +11,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pipeline.fonts import font_file
+
 LONGEST_NAME = 28
 STYLE: Any = {
     "text.parse_math": False,
@@ -32,6 +34,8 @@ def drawing(path: Path) -> Iterator[Axes]:
 
 def legend(axes: Axes, handles: Mapping[str, Artist]) -> None:
     names = [n if len(n) <= LONGEST_NAME else f"{n[: LONGEST_NAME - 1]}…" for n in handles]
-    axes.legend(
+    drawn = axes.legend(
         list(handles.values()), names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
     )
+    for text in drawn.get_texts():
+        text.get_fontproperties().set_file(font_file(text.get_text()))

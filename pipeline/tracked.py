@@ -46,6 +46,7 @@ class Training:
     job: Job
     settings: dict[str, Any]  # of the method, and of its validation
     start: dict[str, str] = field(default_factory=dict)  # any weights that it begins with
+    code: str = ""  # in place of the job's, where more than the training's own shapes the outcome
 
     @property
     def _sources(self) -> dict[str, Any]:
@@ -54,7 +55,7 @@ class Training:
             "dataset": self.dataset,
             "train": asdict(self.job.train),
             "data": self.job.shards.files[MANIFEST][:16],
-            "code": self.job.code,
+            "code": self.code or self.job.code,
             **self.start,
         }
 

@@ -1,7 +1,9 @@
 """Which code is running."""
 
+import ast
 import platform
 import subprocess
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import import_module, metadata
@@ -10,30 +12,68 @@ from pathlib import Path
 from pipeline.files import file_digest, fingerprint
 
 CODE_ROOT = Path(__file__).parent.parent
-SHAPES_A_MODEL = (
-    "models/**/*.py",
-    "pipeline/training/*.py",
-    "pipeline/shards/*.py",
-    "pipeline/pixels.py",
-    "pipeline/weights.py",
+# What a result depends on is never listed: it is all that these modules and packages import.
+TRAINING = ("models", "pipeline.training")
+SCORING = ("pipeline.evaluation", "pipeline.experiment")
+# Imports are not followed into these, which check, carry and report, and change no result.
+PLUMBING = tuple(
+    f"pipeline.{name}"
+    for name in (
+        *("cluster", "storage", "tracking", "config", "plan", "project", "requirements"),
+        *("errors", "files", "interrupts", "progress", "redaction", "threads", "versions"),
+    )
 )
-SHAPES_A_SCORE = (
-    "pipeline/evaluation/*.py",
-    "pipeline/metrics/*.py",
-    "pipeline/inference/calibration.py",
-    "pipeline/pixels.py",
-    "pipeline/weights.py",
-)
+# The digests of released training code. Its checkpoints train on as they would have under it.
+RELEASED = ("fc229010750352ab",)
 
 
 @cache  # the code that a process has imported does not change when its files do
-def code_digest(patterns: tuple[str, ...] = SHAPES_A_MODEL) -> str:
-    """A hash of source files, committed or not: by default, those that weights depend on."""
-    digests: dict[tuple[str, Path], str] = {}
-    for package, _, pattern in (pattern.partition("/") for pattern in patterns):
+def code_digest(entries: tuple[str, ...] = TRAINING) -> str:
+    """A hash of source files, committed or not."""
+    files = [file for _, file in sorted(code_of(entries).items())]
+    templates = filter(Path.is_file, (file.with_suffix(".html") for file in files))
+    return fingerprint([*map(file_digest, [*files, *templates])])
+
+
+def code_of(entries: tuple[str, ...]) -> dict[str, Path]:
+    """The files of these modules and packages, and of all ours that they import, lazily too."""
+    modules, found = _modules({"models", "pipeline", *(e.partition(".")[0] for e in entries)}), {}
+    waiting = [name for name in modules if is_within(name, entries)]
+    while waiting:
+        name = waiting.pop()
+        if name in modules and name not in found and not is_within(name, PLUMBING):
+            found[name] = modules[name]
+            waiting += [*_imported(modules[name]), name.rpartition(".")[0]]
+    return found
+
+
+def is_within(module: str, packages: tuple[str, ...]) -> bool:
+    return f"{module}.".startswith(tuple(f"{package}." for package in packages))
+
+
+def _modules(packages: set[str]) -> dict[str, Path]:
+    found = {}
+    for package in packages:
         folder = Path(import_module(package).__path__[0])  # Ray ships each to a place of its own
-        digests |= {(package, p.relative_to(folder)): file_digest(p) for p in folder.glob(pattern)}
-    return fingerprint([digests[file] for file in sorted(digests)])
+        for file in folder.rglob("*.py"):
+            name = ".".join([package, *file.relative_to(folder).with_suffix("").parts])
+            found[name.removesuffix(".__init__")] = file
+    return found
+
+
+@cache
+def _imported(file: Path) -> list[str]:
+    def names(node: ast.AST) -> Iterator[str]:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):  # each name may be a module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif not isinstance(node, ast.expr):
+            for child in ast.iter_child_nodes(node):
+                yield from names(child)
+
+    found = [*names(ast.parse(file.read_bytes()))]
+    return found + [name.rpartition(".")[0] for name in found]
 
 
 def package_versions() -> dict[str, str]:

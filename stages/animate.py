@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline.datasets.decoding import UnreadableError
 from pipeline.errors import UserError
 from pipeline.inference.locate import located
-from pipeline.inference.outputs import require_unread
+from pipeline.inference.outputs import require_writable
 from pipeline.progress import progress, say
 from stages.references import read_references, references_in, style_like
 
@@ -26,6 +26,7 @@ def run(
     crop: bool,
     whole: bool,
     detail: bool,
+    force: bool,
 ) -> None:
     if out.suffix.lower() not in DEFAULTS:
         raise UserError(f"--out must end in .gif, .mp4, or .png for a strip, and is {out}.")
@@ -33,7 +34,9 @@ def run(
         raise UserError("Go through several targets, or through several references, not both.")
     if len(like) < 2 and len(to) == 1:
         raise UserError("It needs two stops: give more targets after --to, or none for all.")
-    require_unread([out], [photo, *(p for path in like for p in references_in(path))])
+    require_writable(
+        [out], [photo, *(p for path in like for p in references_in(path))], force=force
+    )
     usual_frames, usual_size = DEFAULTS[out.suffix.lower()]
     frames, size = frames or usual_frames, size or usual_size
 

@@ -7,11 +7,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from pipeline import config
-from pipeline.datasets.inspection import Inspection, inspect
+from pipeline.datasets.inspection import Inspection
 from pipeline.datasets.records import SPLITS
 from pipeline.datasets.scan import scan
 from pipeline.datasets.settings import DatasetSettings
 from pipeline.errors import UserError
+from pipeline.provenance import require_replaceable, save_png
 from stages.first_params import apply, first_params
 from stages.sources import source_of
 
@@ -26,25 +27,27 @@ def run(
     changes: list[str],
     sheet: Path | None,
     as_json: bool,
+    force: bool,
 ) -> None:
     source = source_of(path, layout, "PATH")
     assert source.data
     if sheet and sheet.resolve().is_relative_to(source.data.resolve()):
         raise UserError(f"{sheet} would lie among the pictures. Put it elsewhere.")
 
-    def settings(side: int | None) -> DatasetSettings:
-        params = first_params(source, None, ["stargan2"], preset, None, side=side)
+    if not sheet:
+        inside = Path.cwd().is_relative_to(source.data.resolve())
+        sheet = Path(tempfile.mkdtemp() if inside else "", SHEET)
+    require_replaceable([sheet], force=force)
+
+    def settings(usual: tuple[int, int] | None) -> DatasetSettings:
+        params = first_params(source, None, ["stargan2"], preset, None, usual=usual)
         for change in changes:
             apply(params, change)
         return config.read_dataset(params["datasets"][source.name], "dataset")
 
     scanned = scan(source.data, settings(None))
-    found = inspect(replace(scanned, settings=settings(scanned.usual_side())))
-
-    if not sheet:
-        inside = Path.cwd().is_relative_to(source.data.resolve())
-        sheet = Path(tempfile.mkdtemp() if inside else "", SHEET)
-    found.sheet().save(sheet, "PNG")
+    found = Inspection(replace(scanned, settings=settings(scanned.usual_size())))
+    save_png(found.sheet(), sheet)
     print(_json(found, sheet) if as_json else _text(found, sheet))
     if found.refusal:
         raise UserError(found.refusal)
@@ -56,6 +59,8 @@ def _json(found: Inspection, sheet: Path) -> str:
         for name, count in found.counts.items()
     ]
     about = {"domains": domains, "ordered": found.scan.ordered, "flip": found.scan.flip}
+    about |= {"size": found.scan.settings.shape, "grey": found.scan.grey, "bits": found.scan.bits}
+    about |= {"unit": found.scan.unit, "split": found.scan.split_rule}
     about |= {"skipped": [asdict(item) for item in found.scan.skipped], "sheet": str(sheet)}
     return json.dumps(about | {"problems": list(filter(None, [found.refusal, *found.warnings]))})
 
@@ -72,7 +77,8 @@ def _text(found: Inspection, sheet: Path) -> str:
     if len(counts) > MOST_ROWS:
         lines.insert(-1, f"and {len(counts) - MOST_ROWS} more domains")
     order = "are in order" if scan.ordered else "have no order, which LSC-GAN needs"
-    lines.append(f"\nThe domains {order}. Pictures are {'' if scan.flip else 'not '}mirrored.")
+    size = "{}×{}".format(*scan.settings.shape)
+    lines += [f"\nThe domains {order}. This preset trains at {size} pixels.", *found.findings]
     for fault, title in ((True, "Unusable"), (False, "Left out, at no loss")):
         if items := [item for item in scan.skipped if item.fault == fault]:
             lines.append(f"{title}: {len(items)}{', such as' * (len(items) > MOST_EXAMPLES)}")

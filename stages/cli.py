@@ -15,8 +15,9 @@ from pipeline.datasets.layouts import LAYOUTS
 from pipeline.errors import UserError, describe
 from pipeline.progress import say
 from pipeline.weights import DINOV2, FID_NETWORKS, LPIPS_NETWORKS, PRESETS_NETWORKS
-from stages.model_options import add_model_commands, natural
+from stages.model_options import add_force, add_model_commands, natural
 from stages.presets import PRESETS
+from stages.removed import way_back
 
 
 def add_set(command: argparse.ArgumentParser, about: str) -> None:
@@ -42,6 +43,7 @@ def parser() -> argparse.ArgumentParser:
     add_set(check, "as for init, such as dataset.quantiles=5")
     check.add_argument("--sheet", type=Path, metavar="FILE", help="default: styledial-check.png")
     check.add_argument("--json", dest="as_json", action="store_true")
+    add_force(check)
 
     init = command("init", "make a project, ready for `dvc repro`")
     init.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
@@ -89,6 +91,7 @@ def parser() -> argparse.ArgumentParser:
             about = "resume from a checkpoint even if other training code wrote it"
             stage.add_argument("--any-code", action="store_true", help=about)
 
+    command("watch", "check params.yaml, and note the inputs that DVC cannot see")
     push = command("push", "copy the stages' outputs to resources.storage")
     pull = command("pull", "get the stages' outputs from resources.storage")
     for copying in (push, pull):
@@ -142,10 +145,10 @@ def main(arguments: list[str] | None = None) -> int:
         with interrupts.handled():
             import_module(f"stages.{options.pop('command')}").run(**options)
     except KeyboardInterrupt:
-        say("styledial: interrupted.")
+        say(f"styledial: interrupted.{way_back()}")
         return 130
     except Exception as error:
-        say(_explained(error))
+        say(_explained(error) + way_back())
         return 1
     return 0
 

@@ -8,15 +8,15 @@ from models.catalog import METHODS
 from models.dosgan.settings import AlphaSettings, DosGanSettings
 from pipeline import config
 from pipeline.cluster.settings import Resources
+from pipeline.datasets.layouts import LAYOUTS
 from pipeline.datasets.settings import DatasetSettings
 from pipeline.errors import UserError, choices
 from pipeline.evaluation.settings import EvaluateSettings, ValidateSettings
 from pipeline.training.settings import LoggingSettings, LoopSettings, TrainSettings
 from stages.paper_sweeps import sweeps_for
 from stages.presets import Preset, preset_for
+from stages.sizes import size_for
 from stages.sources import ALPHA, Source
-
-SMALLEST_SIZE, SIZE_STEP = 32, 16  # every preset's networks take these sizes
 
 
 def first_params(
@@ -26,11 +26,11 @@ def first_params(
     preset_name: str,
     steps: int | None,
     papers: Collection[str] = (),
-    side: int | None = None,
+    usual: tuple[int, int] | None = None,
 ) -> dict[str, Any]:
     """`steps` replaces each experiment's steps, and is the most that α gets.
 
-    `side` is the usual shorter side of the main dataset's pictures, where that is known.
+    `usual` is the width and height of the main dataset's pictures, where that is known.
     """
     preset = preset_for(preset_name, methods, main.layout, papers)
     with_alpha = [method for method in methods if issubclass(METHODS[method], DosGanSettings)]
@@ -49,7 +49,7 @@ def first_params(
             "train": {m: [main.name, ALPHA] if m in with_alpha else [main.name] for m in methods},
             "sweep": {},
         },
-        "datasets": {name: _dataset(*source, side) for name, source in sources.items()},
+        "datasets": {name: _dataset(*source, usual) for name, source in sources.items()},
         "alphas": {ALPHA: _alpha(preset, steps)} if with_alpha else {},
         "experiments": {method: _experiment(method, preset, steps) for method in methods},
         "sweeps": {
@@ -60,10 +60,10 @@ def first_params(
     }
 
 
-def _dataset(source: Source, preset: Preset, side: int | None) -> dict[str, Any]:
+def _dataset(source: Source, preset: Preset, usual: tuple[int, int] | None) -> dict[str, Any]:
     dataset = asdict(DatasetSettings(source.layout, table=source.table)) | preset.dataset
-    if side and not preset.enlarges:
-        dataset["size"] = min(dataset["size"], max(side // SIZE_STEP * SIZE_STEP, SMALLEST_SIZE))
+    if usual and not (preset.enlarges and LAYOUTS[source.layout].paper):
+        dataset["size"] = size_for(dataset["size"], usual, enlarges=preset.enlarges)
     if source.data:
         del dataset["count"], dataset["people"]
     return dataset
@@ -131,5 +131,6 @@ def apply(params: dict[str, Any], change: str) -> None:
             raise UserError(f"--set {key}: {part} is not a setting. {choices(part, known)}")
         holders = [place for place in places if isinstance(place, dict) and part in place]
         places = [holder[part] for holder in holders]
-    for holder in holders:
-        holder[last] = config.read_yaml(text, f"--set {key}")
+    for holder in holders:  # YAML would take a pattern's braces for a mapping
+        as_typed = last == "pattern" and not text.startswith(("'", '"'))
+        holder[last] = text if as_typed else config.read_yaml(text, f"--set {key}")

@@ -6,12 +6,12 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from models.catalog import METHODS
 from pipeline import config
 from pipeline.datasets.domains import require_order
+from pipeline.datasets.records import is_picture
 from pipeline.datasets.scan import survey
+from pipeline.datasets.table import folder_of_pictures
 from pipeline.errors import UserError
 from pipeline.inference.locate import located
 from pipeline.project import PARAMS
@@ -77,9 +77,9 @@ def _make(
     recipe = earlier.recipe if earlier else recipe
 
     def settled(
-        papers: Collection[str], side: int | None = None
+        papers: Collection[str], usual: tuple[int, int] | None = None
     ) -> tuple[dict[str, Any], config.Config]:
-        params = first_params(main, other, methods, preset, steps, papers, side)
+        params = first_params(main, other, methods, preset, steps, papers, usual)
         if earlier:
             earlier.shape(params)
         plan_sweeps(params, sweeps)
@@ -99,10 +99,10 @@ def _make(
         found.require_few_faults()
     found = surveys[name]
     # A turn moves every pixel, and there the papers' recipe gives better pictures than ours.
-    if recipe is None and found.turns and preset != "paper" and set(methods) & set(STARGAN2S):
-        print("The domains seem to be views, so the recipe is the papers'. See --recipe.")
+    if recipe is None and preset != "paper" and set(methods) & set(STARGAN2S) and found.are_views():
+        print("The domains are views, so the recipe is the papers'. See --recipe.")
         papers = STARGAN2S
-    params, checked = settled(papers, found.usual_side())
+    params, checked = settled(papers, found.usual_size())
     for experiment in checked.experiments.values():
         if experiment.model.needs_order:
             remedy = "Give it as --set 'dataset.domains=[first, second, …]'."
@@ -111,8 +111,6 @@ def _make(
     (folder / ".dvc").mkdir(parents=True)
     for source, target in FILES.items():
         shutil.copyfile(TEMPLATE / source, folder / target)
-    if links := [link for dataset in folders for link in surveys[dataset].linked_folders()]:
-        _watch(folder / "dvc.yaml", links)
     if earlier:
         shutil.copytree(earlier.folder, folder / earlier.copy)
     (folder / PARAMS).write_text(_as_yaml(params), encoding="utf-8")
@@ -120,17 +118,10 @@ def _make(
     shown = ", ".join(found.names[:12]) + ", …" * (len(found.names) > 12)
     print(f"Made {folder}: {len(found.records)} pictures in {len(found.names)} domains ({shown}).")
     print("They will be trained at {}×{} pixels.".format(*checked.datasets[name].shape))
+    print(found.split_rule)
+    if unused := sum(item.fault or is_picture(item.path) for item in found.skipped):
+        print(f"{unused} pictures are left out. `styledial check` lists them.")
     print(f"Change to it and run `dvc repro`. Its settings are in {PARAMS}.")
-
-
-def _watch(path: Path, links: list[Path]) -> None:
-    """DVC does not look into linked folders, so each must be a dependency of its own."""
-    yaml = YAML()
-    stages = yaml.load(path)
-    stages["stages"]["shard"]["do"]["deps"][1:] = [
-        str(link).replace("${", "\\${") for link in links
-    ]
-    yaml.dump(stages, path)
 
 
 def _default_preset() -> str:
@@ -140,7 +131,7 @@ def _default_preset() -> str:
 
 
 def _source(folder: Path, data: Path | None, layout: str | None, option: str) -> Source:
-    pictures = data and (data.parent if data.is_file() else data)
+    pictures = data and (folder_of_pictures(data) if data.is_file() else data)
     if pictures and folder.resolve().is_relative_to(pictures.resolve()):
         raise UserError(f"{folder} would lie among the pictures of {pictures}. Put it elsewhere.")
     return source_of(data, layout, f"{option} PATH")

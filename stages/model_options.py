@@ -1,8 +1,9 @@
 """The options of the commands that use a finished model."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import Action, ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 
 def natural(text: str) -> int:
@@ -20,6 +21,20 @@ def within(kind: Callable[[str], float], low: float, high: float) -> Callable[[s
     return number
 
 
+class Once(Action):
+    """For an option whose first value argparse would drop in silence."""
+
+    def __call__(self, parser: ArgumentParser, options: Namespace, value: Any, *_: Any) -> None:
+        if getattr(options, self.dest) is not None:
+            raise ArgumentError(self, "may be given only once")
+        setattr(options, self.dest, value)
+
+
+def add_force(command: ArgumentParser) -> None:
+    about = "replace files that styledial did not write"
+    command.add_argument("--force", action="store_true", help=about)
+
+
 def add_model_commands(command: Callable[[str, str], ArgumentParser]) -> None:
     translate = command("translate", "translate photos with a trained model")
     animate = command("animate", "make a GIF, an MP4 or a strip of one photo along the dial")
@@ -35,11 +50,15 @@ def add_model_commands(command: Callable[[str, str], ArgumentParser]) -> None:
     outs = {translate: "DIR", animate: "FILE.gif|mp4|png", sheet: "FILE.png", export: "DIR"}
     for each, name in outs.items():
         each.add_argument("--out", type=Path, required=True, metavar=name)
+        add_force(each)
 
     add = translate.add_argument
-    add("--to", metavar="TARGET", help="a domain, or a number in the label's unit")
-    add("--like", type=Path, metavar="PHOTO", help="take this photo's style, or a folder's mean")
-    add("--towards", type=Path, metavar="PHOTO", help="a second reference, to blend with --like")
+    about = "a domain, or a number in the label's unit; repeat it for a result of each"
+    add("--to", action="append", default=[], metavar="TARGET", help=about)
+    about = "take this photo's style, or a folder's mean"
+    add("--like", type=Path, action=Once, metavar="PHOTO", help=about)
+    about = "a second reference, to blend with --like"
+    add("--towards", type=Path, action=Once, metavar="PHOTO", help=about)
     about = "from 0 (--like) to 1 (--towards); default: 0.5"
     add("--mix", type=within(float, 0, 1), metavar="SHARE", help=about)
     about = "so many results of each photo, from the seed and those after it"

@@ -1,5 +1,6 @@
 """The stage `report`: the plan's results to reports/, and to MLflow."""
 
+from pipeline.errors import UserError
 from pipeline.files import file_digest
 from pipeline.project import Project, select
 
@@ -8,14 +9,24 @@ EXPERIMENT = "styledial reports"  # with a space, which no dataset's name has
 
 def run(name: str | None) -> None:
     project = Project.here()
-    names = select(name, [*project.config.plan.train, *project.config.plan.sweep])
+    planned = [*project.config.plan.train, *project.config.plan.sweep]
+    needed = select(name, planned)
 
-    from pipeline.report.page import write_report  # slow to import, so not before the checks
+    from pipeline.report.gather import gather  # slow to import, so not before the checks
+    from pipeline.report.page import write_report
     from pipeline.tracking.runs import Run, tracked
 
-    for planned in names:
-        project.receive(project.run(planned))
-    page = write_report(project, names)
+    def has_results(other: str) -> bool:
+        try:
+            gather(project, [other])
+        except UserError:
+            print(f"{other} has no current results, so the report is without it.")
+            return False
+        return True
+
+    for each in planned:
+        project.receive(project.run(each))
+    page = write_report(project, [n for n in planned if n in needed or has_results(n)])
     project.publish(page.parent)
     with (
         tracked(project) as journal,

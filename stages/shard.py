@@ -4,18 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from pipeline.cluster import EMBEDDED
+from pipeline.datasets.inspection import Inspection
 from pipeline.datasets.layouts import BUILT_IN
 from pipeline.datasets.records import SPLITS
-from pipeline.datasets.scan import Scan, scan
+from pipeline.datasets.scan import Scan, Spread, divide, examine, on_threads, survey
 from pipeline.errors import UserError
+from pipeline.files import write_csv
 from pipeline.project import Project, select
 from pipeline.threads import cores
-
-if TYPE_CHECKING:
-    from pipeline.shards.writer import Spread
 
 # Ray takes some seconds to start, and a few cores are kept busy by threads alone.
 LARGE, MANY_CORES = 20_000, 8
@@ -29,9 +28,9 @@ def run(name: str | None) -> None:
 
 
 @contextmanager
-def _spread(found: Scan) -> Iterator["Spread | None"]:
+def _spread(found: Scan) -> Iterator[Spread]:
     if len(found.records) < LARGE or (EMBEDDED and cores() < MANY_CORES):
-        yield None
+        yield on_threads
         return
     from pipeline.cluster.session import session
     from pipeline.cluster.spread import map_on_ray
@@ -51,22 +50,39 @@ def _shard(project: Project, name: str) -> None:
                 f"plan.shard.{name} overlaps {folder}, which this stage replaces. "
                 "Keep the pictures in a folder of their own."
             )
-    found = scan(source, project.config.datasets[name])
+    surveyed = survey(source, project.config.datasets[name])
+    surveyed.require_few_faults()
 
-    from pipeline.shards.manifest import MANIFEST, data_digest
-    from pipeline.shards.writer import write_shards  # imports torch, so not before the checks
+    from pipeline.shards import format1  # imports torch, so not before the checks
+    from pipeline.shards.manifest import data_digest
+    from pipeline.shards.writer import write_shards
 
-    with _spread(found) as spread:
-        manifest = write_shards(found, folder, spread)
+    earlier = list(format1.manifests(folder, project.root / ".dvc" / "cache"))
+    with _spread(surveyed) as spread:
+        examined = examine(surveyed, spread)
+        if not (found := format1.write_as_before(examined, folder, earlier, spread)):
+            write_shards(found := divide(examined), folder, spread)
     project.publish(folder)
-    counts = ", ".join(f"{sum(manifest.counts(split))} {split}" for split in SPLITS)
-    print(f"{name}: {len(manifest.names)} domains; {counts} pictures.")
+    _list_files(found, listing := folder.with_suffix(".csv"))
+
+    sizes = Counter(record.split for record in found.records)
+    counts = ", ".join(f"{sizes[split]} {split}" for split in SPLITS)
+    print(f"{name}: {len(found.names + found.unseen)} domains; {counts} pictures.")
+    print(*Inspection(found).findings, *Inspection(found).warnings, sep="\n")
     if project.storage:
         print(f"Copied them to {project.storage}, as version {data_digest(folder)}.")
-    if left_out := Counter(item.fault for item in manifest.skipped):
+    if left_out := Counter(item.fault for item in found.skipped):
         print(
             f"Left out: {left_out[True]} unusable pictures, and {left_out[False]} copies or other "
-            f"files. `skipped` in {folder.relative_to(project.root) / MANIFEST} lists them all."
+            f"files. {listing.relative_to(project.root)} lists them all."
         )
-        for item in [item for item in manifest.skipped if item.fault][:5]:
+        for item in [item for item in found.skipped if item.fault][:5]:
             print(f"  {item.path}: {item.reason}")
+
+
+def _list_files(found: Scan, path: Path) -> None:
+    """Beside the shards' folder, so that a stray file or another name changes nothing in that."""
+    header = "file", "split", "domain", "subject", "source", "left out"
+    used = ((r.source, r.split, r.domain, r.subject, r.digest, "") for r in found.records)
+    left_out = ((item.path, "", "", "", "", item.reason) for item in found.skipped)
+    write_csv(path, [header, *used, *left_out])

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pipeline.datasets.decoding import UnreadableError
 from pipeline.errors import UserError
-from pipeline.files import writing
 from pipeline.inference.locate import located
-from pipeline.inference.outputs import photos_in, require_unread
+from pipeline.inference.outputs import name_others, photos_in, require_writable
 from pipeline.progress import progress, say
+from pipeline.provenance import save_png
 from stages.references import read_references
 
 MOST_A_SIDE = 50
@@ -21,6 +21,7 @@ def run(
     like: list[Path],
     seed: int,
     whole: bool,
+    force: bool,
 ) -> None:
     if out.suffix.lower() != ".png":
         raise UserError(f"--out must end in .png, and is {out}.")
@@ -29,7 +30,8 @@ def run(
             "The columns are references or targets. With --like, give one --to at most."
         )
     photos, references = photos_in(inputs), photos_in(like)
-    require_unread([out], photos + references)
+    require_writable([out], photos + references, force=force)
+    name_others([*inputs, *like])
 
     import numpy as np  # slow to import, so not before the checks
     import torch
@@ -74,8 +76,7 @@ def run(
         columns = zip(
             [("source", INK), *captions], torch.tensor(np.array(rows)).unbind(1), strict=True
         )
-        with writing(out) as scratch:
-            arrange([(*caption, pixels) for caption, pixels in columns]).save(scratch, "PNG")
+        save_png(arrange([(*caption, pixels) for caption, pixels in columns]), out)
         print(f"Wrote {out}.")
     if failed:
         raise UserError(f"{failed} of {len(photos)} photos could not be read.")

@@ -7,6 +7,7 @@ from pathlib import Path
 from pipeline import config
 from pipeline.datasets.guess import Guess, guess
 from pipeline.datasets.layouts import BUILT_IN, TABLE
+from pipeline.datasets.table import folder_of_pictures
 from pipeline.errors import UserError
 
 ALPHA = "alpha"
@@ -29,7 +30,9 @@ def source_of(data: Path | None, layout: str | None, option: str) -> Source:
         raise UserError(f"The layout {layout} takes no {option}.")
     table = None
     if layout in (None, TABLE) and data.is_file():
-        data, layout, table = data.parent, TABLE, data.name
+        pictures = folder_of_pictures(data)
+        table = data.name if pictures == data.parent else str(data.resolve())
+        data, layout = pictures, TABLE
     # Read as `folders`, many other layouts would give domains, and wrong ones.
     likely = guess(data) if layout is None and data.is_dir() else None
     if likely and likely != Guess(data, "folders"):

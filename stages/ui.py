@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pipeline import tracking
 from pipeline.errors import UserError
+from pipeline.tracking.store import follow_project
 
 
 def require_free(port: int) -> None:
@@ -25,6 +26,7 @@ def run(port: int) -> None:
             f"There is no {tracking.DATABASE} in {root}. Run `dvc repro` in a project first."
         )
     require_free(port)
+    follow_project(root)
 
     from pipeline.tracking import backend  # slow to import, so not before the checks
 

@@ -10,6 +10,8 @@ from models.catalog import METHODS
 from models.dosgan.settings import AlphaSettings
 from models.method import Batch
 from models.settings import Task
+from pipeline.datasets.drawing import draw
+from pipeline.datasets.heads import Head
 
 TASK = Task(16, 16, 4)
 NETWORKS = {
@@ -105,6 +107,23 @@ def write_folders(root, names, each=20):
         for index in range(each):
             write_photo(root / name / f"{index}.png", [number, index])
     return root
+
+
+def write_heads(root, each=30, age=(5, 80), angle=None):
+    """Two folders of drawn heads, named a and b: by angle if that is given, or else by age."""
+    rng, files = np.random.default_rng(0), []
+    for number in range(2 * each):
+        side = number % 2
+        light, turn, years = rng.uniform([-1, -30, 0], [1, 30, 90])
+        head = (
+            Head(number, years, angle[side], light)
+            if angle
+            else Head(number, age[side], turn, light)
+        )
+        files.append(root / "ab"[side] / f"{number}.png")
+        files[-1].parent.mkdir(parents=True, exist_ok=True)
+        draw(head, (32, 32)).save(files[-1])
+    return files
 
 
 def write_pairs(root):

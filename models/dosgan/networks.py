@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from models.convolution import Conv, Doubling
 from models.dosgan.settings import DosGanSettings, WassersteinSettings, trunk_widths
+from models.layers import Grey
 from models.normalisation import InstanceNorm
 from models.products import tall_linear
 from models.settings import Task
@@ -55,7 +56,9 @@ def encoder(settings: WassersteinSettings, channels: int = 3) -> nn.Sequential:
     )
 
 
-def decoder(settings: WassersteinSettings, *, merge_block: bool = False) -> nn.Sequential:
+def decoder(
+    settings: WassersteinSettings, task: Task, *, merge_block: bool = False
+) -> nn.Sequential:
     """g from the addition on: [B, 4·width, H/4, W/4] -> pictures [B, 3, H, W]."""
     w, norm = settings.width, InstanceNorm if settings.decoder_norm == "instance" else layer_norm
 
@@ -68,7 +71,7 @@ def decoder(settings: WassersteinSettings, *, merge_block: bool = False) -> nn.S
         *doubling(4 * w),
         *doubling(2 * w),
         same_size(w, 3, 7),
-        nn.Tanh(),
+        nn.Sequential(Grey(), nn.Tanh()) if task.grey else nn.Tanh(),
     )
 
 

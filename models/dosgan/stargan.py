@@ -25,7 +25,7 @@ class CodeTranslator(Translator):
     def __init__(self, settings: StarGanSettings, task: Task) -> None:
         super().__init__()
         self.encoder = networks.encoder(settings, 3 + task.domains)
-        self.decoder = networks.decoder(settings)
+        self.decoder = networks.decoder(settings, task)
         self.register_buffer("codes", torch.eye(task.domains), persistent=False)
 
     def style_from_noise(self, position: Position, noise: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ class FeatureTranslator(Translator):
         super().__init__()
         self.encoder = networks.encoder(settings)
         self.style_layer = networks.StyleLayer(settings, task, alpha.features)
-        self.decoder = networks.decoder(settings, merge_block=settings.merge_block)
+        self.decoder = networks.decoder(settings, task, merge_block=settings.merge_block)
         self.alpha = Alpha(alpha, task)
         self.register_buffer("centroids", torch.zeros(task.domains, alpha.features))
 

@@ -3,10 +3,12 @@
 The idea is that of Projected GAN (Sauer et al. 2021) and vision-aided GAN (Kumari et al. 2022).
 """
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from models.lscgan.blocks import SLOPE, act, conv, linear, output_conv, strided_conv
 from models.resnet import ResNet18
@@ -15,6 +17,9 @@ from models.settings import Task, halvings
 PIXEL_WIDTHS = (48, 96, 128)  # at a quarter of the size, at an eighth, and below
 LEAST_NEWS = 0.01  # the weight of a batch in the running statistics, once they have settled
 FLOOR = 0.1  # of all channels' deviation, added to each, so that a dead one is not blown up
+MOST_CELLS = 8  # a side, of a domain's mean features
+MEANS_NEWS = 0.002  # the weight of a batch in those
+PRIOR = 0.005  # a share of the photos, so that the mean of a domain's first few stays near 0
 
 
 class Verdict(NamedTuple):
@@ -78,6 +83,33 @@ class Standardiser(nn.Module):
         return torch.addcmul((-mean * scale).to(maps.dtype), maps, scale.to(maps.dtype))
 
 
+class DomainMeans(nn.Module):
+    """Each domain's running mean of a standardised feature map, place by place."""
+
+    totals: Tensor  # [domains, values + 1]; the last column is the weight of the others
+
+    def __init__(self, task: Task, channels: int) -> None:
+        super().__init__()
+        sides = (min(math.ceil(side / 16), MOST_CELLS) for side in (task.height, task.width))
+        self.shape = (channels, *sides)
+        self.register_buffer("totals", torch.zeros(task.domains, math.prod(self.shape) + 1))
+
+    def measure(self, maps: Tensor, shares: Tensor) -> Tensor:
+        """For `update`. shares [B, domains]. It is a mean over the batch."""
+        cells = functional.adaptive_avg_pool2d(maps.to(shares.dtype), self.shape[1:])  # type: ignore[arg-type]
+        with torch.autocast(maps.device.type, enabled=False):
+            return shares.T @ functional.pad(cells.flatten(1), (0, 1), value=1.0) / len(maps)
+
+    def update(self, totals: Tensor) -> None:
+        self.totals.lerp_(totals, MEANS_NEWS)
+
+    def moved(self, maps: Tensor, shares: Tensor, target_shares: Tensor) -> Tensor:
+        """The maps, plus the usual difference between their targets' domains and their own."""
+        means = self.totals[:, :-1] / (self.totals[:, -1:] + PRIOR)
+        shift = ((target_shares - shares) @ means).unflatten(1, self.shape).to(shares.dtype)
+        return maps + functional.interpolate(shift, maps.shape[2:], mode="bilinear")
+
+
 class FeatureCritic(nn.Module):
     """A head for each of the backbone's maps, which judges each patch and names its domain."""
 
@@ -111,13 +143,17 @@ class Critics(nn.Module):
         self.pixels, self.features = PixelCritic(task, width), FeatureCritic(task, width)
         self.backbone = ResNet18()
         self.standardisers = nn.ModuleList(map(Standardiser, ResNet18.widths))
+        self.means = DomainMeans(task, ResNet18.widths[-1])
 
     def standardised(self, maps: list[Tensor]) -> list[Tensor]:
         return [each(features) for each, features in zip(self.standardisers, maps, strict=True)]
 
-    def measure(self, maps: list[Tensor]) -> tuple[Tensor, ...]:
-        return tuple(map(Standardiser.measure, self.standardisers, maps))  # type: ignore[arg-type]
+    def measure(self, maps: list[Tensor], shares: Tensor) -> tuple[Tensor, ...]:
+        """Of real photos' maps, for `update`."""
+        moments = map(Standardiser.measure, self.standardisers, maps)  # type: ignore[arg-type]
+        return self.means.measure(self.standardisers[-1](maps[-1]), shares), *moments
 
-    def update(self, *moments: Tensor) -> None:
+    def update(self, totals: Tensor, *moments: Tensor) -> None:
+        self.means.update(totals)
         for standardiser, measured in zip(self.standardisers, moments, strict=True):
             standardiser.update(measured)  # type: ignore[operator]

@@ -27,6 +27,7 @@ VISIBLE = 16  # cells a side; results must differ at that scale to count as dive
 ENOUGH_DIFFERENCE = 0.04  # five grey levels, on average
 HUE_WEIGHT = 3.0  # in what is kept, since a coloured blotch offends more than a shadow
 TINT_SHARE = 0.7  # of the way to a reference's colours
+URGE_BEYOND = 3.0  # added to the domain term's weight for each step that a target lies past an end
 
 
 class Editing(DialMethod):
@@ -71,13 +72,17 @@ class Editing(DialMethod):
         yield self._critic(real, real_maps, shares, fake, fake_maps, target_shares, due)
 
         real_maps, fake_maps = critic.standardised(real_maps), critic.standardised(fake_maps)
-        terms = self._judged(fake, fake_maps, target_shares)
+        # Past an end there is no further domain to be taken for, only more of the last one.
+        urge = 1 + URGE_BEYOND * (targets - targets.clamp(0, last)).abs()
+        terms = self._judged(fake, fake_maps, target_shares, urge)
         # By reference, a result is to take that photo's overall colours, and keep the rest.
         (reference,), nearness = batch.references, (1 - (targets - positions).abs()).clamp(min=0)
         tint = TINT_SHARE * (losses.recoloured(reference, batch.source) - reference)
         unasked = edit.change - torch.cat([torch.zeros_like(tint), tint])
         terms |= _kept(unasked, edit.flow, s.lambda_flow, nearness)
-        terms["content"] = losses.l1(fake_maps[-1].to(real.dtype), real_maps[-1].to(real.dtype))
+        # Held to the source's own features, a result would pay for the very change that is asked.
+        expected = critic.means.moved(real_maps[-1], shares, target_shares)
+        terms["content"] = losses.l1(fake_maps[-1].to(real.dtype), expected)
         if s.lambda_ds > 0:
             with torch.no_grad():
                 partner = generator(batch.source, by_noise(batch.noises[1]) + offset[:rows])
@@ -127,16 +132,18 @@ class Editing(DialMethod):
         if penalise:
             terms["r1"] = losses.r1(_total([_realness(v, shares).mean(1) for v in on_pixels]), real)
             loss = loss + s.lambda_r1 * s.r1_every * terms["r1"]
-        return Phase("d", ("critic",), loss, terms, critic.measure(real_maps), critic.update)
+        return Phase(
+            "d", ("critic",), loss, terms, critic.measure(real_maps, shares), critic.update
+        )
 
-    def _judged(self, fake: Tensor, maps: list[Tensor], shares: Tensor) -> Terms:
+    def _judged(self, fake: Tensor, maps: list[Tensor], shares: Tensor, urge: Tensor) -> Terms:
         with held(self.critic):
             (whole, patches), on_maps = self.critic.pixels(fake), self.critic.features(maps)
 
         def fooled(verdict: Verdict) -> Tensor:
             return losses.looks_real(_realness(verdict, shares))
 
-        surprises = [_surprise(verdict, shares) for verdict in on_maps]
+        surprises = [_surprise(verdict, shares * urge[:, None]) for verdict in on_maps]
         return {
             "adv": _total([*map(fooled, on_maps)]) / len(on_maps),
             "pixels": fooled(whole) + PATCH_WEIGHT * fooled(patches),

@@ -55,7 +55,7 @@ class EditingGenerator(nn.Module):
     def __init__(self, settings: StarGan2Settings, task: Task) -> None:
         super().__init__()
         widths, style_dim = settings.editing_widths(task), settings.style_dim
-        finest = widths[0]
+        finest, self.grey = widths[0], task.grey
 
         def blocks(width: int, count: int) -> nn.ModuleList:
             return nn.ModuleList(ModulatedBlock(width, style_dim) for _ in range(count))
@@ -144,7 +144,8 @@ class EditingGenerator(nn.Module):
         # This is the only part that can change a hue, and so a grey photo stays grey.
         chroma = (source - source.mean(1, keepdim=True)).abs().mean((1, 2, 3), keepdim=True)
         grey = shift.mean(1, keepdim=True)
-        shift = grey + smoothed(shift - grey) * torch.tanh(chroma / FAINT_COLOUR)
+        freedom = 0 if self.grey else torch.tanh(chroma / FAINT_COLOUR)
+        shift = grey + smoothed(shift - grey) * freedom
         parts = torch.cat([light / 4, torch.tanh(2 * sharpness), shift], 1)
         light, sharpness, shift = resized(parts, source).split([1, 1, 3], 1)
         return light, sharpness, shift

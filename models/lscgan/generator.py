@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
+from models.layers import Grey
 from models.lscgan.blocks import ResBlock, StyledBlock, act, conv
 from models.lscgan.settings import StarGan2Settings
 from models.normalisation import InstanceNorm
@@ -37,6 +38,7 @@ class Generator(nn.Module):
         )
         self.norm = InstanceNorm(widths[0]) if settings.output_norm else nn.Identity()
         self.to_rgb = conv(widths[0], 3, 1)
+        self.finish = Grey() if task.grey else nn.Identity()
 
     def encode(self, x: Tensor) -> Tensor:
         """x [B, 3, H, W] -> content [B, C, h, w]."""
@@ -46,4 +48,4 @@ class Generator(nn.Module):
         """content [B, C, h, w], style [B, S] -> pictures [B, 3, H, W]."""
         maps = self.decoder(content, style)
         normed = self.norm(maps)
-        return self.to_rgb(act(normed, inplace=normed is not maps))
+        return self.finish(self.to_rgb(act(normed, inplace=normed is not maps)))

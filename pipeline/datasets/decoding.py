@@ -4,10 +4,10 @@ import io
 import struct
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageFile, ImageFilter, ImageOps
 from pillow_heif import register_heif_opener
 
 MOST_PIXELS = 150_000_000
@@ -27,27 +27,56 @@ TURNS: dict[object, Image.Transpose] = {
     8: Image.Transpose.ROTATE_90,
 }
 SRGB = ImageCms.createProfile("sRGB")
+DEPTHS = (8, 10, 12, 14, 16)  # the bits that data in a 16-bit file may use
+HOT_PIXELS = 0.001  # the share that may lie above them
+WITH_FRAMES = ("GIF", "TIFF", "PNG", "WEBP")  # a JPEG's or a HEIC's further pictures are previews
+# Linear light to sRGB's, by the number that an nclx box has for BT.2020 and for Display P3.
+TO_SRGB = {
+    9: [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]],
+    12: [[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0983]],
+}
+HDR_CURVES = (16, 18)  # PQ and HLG, in the same box
 
 
 class UnreadableError(Exception):
     """Its text is the reason, worded to follow the file's name."""
 
 
-def decode(path: Path | BinaryIO, shape: tuple[int, int] | None = None) -> Image.Image:
+class Decoded(NamedTuple):
+    picture: Image.Image
+    size: tuple[int, int]  # upright and in full, even if `picture` is smaller
+    bits: int | None  # that its values use, if the file has 16
+    frames: int  # `picture` is the first
+
+
+def decode(
+    path: Path | BinaryIO, shape: tuple[int, int] | None = None, bits: int | None = None
+) -> Image.Image:
+    return decoded(path, shape, bits).picture
+
+
+def decoded(
+    path: Path | BinaryIO, shape: tuple[int, int] | None = None, bits: int | None = None
+) -> Decoded:
     """The picture upright, in 8-bit sRGB, with anything transparent on white.
 
     If all of it is to be fitted to `shape`, a camera's JPEG is decoded at a fraction of its size.
+    A 16-bit file's white is that of `bits`, or of its own values if those need more.
     """
     try:
         with Image.open(path, formats=FORMATS) as opened:
             if opened.width * opened.height > MOST_PIXELS:
                 raise UnreadableError(f"has more than {MOST_PIXELS:,} pixels")
+            frames = getattr(opened, "n_frames", 1) if opened.format in WITH_FRAMES else 1
+            size, reduced = opened.size, False
             if shape and opened.width * opened.height > LARGE_PIXELS:
-                opened.draft(None, (OVERSAMPLING * max(shape),) * 2)
-            opened.load()
+                reduced = bool(opened.draft(None, (OVERSAMPLING * max(shape),) * 2))
+            picture, used = _in_8_bits(opened, bits)
             # Not `exif_transpose`, which rewrites the other tags, and fails on odd ones.
             turn = TURNS.get(opened.getexif().get(ORIENTATION))
-            return _to_rgb(opened if turn is None else opened.transpose(turn))
+            upright = _to_rgb(picture if turn is None else picture.transpose(turn))
+            size = size if upright.size == picture.size else size[::-1]
+            return Decoded(upright, size if reduced else upright.size, used, frames)
     except Image.UnidentifiedImageError:
         raise UnreadableError("is not in a known picture format") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
@@ -56,20 +85,61 @@ def decode(path: Path | BinaryIO, shape: tuple[int, int] | None = None) -> Image
         ) from None
 
 
+def _in_8_bits(opened: ImageFile.ImageFile, bits: int | None) -> tuple[Image.Image, int | None]:
+    """Also gives the bits that a 16-bit file uses. `convert` would clip its values."""
+    deep_colour = opened.mode == "RGB" and any("RGB;16" in str(tile.args) for tile in opened.tile)
+    if deep_colour:  # Pillow keeps the upper bytes alone
+        import cv2  # slow to import
+
+        assert opened.fp
+        opened.fp.seek(0)
+        stored = np.frombuffer(opened.fp.read(), np.uint8)
+    opened.load()
+    if not (deep_colour or opened.mode.startswith("I")):
+        return opened, None
+    if deep_colour:
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+        if (found := cv2.imdecode(stored, flags)) is None:
+            raise UnreadableError("cannot be read: its 16-bit colours are damaged")
+        values = found[..., ::-1]
+    else:
+        values = np.asarray(opened)
+    peak = np.quantile(values, 1 - HOT_PIXELS, method="higher")
+    if not (used := next((depth for depth in DEPTHS if peak < 2**depth), None)):
+        raise UnreadableError("holds values of more than 16 bits, whose range is unknown")
+    white = 2 ** max(used, bits or 0) - 1
+    if deep_colour and white == 65535:
+        return opened, used
+    scaled = (values / (white / 255)).round().clip(0, 255).astype(np.uint8)
+    if not deep_colour:
+        scaled[values == opened.info.get("transparency", -1)] = 255
+    return Image.fromarray(scaled), used
+
+
 def _to_rgb(picture: Image.Image) -> Image.Image:
-    if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip instead of scaling
-        values = np.asarray(picture)
-        grey = (values / 257).round().clip(0, 255).astype(np.uint8)
-        grey[values == picture.info.get("transparency", -1)] = 255
-        return Image.fromarray(grey).convert("RGB")
     if picture.mode == "F":
         raise UnreadableError("holds floating-point values, whose range is unknown")
     if profile := picture.info.get("icc_profile"):
         picture = _in_srgb(picture, profile)
+    nclx = {} if profile else picture.info.get("nclx_profile", {})
+    if nclx.get("transfer_characteristics") in HDR_CURVES:
+        raise UnreadableError("is an HDR picture, and needs saving in sRGB first")
     if picture.has_transparency_data:
         white = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(white, picture.convert("RGBA"))
-    return picture.convert("RGB")
+    matrix = TO_SRGB.get(nclx.get("color_primaries", 0))
+    picture = picture.convert("RGB")
+    return picture.filter(_primaries(matrix)) if matrix else picture
+
+
+def _primaries(matrix: list[list[float]]) -> ImageFilter.Color3DLUT:
+    """Both sides have sRGB's curve."""
+    steps = np.linspace(0, 1, 65)
+    light = np.where(steps > 0.04045, ((steps + 0.055) / 1.055) ** 2.4, steps / 12.92)
+    blue, green, red = np.meshgrid(light, light, light, indexing="ij")
+    mixed = (np.stack([red, green, blue], -1) @ np.transpose(matrix)).clip(0, 1)
+    table = np.where(mixed > 0.0031308, 1.055 * mixed ** (1 / 2.4) - 0.055, 12.92 * mixed)
+    return ImageFilter.Color3DLUT(len(steps), table.astype(np.float32))
 
 
 def _in_srgb(picture: Image.Image, profile: bytes) -> Image.Image:
@@ -85,13 +155,8 @@ def _in_srgb(picture: Image.Image, profile: bytes) -> Image.Image:
     return picture
 
 
-def cut(picture: Image.Image, box: tuple[int, int, int, int]) -> Image.Image:
-    """The part of box (left, top, right, bottom) that lies inside the picture."""
-    left, top = max(box[0], 0), max(box[1], 0)
-    right, bottom = min(box[2], picture.width), min(box[3], picture.height)
-    if left >= right or top >= bottom:
-        raise UnreadableError(f"has {picture.width}×{picture.height} pixels, none inside {box}")
-    return picture.crop((left, top, right, bottom))
+def greyed(picture: Image.Image) -> Image.Image:
+    return picture.convert("L").convert("RGB")
 
 
 def fit(picture: Image.Image, shape: tuple[int, int]) -> Image.Image:

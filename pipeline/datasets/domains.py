@@ -2,7 +2,6 @@
 
 import bisect
 import math
-import re
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -11,14 +10,10 @@ from itertools import pairwise
 from typing import Any
 
 from models.settings import MOST_STEPS_BEYOND
-from pipeline.datasets.folders import value_of
+from pipeline.datasets.quantities import quantities
 from pipeline.datasets.records import Record, Skipped
+from pipeline.datasets.settings import composed
 from pipeline.errors import UserError, choices
-
-# A side, but not bright or Wright; or an angle.
-SIDE = re.compile(
-    r"left|(?<![bw])right|^[lr]$|\d *(?:°|deg)|(?:yaw|pan|angle|pose|view)[-+_ ]*\d", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -40,13 +35,18 @@ class Dial:
         """Where the domains lie. Without numeric labels, their own numbers serve."""
         return self.values or tuple(range(len(self.names)))
 
+    def domain(self, name: str) -> int | None:
+        names = [*map(composed, self.names)]
+        return names.index(composed(name)) if composed(name) in names else None
+
     def position(self, target: str) -> float:
-        if target in self.names:
-            return self.names.index(target)
+        if (domain := self.domain(target)) is not None:
+            return domain
         try:
             value = float(target)
         except ValueError:
-            value = math.nan
+            values, unit = quantities([target])  # such as 45 years, or a date
+            value = values[target] if unit and unit == self.unit else math.nan
         if not self.ordered or not math.isfinite(value):
             numbers = ", nor a number" if self.ordered else ""
             raise UserError(f"{target} is not a domain{numbers}. {choices(target, self.names)}")
@@ -61,7 +61,8 @@ class Dial:
 
     def aim(self, target: str | None) -> float:
         """Where a calibrated dial is to hit. NaN for a name, which means its domain as trained."""
-        return math.nan if target is None or target in self.names else self.position(target)
+        named = target is None or self.domain(target) is not None
+        return math.nan if named else self.position(str(target))
 
     def position_of(self, value: float) -> float:
         marks = self.marks
@@ -163,14 +164,9 @@ def medians(names: Sequence[str], training: Iterable[Record]) -> tuple[float, ..
     return values if all(a < b for a, b in pairwise(values)) else None
 
 
-def may_mirror(names: Sequence[str], records: Iterable[Record]) -> bool:
-    """For domains of unknown meaning: numbers may be angles, and left must not become right."""
-    sided = any(SIDE.search(name) for name in names)
-    return not sided and all(record.label is None for record in records)
-
-
 def require_order(names: Sequence[str], ordered: bool, method: str, remedy: str) -> None:
-    odd = [name for name in names if value_of(name) is None]
+    numbers = quantities(names).values
+    odd = [name for name in names if name not in numbers]
     if not ordered and 0 < 2 * len(odd) < len(names):
         raise UserError(
             f"{method} needs the domains in order, and these are not numbers as the others are: "

@@ -24,7 +24,7 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
     )
     table = read_table(labels, pictures.has, heading="image_number")
     column = table.column("age_group")
-    groups = labels_of((row[column] for row in table.rows.values()), f"age_group in {labels}")
+    groups, _ = labels_of((row[column] for row in table.rows.values()), f"age_group in {labels}")
 
     def record(source: str, row: Row) -> Record | Skipped:
         if (age := groups.get(row[column], (None,))[0]) is None:

@@ -1,5 +1,6 @@
 """What a folder looks like, for users who name another layout or point one level too high."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.datasets import celeba, ffhq_aging, fgnet, multi_pie, pointing04, seasons, utkface
+from pipeline.datasets import celeba, ffhq_aging, multi_pie, pointing04, seasons
 from pipeline.datasets.decoding import UnreadableError, decode
 from pipeline.datasets.folders import SPLIT_FOLDERS
 from pipeline.datasets.records import Skipped, walk
@@ -17,8 +18,8 @@ BY_FILE = {ffhq_aging.LABELS: "ffhq-aging", celeba.ATTRIBUTES: "celeba"}
 BY_PICTURES: dict[str, Callable[[Path], object]] = {
     "multi-pie": lambda path: multi_pie.NAME.fullmatch(path.stem),
     "pointing04": lambda path: pointing04.NAME.fullmatch(path.stem),
-    "fgnet": lambda path: fgnet.NAME.fullmatch(path.stem),
-    "utkface": lambda path: utkface.WHOLE_NAME.match(path.name),
+    "fgnet": lambda path: re.fullmatch(r"\d{3}A\d\d[a-z]?", path.stem, re.IGNORECASE),
+    "utkface": lambda path: re.match(r"\d{1,3}_\d_\d_\d{15,}", path.name),
     "facescrub": lambda path: {"actors", "actresses"} & {*path.parts[:-2]},
     "seasons": lambda path: seasons.FOLDER.fullmatch(path.parent.name.lower()),
     "pairs": lambda path: path.stem.endswith("_AB"),

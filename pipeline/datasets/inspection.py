@@ -1,26 +1,41 @@
-"""What a dataset holds and what is wrong with it, from decoding every picture once."""
+"""What a scanned dataset holds, and what is wrong with it."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
-from pipeline.datasets.decoding import UnreadableError
-from pipeline.datasets.records import Record, Skipped
 from pipeline.datasets.scan import Scan
 from pipeline.errors import UserError
-from pipeline.progress import progress
-from pipeline.threads import cores, map_ahead
+from pipeline.fonts import font_for
 
 TILE, GAP, CAPTION = 96, 2, 150
 MOST_ROWS, COLUMNS = 40, 10
 STRAY_SHARE = 0.05  # of the median domain's pictures
+MOSTLY_KEPT = 0.6  # of a picture, once it is cut to the dataset's proportions
 
 
 @dataclass(frozen=True)
 class Inspection:
-    scan: Scan  # less what could not be decoded
-    refusal: str  # why sharding would fail, if it would
+    scan: Scan
+
+    @property
+    def refusal(self) -> str:
+        """Why sharding would fail, if it would."""
+        try:
+            self.scan.require_usable()
+        except UserError as error:
+            return str(error)
+        return ""
+
+    @property
+    def findings(self) -> list[str]:
+        """What was decided from the pictures."""
+        scan = self.scan
+        facts = [f"Pictures are {'' if scan.flip else 'not '}mirrored."]
+        facts += ["They are grey."] * scan.grey
+        facts += [f"Its 16-bit files hold {scan.bits}-bit values."] * bool(scan.bits)
+        return [" ".join(facts), scan.split_rule]
 
     @property
     def counts(self) -> dict[str, Counter[str | None]]:
@@ -43,11 +58,20 @@ class Inspection:
                 name for name, count in counts.items() if not count["test"]
             ],
         }
-        return [
+        lines = [
             f"{start}: {', '.join(names[:20])}{', …' * (len(names) > 20)}."
             for start, names in lists.items()
             if names
         ]
+        width, height = self.scan.settings.shape
+        usual = self.scan.usual_size() or (width, height)
+        ratio = usual[0] / usual[1] * height / width
+        if (kept := min(ratio, 1 / ratio)) < MOSTLY_KEPT:
+            lines.append(
+                f"{width}×{height} keeps only {kept:.0%} of a picture of {usual[0]}×{usual[1]}. "
+                "Give the dataset's size as [width, height], in those proportions."
+            )
+        return lines
 
     def sheet(self) -> Image.Image:
         """A row for each domain, cut as training will see it."""
@@ -57,36 +81,16 @@ class Inspection:
         names = list(self.counts)
         names = names[:: -(-len(names) // MOST_ROWS)]
         width, height = self.scan.settings.shape
-        tile = (TILE * width // max(width, height), TILE * height // max(width, height))
-        across, down = tile[0] + GAP, tile[1] + GAP
-        sheet = Image.new("RGB", (CAPTION + COLUMNS * across, len(names) * down), "white")
-        pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(13)
+        zoom = min(TILE / height, 4 * TILE / width)
+        tile = round(zoom * width), max(round(zoom * height), 1)
+        columns = max(COLUMNS * TILE // max(tile[0], TILE), 1)
+        across, down = tile[0] + GAP, max(tile[1], TILE // 2) + GAP
+        sheet = Image.new("RGB", (CAPTION + columns * across, len(names) * down), "white")
+        pen = ImageDraw.Draw(sheet)
         for row, name in enumerate(names):
-            records = members[name]
+            records, font = members[name], font_for(name, 13)
             pen.text((6, row * down + 4), f"{name[:20]}\n{len(records)}", "#202020", font)
-            for column, record in enumerate(records[:: len(records) // COLUMNS or 1][:COLUMNS]):
+            for column, record in enumerate(records[:: len(records) // columns or 1][:columns]):
                 picture = self.scan.picture(record).resize(tile)
                 sheet.paste(picture, (CAPTION + column * across, row * down))
         return sheet
-
-
-def inspect(scan: Scan) -> Inspection:
-    def fault(record: Record) -> Skipped | None:
-        try:
-            scan.picture(record)
-        except UnreadableError as error:
-            return Skipped(record.source, str(error))
-        return None
-
-    results = map_ahead(fault, scan.records, cores())
-    faults = list(progress("check", len(scan.records), "pictures", results))
-    sound = replace(
-        scan,
-        records=[record for record, found in zip(scan.records, faults, strict=True) if not found],
-        skipped=[*scan.skipped, *filter(None, faults)],
-    )
-    try:
-        sound.require_usable()
-    except UserError as error:
-        return Inspection(sound, str(error))
-    return Inspection(sound, "")

@@ -9,19 +9,19 @@ from pipeline.datasets import (
     celeba,
     facescrub,
     ffhq_aging,
-    fgnet,
     flat,
     folders,
     heads,
     multi_pie,
     pairs,
+    pattern,
     pointing04,
     seasons,
     table,
-    utkface,
 )
+from pipeline.datasets.folders import FOLDERS
 from pipeline.datasets.records import Record, Skipped
-from pipeline.datasets.settings import DatasetSettings
+from pipeline.datasets.settings import ANSWERS, DatasetSettings
 from pipeline.errors import choices
 
 
@@ -31,10 +31,11 @@ class Label:
 
     unit: str = ""
     edges: tuple[float, ...] | None = None
-    flip: bool | None = True  # None where only the domains' names can tell
+    flip: bool | None = True  # None where it has to be measured
     nominal: bool = False  # its domains have no order, even where the user lists them
     kept: str = ""  # what the records' second label is
     domains: tuple[str, ...] | None = None  # the usual ones, where it has more
+    views: bool | None = False  # whether its domains are viewing angles; None is measured
 
 
 @dataclass(frozen=True)
@@ -47,20 +48,25 @@ class Layout:
 
 AGE = Label("years", edges=(7, 15, 20, 40, 70))  # the LSC-GAN paper's six groups
 NAME = Label(nominal=True)
+UNKNOWN = Label(flip=None, views=None)
+ANGLE = Label("degrees", flip=False, views=True)
 BUILT_IN, PAIRED, TABLE, UNLABELLED = "heads", "pairs", "table", "flat"
+PATTERN = "pattern"
+ANY_DATA = (FOLDERS, TABLE, PATTERN, UNLABELLED)  # whose subjects have to be found
 
 LAYOUTS = {
-    "folders": Layout(folders.read, {"folder": Label(flip=None)}),
-    TABLE: Layout(table.read, {"label": Label(flip=None)}, Label(flip=None)),
-    "utkface": Layout(utkface.read, {"age": AGE}),
-    "fgnet": Layout(fgnet.read, {"age": replace(AGE, edges=(7, 15, 20, 40))}),  # nobody is 70
+    FOLDERS: Layout(folders.read, {"folder": UNKNOWN}),
+    TABLE: Layout(table.read, {"label": UNKNOWN}, UNKNOWN),
+    PATTERN: Layout(pattern.read, {"label": UNKNOWN}, UNKNOWN),
+    "utkface": Layout(pattern.UTKFACE, {"age": AGE}),
+    "fgnet": Layout(pattern.FGNET, {"age": replace(AGE, edges=(7, 15, 20, 40))}),  # nobody is 70
     "ffhq-aging": Layout(
         ffhq_aging.read, {"age": AGE}, paper={"size": 256, "test": 6500, "val": 500}
     ),
     "multi-pie": Layout(
         multi_pie.read,
         {
-            "angle": Label("degrees", flip=False, domains=("0", "30", "45", "60", "90")),
+            "angle": replace(ANGLE, domains=("0", "30", "45", "60", "90")),
             "person": replace(NAME, flip=False, kept="angle in degrees"),
         },
         paper={"size": 128, "test": 8000, "val": 2000},
@@ -83,7 +89,7 @@ LAYOUTS = {
         pointing04.read,
         {
             # Its angles are multiples of 15, so these edges make five symmetric groups.
-            "pan": Label("degrees", (-50, -20, 20, 50), flip=False, kept="tilt in degrees"),
+            "pan": replace(ANGLE, edges=(-50, -20, 20, 50), kept="tilt in degrees"),
             "person": Label(nominal=True, kept="pan angle in degrees"),
         },
     ),
@@ -91,7 +97,7 @@ LAYOUTS = {
         heads.read,
         {
             "age": replace(AGE, kept="angle in degrees"),
-            "angle": Label("degrees", (-45, -15, 15, 45), flip=False, kept="age in years"),
+            "angle": replace(ANGLE, edges=(-45, -15, 15, 45), kept="age in years"),
             "identity": Label(nominal=True, kept="angle in degrees"),
         },
     ),
@@ -114,8 +120,17 @@ def label_of(settings: DatasetSettings) -> Label:
             f"only the layout {TABLE} has a `table`, and it needs one. Give the table itself as "
             "the path, or its place below the folder as that setting"
         )
-    if settings.subject and settings.layout != TABLE:
-        raise ValueError(f"only the layout {TABLE} takes a subject")
+    if (settings.layout == PATTERN) != bool(settings.pattern):
+        raise ValueError(
+            f"only the layout {PATTERN} has a `pattern`, and it needs one, such as "
+            "obj{subject}__{label}.png"
+        )
+    if settings.pattern:
+        pattern.Pattern(settings.pattern).check(*pattern.used_fields(settings).values())
+    if settings.subject and settings.layout not in ANY_DATA:
+        raise ValueError(f"only the layouts {', '.join(ANY_DATA)} take a subject")
+    if settings.layout in (FOLDERS, UNLABELLED) and settings.subject not in (None, *ANSWERS):
+        raise ValueError(f"in the layout {settings.layout}, subject is {' or '.join(ANSWERS)}")
     if settings.edges or settings.quantiles:
         if label.nominal:
             raise ValueError(f"edges and quantiles need a numeric label, and {name} is a name")

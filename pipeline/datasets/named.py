@@ -37,6 +37,7 @@ class Pictures:
         path = "/".join(
             part for part in cell.replace("\\", "/").split("/") if part not in ("", ".")
         )
+        path = path.removesuffix(".0") if path[:-2].isdecimal() else path  # as pandas writes one
         if path in self.sources:
             return [path]
         if found := self._whole.get(name := _folded(path)) or self._tails.get(name):

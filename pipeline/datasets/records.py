@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from pipeline.errors import UserError
@@ -44,6 +45,9 @@ class Record:
     kept: float | None = None  # a second label, which translation should leave as it is
     box: tuple[int, int, int, int] | None = None  # the part to use: left, top, right, bottom
     half: int | None = None  # of a file that holds a pair: 0 is the left one
+    unit: str = ""  # of the label, where the dataset itself says so
+    digest: str = ""  # of its file's pixels, once those have been read
+    group: str = ""  # shared by all that must lie in its split: its subject's, and copies
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +55,10 @@ class Skipped:
     path: str
     reason: str
     fault: bool = True  # False where leaving it out loses nothing, as with a copy
+
+
+def is_picture(path: str | Path) -> bool:
+    return Path(path).suffix.lower() in PICTURE_ENDINGS
 
 
 def is_clutter(name: str) -> bool:
@@ -71,12 +79,22 @@ def walk(root: Path) -> Iterator[Path | Skipped]:
             path = folder / name
             if is_folder:
                 yield from visit(path, above | {real})
-            elif path.suffix.lower() in PICTURE_ENDINGS:
+            elif is_picture(name):
                 yield path
             else:
                 yield Skipped(path.as_posix(), "not a picture, by its ending", fault=False)
 
     return visit(Path(), frozenset())
+
+
+def linked_files(root: Path) -> Iterator[tuple[str, int, int]]:
+    """The path, size and time of each file that lies in a linked folder, which DVC passes by."""
+    is_linked = cache(lambda folder: (root / folder).resolve() != root.resolve() / folder)
+    for item in walk(root):
+        path = Path(item.path) if isinstance(item, Skipped) else item
+        if is_linked(path.parent) and (root / path).is_file():
+            about = (root / path).stat()
+            yield path.as_posix(), about.st_size, about.st_mtime_ns
 
 
 def each_picture(

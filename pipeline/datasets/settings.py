@@ -1,11 +1,13 @@
 """The settings of one entry under `datasets`."""
 
+import unicodedata
 from dataclasses import dataclass
 from itertools import pairwise
 
 from models.settings import Settings, bounded
 
 SMALLEST_SIDE, LARGEST_SIDE = 8, 2048
+ANSWERS = BY_FOLDER, NO_SUBJECT = "folder", "none"  # a `subject` that is no column or field
 
 
 @dataclass(frozen=True)
@@ -13,15 +15,17 @@ class DatasetSettings(Settings):
     layout: str = "folders"
     size: int | tuple[int, int] = 256  # a square's side, or [width, height]
     label: str | None = None  # which of the layout's labels makes the domains; None is its first
-    table: str | None = None  # of the layout `table`: its path below the dataset's folder
-    subject: str | None = None  # and its column of people, if that has an unusual heading
+    table: str | None = None  # of the layout `table`: its path, from the dataset's folder
+    pattern: str | None = None  # of the layout `pattern`: the files' names, with {label}
+    subject: str | None = None  # a column or a field, `folder` or `none`; None finds it
     edges: tuple[float, ...] | None = None  # where the second, third… domain starts
     quantiles: int | None = bounded(None, ge=0, le=1000)  # or: so many domains of like size
     domains: tuple[str | int, ...] | None = None  # the domains' names, in order
     exclude: tuple[str | int, ...] = ()  # folders or labels that are no domain
     unseen: tuple[str | int, ...] = ()  # domains that are only scored, and never trained on
     crop: tuple[int, int, int, int] | None = None  # of every picture: left, top, right, bottom
-    flip: bool | None = None  # None mirrors pictures unless that could change the label
+    flip: bool | None = None  # None mirrors pictures where that is known or measured to be safe
+    grey: bool | None = None  # None is where the pictures are
     # Each is a share below 1, or a number of pictures.
     test: float = bounded(0.1, gt=0)
     val: float = bounded(0.02, ge=0)
@@ -64,4 +68,21 @@ class DatasetSettings(Settings):
 
     @property
     def names(self) -> list[str] | None:
-        return None if self.domains is None else [str(name) for name in self.domains]
+        return None if self.domains is None else _names(self.domains)
+
+    @property
+    def excluded_names(self) -> list[str]:
+        return _names(self.exclude)
+
+    @property
+    def unseen_names(self) -> list[str]:
+        return _names(self.unseen)
+
+
+def composed(name: str) -> str:
+    """As people type it. macOS stores a letter and its accent apart."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _names(given: tuple[str | int, ...]) -> list[str]:
+    return [composed(str(name)) for name in given]

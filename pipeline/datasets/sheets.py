@@ -17,6 +17,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLES = (".csv", ".tsv", ".txt", *WORKBOOKS)
 MOST_BYTES = 500 * 10**6
 SAMPLED_ROWS = 500
+UNIT = re.compile(r"\(.*\)|\[.*\]|[%°º]|[cmk]?[mg]|years|yrs|days|degrees|deg", re.IGNORECASE)
 
 Row = list[str]
 T = TypeVar("T")
@@ -122,9 +123,12 @@ def _delimited(path: Path, is_file: Callable[[str], bool], delimiters: str) -> l
         rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         return [[sys.intern(cell.strip()) for cell in row] for row in rows]
 
-    def merit(delimiter: str) -> int:
+    def merit(delimiter: str) -> tuple[int, int]:
+        """Whole names first, and each once: the 5 of a decimal comma may name a picture too."""
         rows = [row for line in _sample(lines) for row in parse([line], delimiter)]
-        return max(_files_by_column([row for row in rows if row[1:]], is_file).values(), default=0)
+        named = {(n, c) for row in rows if row[1:] for n, c in enumerate(row) if c and is_file(c)}
+        whole = Counter(n for n, cell in named if _has_ending(cell))
+        return max(whole.values(), default=0), max(Counter(n for n, _ in named).values(), default=0)
 
     try:
         rows = parse(lines, max(delimiters, key=merit))
@@ -187,8 +191,17 @@ def _below_title(path: Path, rows: list[Row], files: int, is_file: Callable[[str
     while start and is_data(filled[numbers[start - 1]]):
         start -= 1
     header = filled[numbers[start - 1]] if start else []
+    if start > 1 and _are_units(header, above := filled[numbers[start - 2]], files):
+        header = above
     if not any(title for n, title in enumerate(header) if n != files):
         header = []  # it is a title, or a count
     return Table(
         path, header, {n: filled[n] for n in numbers[start:] if filled[n] != header}, files
     )
+
+
+def _are_units(row: Row, above: Row, files: int) -> bool:
+    """Whether a row only gives the units of a header above it."""
+    headed = all(title for title, cell in zip(above, row, strict=True) if cell)
+    plain = row[files] in ("", "-", "–") or any(UNIT.fullmatch(cell) for cell in row)
+    return headed and bool(above[files]) and sum(map(bool, above)) > 1 and plain

@@ -2,17 +2,18 @@
 
 import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from pipeline.datasets.records import Record, Skipped
 from pipeline.datasets.settings import DatasetSettings
 
 
-def drop_copies(digests: dict[Record, str]) -> tuple[list[Record], list[Skipped]]:
-    """Keep one of each set of identical files, or none if their domains differ."""
+def drop_copies(records: list[Record]) -> tuple[list[Record], list[Skipped]]:
+    """Keep one of each set with the very same pixels, or none if their domains differ."""
     copies = defaultdict(list)
-    for record, digest in digests.items():
-        copies[digest, record.half].append(record)
+    for record in records:
+        copies[record.digest, record.half].append(record)
     kept, skipped = [], []
     for same in copies.values():
         if len({record.domain for record in same}) > 1:
@@ -29,19 +30,36 @@ def drop_copies(digests: dict[Record, str]) -> tuple[list[Record], list[Skipped]
     return kept, skipped
 
 
-def split(
-    records: list[Record], digests: dict[Record, str], settings: DatasetSettings
-) -> list[Record]:
-    """Place each record by a hash of its subject or, without one, of its contents.
+def grouped(records: list[Record], lookalikes: list[list[str]]) -> list[Record]:
+    """Each with its group: its subject, or else itself, joined with those of its lookalikes.
+
+    `lookalikes` are sets of digests. The first of each is the original, and names the group.
+    """
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import
+
+    own = {record.digest: record.subject or record.digest for record in records}
+    groups, subjects = DisjointSet(own.values()), {record.subject for record in records}
+    for original, *others in lookalikes:
+        for other in others:
+            groups.merge(own[original], own[other])
+    originals, names = {digests[0] for digests in lookalikes}, dict[str, str]()
+    for members in groups.subsets():
+        name = min(members, key=lambda key: (key not in subjects, key not in originals, key))
+        names |= dict.fromkeys(members, name)
+    return [replace(record, group=names[own[record.digest]]) for record in records]
+
+
+def split(records: list[Record], settings: DatasetSettings) -> list[Record]:
+    """Place each record by a hash of its group.
 
     The dataset's own `val` and `test` stay as they are; the other splits come out of its `train`.
-    The halves of a pair have one file's contents, so they stay together.
+    The halves of a pair have one file's pixels, so they stay together.
     """
     given = {record.split for record in records}
     sizes = {name: size for name, size in settings.held_out.items() if name not in given}
     groups = defaultdict(list)
     for record in records:
-        groups[record.subject or digests[record]].append(record)
+        groups[record.group].append(record)
     points = {
         key: int.from_bytes(hashlib.sha256(key.encode()).digest()[:8]) / 2**64 for key in groups
     }
@@ -64,7 +82,24 @@ def split(
             if taken[pool] < (min(count, domains[pool] // 2) if settings.per_domain else count):
                 places[key] = name
                 taken[pool] += len({record.source for record in groups[key]})
-    return [replace(r, split=places.get(r.subject or digests[r], "train")) for r in records]
+    if "test" in sizes:
+        places |= dict.fromkeys(_for_untested_domains(groups, free, places), "test")
+    return [replace(r, split=places.get(r.group, "train")) for r in records]
+
+
+def _for_untested_domains(
+    groups: dict[str, list[Record]], free: list[str], places: dict[str, str]
+) -> Iterator[str]:
+    """Among a few subjects, the hash may leave a domain none to test on. It then gets one."""
+    tested = {r.domain for key, name in places.items() if name == "test" for r in groups[key]}
+    spare = defaultdict(list)
+    for key in (key for key in free if key not in places and groups[key][0].subject):
+        for domain in {record.domain for record in groups[key]}:
+            spare[domain].append(key)
+    for domain, keys in sorted(spare.items()):
+        if domain not in tested and len(keys) > 2:
+            tested |= {record.domain for record in groups[keys[0]]}
+            yield keys[0]
 
 
 def _own_split(group: list[Record]) -> str | None:

@@ -1,18 +1,18 @@
 """The layout `table`: a table of file and label, with the pictures beside or below it."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from pipeline.datasets.cells import ABSENT, labels_of, tidied
-from pipeline.datasets.folders import SPLIT_FOLDERS, split_of
+from pipeline.datasets.cells import Column
+from pipeline.datasets.folders import SPLIT_FOLDERS, own_splits
 from pipeline.datasets.named import Pictures
-from pipeline.datasets.records import Record, Skipped, walk
-from pipeline.datasets.settings import DatasetSettings
+from pipeline.datasets.records import Record, Skipped, is_picture, walk
+from pipeline.datasets.settings import ANSWERS, DatasetSettings
 from pipeline.datasets.sheets import Row, Table, read_table
+from pipeline.datasets.subjects import named_subjects, subject_column
 from pipeline.errors import UserError
-
-SUBJECTS = ("subject", "subject_id", "person", "person_id", "identity")
-MOST_VALUES = 20  # beyond so many, numbers may be a scale to be grouped, or each a person
 
 
 def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
@@ -25,34 +25,38 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
     table = read_table(root / settings.table, pictures.has)
     _refuse_unheaded(table)
     split = table.find("split")
-    subject = table.column(settings.subject) if settings.subject else table.find(*SUBJECTS)
-    column = table.column(settings.label) if settings.label else _label(table, split, subject)
-    where = f"The column {table.header[column] if table.header else column + 1} of {table.path}"
-    labels = labels_of((row[column] for row in table.rows.values()), where)
-    values = {value for value, _ in labels.values()}
-    chosen = settings.edges or settings.domains or settings.quantiles is not None
-    if len(values) > MOST_VALUES and not chosen:
-        raise UserError(
-            f"{where} has {len(values)} different numbers. Group them with the dataset's `edges`, "
-            "such as [20, 40, 60], or its `quantiles`, such as 5. With 0, each is a domain."
-        )
-
-    # Without a `train` beside it, a folder named `test` is only a name.
-    trains = split is None and "train" in (split_of(Path(path)) for path in pictures.sources)
+    label = table.column(settings.label) if settings.label else _label(table, split, settings)
+    where = f"The column {table.header[label] if table.header else label + 1} of {table.path}"
+    column = Column.of((row[label] for row in table.rows.values()), where, settings)
+    subject = subject_column(table, settings, (table.files, label, split))
+    splits = own_splits(map(Path, pictures.sources)) if split is None else {}
 
     def record(source: str, row: Row) -> Record | Skipped:
-        if (cell := row[column]) not in labels:
-            if cell.casefold() in ABSENT:
-                return Skipped(source, f"its label is missing{f' ({cell})' * bool(cell)}")
-            return Skipped(source, f"its label, {cell}, is not a number")
         given = "" if split is None else row[split].lower()
         if given and given not in SPLIT_FOLDERS:
             return Skipped(source, f"its split, {given}, is not train, val or test")
-        person = "" if subject is None or subject == column else tidied(row[subject]).casefold()
-        own = SPLIT_FOLDERS.get(given) or (split_of(Path(source)) if trains else None)
-        return Record(source, *labels[cell], person or None, own)
+        person = None if subject is None or subject == label else row[subject]
+        own = SPLIT_FOLDERS.get(given) or splits.get(Path(source))
+        return column.record(source, row[label], person, own)
 
     return pictures.joined(table, record)
+
+
+def folder_of_pictures(table: Path) -> Path:
+    """The table's own, unless its cells lead elsewhere by absolute paths or by `..`."""
+
+    def leads_away(cell: str) -> bool:
+        path = Path(cell)
+        elsewhere = path.is_absolute() or ".." in path.parts
+        return elsewhere and is_picture(path) and os.path.isfile(table.parent / path)  # noqa: PTH113
+
+    with suppress(UserError):  # no cell does; any other fault comes up when it is read
+        found = read_table(table, leads_away)
+        cells = [row[found.files] for row in found.rows.values()]
+        if 2 * len(away := [*filter(leads_away, cells)]) > len(cells):
+            folders = {os.path.normpath(table.parent.resolve() / cell / "..") for cell in away}
+            return Path(os.path.commonpath(folders))
+    return table.parent
 
 
 def _refuse_unheaded(table: Table) -> None:
@@ -66,13 +70,15 @@ def _refuse_unheaded(table: Table) -> None:
             )
 
 
-def _label(table: Table, split: int | None, subject: int | None) -> int:
+def _label(table: Table, split: int | None, settings: DatasetSettings) -> int:
     if (named := table.find("label", "domain", "class")) is not None:
         return named
     used = {n for row in table.rows.values() for n, cell in enumerate(row) if cell}
     # A column without a heading, beside others with one, is a program's row numbers.
     left = sorted(n for n in used - {table.files, split} if not table.header or table.header[n])
-    if len(left := [n for n in left if n != subject] or left) == 1:
+    named = settings.subject not in (None, *ANSWERS)
+    subjects = [table.column(str(settings.subject))] if named else named_subjects(table)
+    if len(left := [n for n in left if n not in subjects] or left) == 1:
         return left[0]
     if not left:
         raise UserError(f"{table.path} has no column of labels beside that of its files.")

@@ -28,7 +28,7 @@ from pipeline.shards.reader import Split
 from pipeline.storage.cache import Cache
 from pipeline.storage.parcel import Parcel
 from pipeline.training.checkpoints import load_tensors, save_tensors
-from pipeline.versions import SHAPES_A_SCORE, code_digest
+from pipeline.versions import SCORING, code_digest
 from pipeline.weights import DINOV2, fetch
 
 TENSORS = "tensors.safetensors"
@@ -205,6 +205,6 @@ class Scorer:
 
     def _cached(self, about: list[object], make: Callable[[], Tensors]) -> Tensors:
         """Made once for these shards, so that all experiments meet the very same."""
-        key = fingerprint([data_digest(self.split.folder), code_digest(SHAPES_A_SCORE), *about])
+        key = fingerprint([data_digest(self.split.folder), code_digest(SCORING), *about])
         folder = self.scoring.cache.entry(key, lambda to: save_tensors(make(), to / TENSORS))
         return load_tensors(folder / TENSORS)

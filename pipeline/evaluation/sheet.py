@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 from torch import Tensor
 
 from models.method import Translator
 from pipeline.datasets.domains import Dial
+from pipeline.datasets.settings import composed
+from pipeline.fonts import font_for
 from pipeline.pixels import to_pixels, to_signal
 from pipeline.shards.reader import Split
 
@@ -100,11 +102,11 @@ def arrange(columns: list[tuple[str, str, Tensor]]) -> Image.Image:
     width, height = width * zoom, height * zoom
     size = (len(columns) * (width + GAP) + 3 * GAP, HEADER + rows * (height + GAP))
     sheet = Image.new("RGB", size, PAPER)
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(13)
+    pen = ImageDraw.Draw(sheet)
     for column, (caption, ink, pictures) in enumerate(columns):
         left = column * (width + GAP) + (3 * GAP if column else 0)
-        caption = " ".join(caption.split())
-        while pen.textlength(caption, font) > width:
+        caption = composed(" ".join(caption.split()))
+        while pen.textlength(caption, font := font_for(caption, 13)) > width:
             caption = caption[:-2] + "…"
         pen.text((left + width / 2, HEADER / 2), caption, ink, font, anchor="mm")
         for row, pixels in enumerate(pictures.cpu().numpy()):

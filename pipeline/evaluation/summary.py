@@ -3,7 +3,7 @@
 from pipeline.datasets.pairs import HALVES
 from pipeline.evaluation.catalog import BASELINES, BY_LABEL, BY_REFERENCE, describe, parts, place
 from pipeline.evaluation.scores import Evaluation, overall
-from pipeline.evaluation.verdicts import verdicts
+from pipeline.evaluation.verdicts import split_rule, verdicts
 from pipeline.shards.manifest import Manifest
 from pipeline.weights import DINOV2
 
@@ -50,4 +50,4 @@ def summary(evaluation: Evaluation, manifest: Manifest) -> str:
             f"α itself finds {scores['alpha_nearer_to_reference']:.1%} of results nearer to their "
             "reference than to their source."
         )
-    return "\n".join(lines + verdicts(evaluation))
+    return "\n".join([*lines, split_rule(evaluation), *verdicts(evaluation)])

@@ -16,6 +16,17 @@ def verdicts(evaluation: Evaluation) -> list[str]:
     return [*_on_judges(evaluation), *_on_model(evaluation), *_on_counts(evaluation)]
 
 
+def split_rule(evaluation: Evaluation) -> str:
+    """How the test photos were kept apart. Empty for stored scores that do not say."""
+    about = evaluation.about
+    if "split_by" not in about:
+        return ""
+    rule = f"The splits were made by {about['split_by']}"
+    rule += ", so one subject may be in training and in test" * (about["split_by"] == "picture")
+    copies = "kept together" if about["copies_together"] else "not looked for"
+    return f"{rule}. Resaved copies were {copies}."
+
+
 def _clearly_above(share: float, baseline: float, photos: int) -> bool:
     """By two standard errors. A photo counts once, however many targets it went to."""
     pooled = (share + baseline) / 2

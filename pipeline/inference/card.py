@@ -5,9 +5,13 @@ from pipeline.inference.model import Model
 from pipeline.markdown import escape_markdown
 
 
-def model_card(model: Model) -> str:
+def model_card(model: Model, digests: dict[str, str]) -> str:
+    """`digests` are those of the exported files."""
     dial, task, noise = model.dial, model.task, model.translator.noise_dim
     picture = f"[batch, 3, {task.height}, {task.width}], RGB from -1 to 1"
+    picture += "; it is made grey, as the result is" * task.grey
+    if model.bits:
+        picture += f"; a 16-bit file's {2**model.bits - 1} is 1"
     target = "a domain's number from the table below"
     if dial.ordered:
         unit = escape_markdown(dial.unit) or "the unit of the table below"
@@ -54,6 +58,9 @@ def model_card(model: Model) -> str:
             "The graphs neither find a face nor blend it back: frame a photo as the training "
             "pictures were framed. The model carries its data's biases and terms of use, and what "
             "lies past the first or last domain was never trained.",
+            "",
+            "| File | SHA-256 |\n|---|---|",
+            *(f"| `{name}` | {digest} |" for name, digest in digests.items()),
             "",
         ]
     )

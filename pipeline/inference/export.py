@@ -7,13 +7,15 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from models.layers import Grey
 from models.settings import MOST_STEPS_BEYOND
-from pipeline.files import writing
+from pipeline.files import file_digest, writing
 from pipeline.inference.calibration import positions_of
 from pipeline.inference.card import model_card
 from pipeline.inference.model import Model
+from pipeline.provenance import CARD, marked_text
 
-CARD = "MODEL_CARD.md"
+FILES = (*(f"by_{way}.{kind}" for way in ("label", "reference") for kind in ("pt2", "onnx")), CARD)
 
 
 class _Graph(nn.Module):
@@ -23,6 +25,7 @@ class _Graph(nn.Module):
         super().__init__()
         self.translator, self.picker = model.translator, model.picker
         self.calibration, self.draw = model.calibration, model.draw
+        self.prepare = Grey() if model.task.grey else nn.Identity()
         self.register_buffer("marks", torch.tensor(model.dial.marks, dtype=torch.float32))
 
     def _position(self, target: Tensor) -> Tensor:
@@ -35,7 +38,7 @@ class _Graph(nn.Module):
         )
 
     def _apply_style(self, photo: Tensor, style: Tensor, aim: Tensor) -> Tensor:
-        return self.draw(self.translator.encode(photo), style, aim).clamp(-1, 1)
+        return self.draw(self.translator.encode(self.prepare(photo)), style, aim).clamp(-1, 1)
 
 
 class ByLabel(_Graph):
@@ -48,7 +51,7 @@ class ByLabel(_Graph):
 class ByReference(_Graph):
     def forward(self, photo: Tensor, reference: Tensor, target: Tensor) -> Tensor:
         """A target that is NaN leaves the reference in its own domain."""
-        open_ = target.isnan()
+        open_, reference = target.isnan(), self.prepare(reference)
         position = self._position(torch.where(open_, 0.0, target))
         if self.picker is not None:
             position = torch.where(open_, self.picker(reference).argmax(1).float(), position)
@@ -88,7 +91,8 @@ def export(model: Model, folder: Path) -> list[Path]:
         assert converted is not None
         converted.save(folder / f"{name}.onnx")  # above 2 GB, its weights get a file beside it
         written += [folder / f"{name}.pt2", folder / f"{name}.onnx"]
-    (folder / CARD).write_text(model_card(model), encoding="utf-8")
+    card = model_card(model, {path.name: file_digest(path) for path in written})
+    (folder / CARD).write_text(marked_text(card), encoding="utf-8", newline="\n")
     return [*written, folder / CARD]
 
 

@@ -6,10 +6,12 @@ from pathlib import Path
 import av
 import numpy as np
 import torch
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from pipeline.evaluation.sheet import arrange
 from pipeline.files import writing
+from pipeline.fonts import font_for
+from pipeline.provenance import MARK, save_png
 
 FRAMES_A_SECOND = 20
 SMALLEST_SIDE = 128  # so that a caption fits
@@ -18,13 +20,12 @@ Frame = tuple[str, str, Image.Image]  # a caption, its colour and the picture
 
 
 def write_film(frames: Iterable[Frame], path: Path) -> None:
+    in_colour = ((text, ink, frame.convert("RGB")) for text, ink, frame in frames)
+    if path.suffix.lower() == ".png":
+        columns = [(text, ink, torch.tensor(np.array(f))[None]) for text, ink, f in in_colour]
+        return save_png(arrange(columns), path)
     with writing(path) as scratch:
-        {".gif": _gif, ".mp4": _mp4, ".png": _strip}[path.suffix.lower()](frames, scratch)
-
-
-def _strip(frames: Iterable[Frame], path: Path) -> None:
-    columns = [(text, ink, torch.from_numpy(np.array(frame))[None]) for text, ink, frame in frames]
-    arrange(columns).save(path, "PNG")
+        return {".gif": _gif, ".mp4": _mp4}[path.suffix.lower()](in_colour, scratch)
 
 
 def _gif(frames: Iterable[Frame], path: Path) -> None:
@@ -34,11 +35,14 @@ def _gif(frames: Iterable[Frame], path: Path) -> None:
     palette = Image.fromarray(sample).quantize()
     there = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in there]
     rest = there[1:] + there[-2:0:-1]
-    there[0].save(path, "GIF", append_images=rest, duration=1000 // FRAMES_A_SECOND, loop=0)
+    there[0].save(
+        path, "GIF", append_images=rest, duration=1000 // FRAMES_A_SECOND, loop=0, comment=MARK
+    )
 
 
 def _mp4(frames: Iterable[Frame], path: Path) -> None:
     with av.open(path.absolute(), "w", "mp4", {"movflags": "faststart"}) as file:
+        file.metadata["comment"] = MARK
         video = file.add_stream("libx264", FRAMES_A_SECOND, {"crf": "18"})
         for number, frame in enumerate(_captioned(frames)):
             if not number:  # the colours that every player takes need even sides
@@ -51,7 +55,7 @@ def _captioned(frames: Iterable[Frame]) -> Iterator[Image.Image]:
     for text, ink, frame in frames:
         zoom = -(-SMALLEST_SIDE // max(frame.size))
         frame = frame.resize((frame.width * zoom, frame.height * zoom))
-        font = ImageFont.load_default(max(12, frame.height // 18))
+        font = font_for(text, max(12, frame.height // 18))
         ImageDraw.Draw(frame).text(
             (6, 4), " ".join(text.split()), ink, font, stroke_width=2, stroke_fill="white"
         )

@@ -17,9 +17,9 @@ from pipeline.errors import UserError
 from pipeline.files import read_versioned, replacing, write_json
 from pipeline.inference.calibration import Calibration
 from pipeline.recipes import method_settings
-from pipeline.training.checkpoints import load_weights, save_tensors
+from pipeline.training.checkpoints import digests_in, load_weights, require_whole, save_tensors
 
-FORMAT = 1
+FORMAT = 2
 ABOUT, TRANSLATOR, PICKER = "model.json", "translator.safetensors", "picker.safetensors"
 READER = "reader.safetensors"
 REMEDY = "A model is a folder such as runs/<experiment>/model."
@@ -39,6 +39,8 @@ class Description(NamedTuple):
     origin: dict[str, Any]
     framing: dict[str, list[float]] | None
     reader_ranges: int  # of labels, which the dial's reader learnt; 0 if there is none
+    bits: int | None
+    digests: dict[str, str] | None  # of its files of weights
 
 
 def described(folder: Path) -> Description:
@@ -46,9 +48,19 @@ def described(folder: Path) -> Description:
     try:
         method, dial, origin = about["method"], Dial.from_json(about["dial"]), about["origin"]
         settings = method_settings(method, about["model"], str(folder / ABOUT))
-        task = Task(about["width"], about["height"], len(dial.names))
+        task = Task(about["width"], about["height"], len(dial.names), about.get("grey", False))
         framing, ranges = about.get("framing"), about.get("reader_ranges", 0)
-        return Description(method, settings, task, dial, origin, framing, ranges)
+        return Description(
+            method,
+            settings,
+            task,
+            dial,
+            origin,
+            framing,
+            ranges,
+            about.get("bits"),
+            about.get("files"),
+        )
     except KeyError as key:
         raise UserError(f"{folder / ABOUT} is damaged: it lacks {key}. {REMEDY}") from None
 
@@ -64,6 +76,7 @@ class Model:
     picker: Classifier | None  # names a reference's domain, for a translator that needs it
     framing: dict[str, list[float]] | None = None  # of the training pictures, if they are faces
     calibration: Calibration | None = None
+    bits: int | None = None  # that its dataset's 16-bit files used
 
     @property
     def device(self) -> torch.device:
@@ -107,22 +120,24 @@ class Model:
             "model": asdict(self.settings),
             "width": self.task.width,
             "height": self.task.height,
+            "grey": self.task.grey,
+            "bits": self.bits,
             "dial": asdict(self.dial),
             "framing": self.framing,
             "reader_ranges": len(reader.get("values", ())),
             "origin": self.origin,
         }
         with replacing(folder) as scratch:
-            write_json(scratch / ABOUT, about)
             save_tensors(self.translator.state_dict(), scratch / TRANSLATOR)
             if self.picker is not None:
                 save_tensors(self.picker.state_dict(), scratch / PICKER)
             if reader:
                 save_tensors(reader, scratch / READER)
+            write_json(scratch / ABOUT, about | {"files": digests_in(scratch)})
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Model":
-        method, settings, task, dial, origin, framing, ranges = described(folder)
+        method, settings, task, dial, origin, framing, ranges, bits, digests = described(folder)
         with Uninitialised():
             translator = settings.build_translator(task)
         networks: dict[str, nn.Module] = {TRANSLATOR: translator}
@@ -132,7 +147,10 @@ class Model:
         if ranges:
             reader = networks[READER] = Regressor(torch.zeros(ranges))
         for name, network in networks.items():
+            require_whole(folder / name, digests)
             load_weights(network, folder / name)
             frozen(network, device)
         calibration = Calibration(reader, dial.marks) if reader else None
-        return cls(method, settings, task, dial, origin, translator, picker, framing, calibration)
+        return cls(
+            method, settings, task, dial, origin, translator, picker, framing, calibration, bits
+        )

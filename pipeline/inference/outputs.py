@@ -1,13 +1,32 @@
-"""Which file each input's result goes to. No input, and no other result, is overwritten."""
+"""Which file each input's result goes to. No input, and nobody's own file, is overwritten."""
 
+import mimetypes
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from pipeline.datasets.records import walk
+from pipeline.datasets.records import Skipped, walk
 from pipeline.errors import UserError
 from pipeline.progress import say
+from pipeline.provenance import require_replaceable
+
+MOST_NAMED = 5
+RAW = (
+    ".arw",
+    ".cr2",
+    ".cr3",
+    ".dng",
+    ".nef",
+    ".orf",
+    ".raf",
+    ".rw2",
+    ".dcm",
+    ".exr",
+    ".jxl",
+    ".mkv",
+)
 
 
 def photos_in(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
@@ -28,10 +47,29 @@ def photos_in(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
     return list({path.absolute(): path for path in found}.values())
 
 
+def name_others(paths: Iterable[Path]) -> int:
+    """Says which files of these folders are left out. Returns how many are pictures or films."""
+    folders = [path for path in paths if path.is_dir()]
+    others = [p / item.path for p in folders for item in walk(p) if isinstance(item, Skipped)]
+    others.sort(key=_is_media, reverse=True)
+    if others:
+        named = ", ".join(map(str, others[:MOST_NAMED])) + ", …" * (len(others) > MOST_NAMED)
+        say(f"Left out, as no pictures of a known kind: {named} ({len(others)} in all).")
+    return sum(map(_is_media, others))
+
+
+def _is_media(path: Path) -> bool:
+    kind = mimetypes.guess_type(f"file{path.suffix}")[0] or ""
+    return kind.startswith(("image/", "video/")) or path.suffix.lower() in RAW
+
+
 def plan_outputs(
-    photos: list[Path], also_read: list[Path], folder: Path, count: int = 1
+    photos: list[Path], folder: Path, targets: Sequence[str] = (), count: int = 1
 ) -> dict[Path, list[Path]]:
-    """`folder`/<stem>.png, or <stem>-1.png and on. Photos with one stem get longer names."""
+    """`folder`/<stem>.png, with -<target> if there are several, and -1 and on for a count.
+
+    Photos with one stem get longer names.
+    """
     stems = Counter(_alike(photo.stem) for photo in photos)
     names = {photo: photo.stem for photo in photos if stems[_alike(photo.stem)] == 1}
     taken, tried = {*map(_alike, names.values())}, Counter[str]()
@@ -43,17 +81,25 @@ def plan_outputs(
         taken.add(_alike(name))
         names[photo] = name
         say(f"{photo} shares its stem with another input, so its result is named {name}.")
-    endings = [f"-{n + 1}.png" for n in range(count)] if count > 1 else [".png"]
+    words = [re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", target) for target in targets]
+    endings = [
+        f"{target}{number}.png"
+        for target in ([f"-{word}" for word in words] if len(words) > 1 else [""])
+        for number in ([f"-{n + 1}" for n in range(count)] if count > 1 else [""])
+    ]
     outputs = {photo: [folder / f"{names[photo]}{end}" for end in endings] for photo in photos}
-    require_unread((path for each in outputs.values() for path in each), photos + also_read)
+    uses = Counter(_alike(path.name) for each in outputs.values() for path in each)
+    for name in (name for name, times in uses.items() if times > 1):
+        raise UserError(f"Two results would be named {name}. Give one --to at a time.")
     return outputs
 
 
-def require_unread(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+def require_writable(outputs: list[Path], inputs: Iterable[Path], *, force: bool) -> None:
     read = {_identity(path) for path in inputs if path.exists()}
     for output in outputs:
         if output.exists() and _identity(output) in read:
             raise UserError(f"A result would overwrite the input {output}. Choose another --out.")
+    require_replaceable(outputs, force=force)
 
 
 def _alike(name: str) -> str:

@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from pipeline.datasets.decoding import UnreadableError, decode, fit
+from pipeline.datasets.decoding import UnreadableError, decoded, fit, greyed
 from pipeline.errors import UserError
 from pipeline.inference import faces, windows
 from pipeline.inference.model import Model
@@ -22,6 +22,7 @@ from pipeline.training.classifiers import local_device
 
 FRAMED_ALREADY = 0.6  # the overlap of a face's frame with the photo's centre
 NO_FACE = "shows no face that could be found, so its centre was taken"
+FIRST_FRAME = "has {} frames, of which only the first was taken"
 
 File = Path | BinaryIO
 Aims = float | Sequence[float]  # see `Dial.aim`: one for all styles, or one for each
@@ -60,6 +61,7 @@ class Sitting:
     photo: Image.Image
     windows: list[Window]
     note: str  # worded to follow the file's name
+    frames: int = 1  # of the file, whose first this is
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Studio:
 
     def sit(self, file: File, longest: int | None = None) -> Sitting:
         """`longest` shrinks the photo first. Raises UnreadableError."""
-        photo = decode(file, (longest, longest) if longest else None)
+        photo, frames = self._read(file, (longest, longest) if longest else None)
         if longest:
             photo.thumbnail((longest, longest), Image.Resampling.LANCZOS)
         if self.framing:
@@ -92,16 +94,16 @@ class Studio:
             boxes = [box]
         else:
             boxes, note = windows.tiles(photo.size, self.shape), ""
-        return Sitting(photo, [Window.of(photo, box, self.shape) for box in boxes], note)
+        return self._sitting(photo, boxes, note, frames)
 
     def sit_cropped(self, file: File) -> Sitting:
         """Only the face or the centre, at the model's size, exactly as training prepares one."""
-        photo = decode(file, None if self.framing else self.shape)
+        photo, frames = self._read(file, None if self.framing else self.shape)
         box, note = self._main_part(photo)
         if box != windows.centre(photo.size, self.shape):
             photo = Image.fromarray(Window.of(photo, box, self.shape).cut)
         photo = fit(photo, self.shape)
-        return Sitting(photo, [Window.of(photo, (0, 0, *self.shape), self.shape)], note)
+        return self._sitting(photo, [(0, 0, *self.shape)], note, frames)
 
     def results(self, sitting: Sitting, styles: Tensor, aims: Aims) -> list[tuple[Result, ...]]:
         """For each of styles [N, S], each window's."""
@@ -115,7 +117,8 @@ class Studio:
         part = windows.overlap(first.box, (0, 0, *sitting.photo.size)) < FRAMED_ALREADY
         if part and len(each) == 1 and self.model.dial.values:
             each = [replace(each[0], pixels=windows.in_tones_of(first.seen, each[0].pixels))]
-        return windows.blend(sitting.photo, sitting.windows, each, detail=self.detail)
+        blended = windows.blend(sitting.photo, sitting.windows, each, detail=self.detail)
+        return blended.convert("L") if self.model.task.grey else blended
 
     def render(self, sitting: Sitting, styles: Tensor, aims: Aims) -> Iterator[Image.Image]:
         return (self.blend(sitting, results) for results in self.results(sitting, styles, aims))
@@ -148,6 +151,16 @@ class Studio:
             return self.sit_cropped(file)
         except UnreadableError as error:
             raise UserError(f"The reference {name} {error}.") from None
+
+    def _read(self, file: File, shape: tuple[int, int] | None) -> tuple[Image.Image, int]:
+        """As the model's dataset was read. Also gives the number of the file's frames."""
+        found = decoded(file, shape, self.model.bits)
+        return greyed(found.picture) if self.model.task.grey else found.picture, found.frames
+
+    def _sitting(self, photo: Image.Image, boxes: list[Box], note: str, frames: int) -> Sitting:
+        notes = [note] * bool(note) + [FIRST_FRAME.format(frames)] * (frames > 1)
+        parts = [Window.of(photo, box, self.shape) for box in boxes]
+        return Sitting(photo, parts, ", and ".join(notes), frames)
 
     def _main_part(self, photo: Image.Image) -> tuple[Box, str]:
         centre = windows.centre(photo.size, self.shape)

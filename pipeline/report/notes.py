@@ -2,7 +2,7 @@
 
 from pipeline.evaluation import catalog
 from pipeline.evaluation.scores import MOST_FOR_SSIM, RESIZES, Evaluation
-from pipeline.evaluation.verdicts import verdicts
+from pipeline.evaluation.verdicts import split_rule, verdicts
 from pipeline.report.gather import Group
 
 
@@ -53,4 +53,5 @@ def _basis(evaluation: Evaluation, table: str) -> str:
         facts.append(f"the second label is the {about['second_label']}")
     if table == catalog.CONTINUITY and "label_unit" in about:
         facts.append(f"errors are in {about['label_unit']}")
-    return "; ".join(facts) + "."
+    rule = split_rule(evaluation) if table == catalog.TARGET else ""
+    return f"{'; '.join(facts)}. {rule}".strip()

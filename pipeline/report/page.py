@@ -10,7 +10,7 @@ from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
 from pipeline.evaluation import outputs
-from pipeline.files import replacing
+from pipeline.files import replacing, writing
 from pipeline.project import Project
 from pipeline.report import charts, formats
 from pipeline.report.gather import Entry, Group, gather
@@ -48,12 +48,12 @@ def write_report(project: Project, names: list[str]) -> Path:
     sections = [_section(project, group) for group in gather(project, names)]
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
-    with replacing(project.reports) as folder:
-        (folder / TABLES).mkdir()
+    with replacing(project.reports / TABLES) as folder:
         for table in (table for section in sections for table in section.tables):
-            formats.write_table(table, folder / TABLES)
-        text = template.render(project=project.root.name, sections=sections, formats=formats)
-        (folder / PAGE).write_text(text, encoding="utf-8")
+            formats.write_table(table, folder)
+    text = template.render(project=project.root.name, sections=sections, formats=formats)
+    with writing(project.reports / PAGE) as scratch:
+        scratch.write_text(text, encoding="utf-8")
     return project.reports / PAGE
 
 

@@ -1,17 +1,20 @@
-"""The manifest: all that is known of a sharded dataset, and where each picture lies."""
+"""The manifest: what is trained on and scored, and where each picture lies.
+
+Its hash is the dataset's version, so it holds nothing else: no file's name, and none left out.
+"""
 
 from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from models.settings import Task
 from pipeline.datasets.domains import Dial
-from pipeline.datasets.records import Skipped
 from pipeline.errors import UserError
 from pipeline.files import file_digest, read_versioned, write_json
 from pipeline.threads import cores, map_ahead
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, SETTINGS = "manifest.json", "settings.json"
 
 
@@ -37,7 +40,7 @@ class Sample:
     label: float | None
     kept: float | None
     subject: str | None
-    source: str
+    source: str  # the digest of its file's pixels, or what describes a built-in head
     shard: str
     offset: int  # of the PNG's bytes in the tar
     length: int
@@ -54,12 +57,15 @@ class Manifest:
     kept: str  # what the samples' second label is, if they have one
     paired: bool  # samples with the same source are a picture and its true translation
     shards: dict[str, str]  # file name -> SHA-256
-    skipped: list[Skipped]
     samples: list[Sample]
+    # The defaults are those of format 1.
+    grey: bool = False
+    bits: int | None = None  # that its 16-bit files used
+    copies_together: bool = False  # whether resaved copies were kept in one split
 
     @property
     def task(self) -> Task:
-        return Task(self.width, self.height, len(self.dial.names))
+        return Task(self.width, self.height, len(self.dial.names), self.grey)
 
     @property
     def names(self) -> list[str]:
@@ -84,13 +90,16 @@ class Manifest:
         write_json(folder / MANIFEST, {"format": FORMAT, **asdict(self)}, indent=None)
 
     @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Manifest":
+        given = {key: value for key, value in stored.items() if key not in ("format", "skipped")}
+        given["dial"] = Dial.from_json(stored["dial"])
+        given["samples"] = [Sample(**item) for item in stored["samples"]]
+        return cls(**given)
+
+    @classmethod
     def load(cls, folder: Path) -> "Manifest":
         remedy = f"Run `styledial shard {folder.name}`."
-        stored = read_versioned(folder / MANIFEST, FORMAT, remedy)
         try:
-            stored["dial"] = Dial.from_json(stored["dial"])
-            stored["skipped"] = [Skipped(**item) for item in stored["skipped"]]
-            stored["samples"] = [Sample(**item) for item in stored["samples"]]
-            return cls(**stored)
+            return cls.from_json(read_versioned(folder / MANIFEST, FORMAT, remedy))
         except (KeyError, TypeError):
             raise UserError(f"{folder / MANIFEST} is damaged. {remedy}") from None

@@ -5,7 +5,7 @@ import json
 import tarfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import groupby
@@ -17,35 +17,30 @@ from webdataset import TarWriter
 from pipeline.datasets.decoding import UnreadableError
 from pipeline.datasets.domains import Dial, medians
 from pipeline.datasets.layouts import PAIRED
-from pipeline.datasets.records import SPLITS, Record, Skipped
-from pipeline.datasets.scan import Scan
+from pipeline.datasets.records import SPLITS, Record
+from pipeline.datasets.scan import Scan, Spread, on_threads
+from pipeline.errors import UserError
 from pipeline.files import file_digest, replacing, write_json
 from pipeline.progress import progress
 from pipeline.shards.manifest import FORMAT, SETTINGS, Manifest, Sample
-from pipeline.threads import cores, map_ahead
 
 SAMPLES_PER_SHARD = 2000
 
-Encoded = bytes | Skipped
-# An ordered map. The default is this process's threads.
-Spread = Callable[[Callable[[Record], Encoded], Sequence[Record]], Iterable[Encoded]]
 
-
-def _encode(scan: Scan, record: Record) -> Encoded:
+def _encode(scan: Scan, record: Record) -> bytes | UserError:
+    """An error is returned, since Ray would wrap one that is raised."""
     try:
         picture = scan.picture(record)
     except UnreadableError as error:
-        return Skipped(record.source, str(error))
+        return UserError(f"{scan.root / record.source} {error}. Did it change meanwhile?")
     png = io.BytesIO()
     picture.save(png, "PNG", compress_level=1)  # higher levels gain little on photos
     return png.getvalue()
 
 
-def write_shards(scan: Scan, folder: Path, spread: Spread | None = None) -> Manifest:
+def write_shards(scan: Scan, folder: Path, spread: Spread = on_threads) -> Manifest:
     """Replace `folder` by the dataset's shards and manifest, or leave it as it was."""
-    skipped, written = list(scan.skipped), list[Record]()
-    scan.require_usable()  # at once, and again with what failed to decode
-    spread = spread or partial(map_ahead, threads=cores())
+    scan.require_usable()
 
     def encoded() -> Iterator[tuple[str, Record, bytes]]:
         records = sorted(scan.records, key=lambda record: SPLITS.index(str(record.split)))
@@ -54,20 +49,17 @@ def write_shards(scan: Scan, folder: Path, spread: Spread | None = None) -> Mani
         for png, record in zip(
             progress("shard", len(records), "pictures", results), records, strict=True
         ):
-            if isinstance(png, Skipped):
-                skipped.append(png)
-                continue
+            if isinstance(png, UserError):
+                raise png
             yield f"{record.split}-{counts[record.split] // SAMPLES_PER_SHARD:05d}.tar", record, png
             counts[record.split] += 1
-            written.append(record)
 
     with replacing(folder) as scratch:
         samples, shards = list[Sample](), {}
         for name, items in groupby(encoded(), key=lambda item: item[0]):
             samples += _write_tar(scratch / name, items, len(samples), scan.names + scan.unseen)
             shards[name] = file_digest(scratch / name)
-        replace(scan, records=written, skipped=skipped).require_usable()
-        training = [record for record in written if record.split == "train"]
+        training = [record for record in scan.records if record.split == "train"]
         values = medians(scan.names, training) if scan.ordered else None
         dial = Dial(tuple(scan.names), scan.ordered, values, scan.unit)
         manifest = Manifest(
@@ -78,8 +70,10 @@ def write_shards(scan: Scan, folder: Path, spread: Spread | None = None) -> Mani
             kept=scan.kept,
             paired=scan.settings.layout == PAIRED,
             shards=shards,
-            skipped=skipped,
             samples=samples,
+            grey=scan.grey,
+            bits=scan.bits,
+            copies_together=True,
         )
         manifest.save(scratch)
         # Apart from the manifest, so that other settings that give the same shards retrain nothing.
@@ -103,7 +97,7 @@ def _write_tar(
                 "subject": record.subject,
             }
             writer.write({"__key__": key, "png": png, "json": json.dumps(about).encode()})
-            about |= {"split": record.split, "source": record.source, "crc32": zlib.crc32(png)}
+            about |= {"split": record.split, "source": record.digest, "crc32": zlib.crc32(png)}
             # The picture is a sample's last file, and is padded to whole blocks.
             offset = writer.tarstream.offset - len(png) - -len(png) % tarfile.BLOCKSIZE
             samples.append(

@@ -12,7 +12,7 @@ from pipeline.inference.model import ABOUT
 from pipeline.project import Project
 from pipeline.sweeps.design import Design, Trial
 from pipeline.sweeps.records import RECORD, TRIALS, Record
-from pipeline.versions import SHAPES_A_SCORE, code_digest
+from pipeline.versions import SCORING, code_digest
 
 
 class Ledger:
@@ -25,7 +25,11 @@ class Ledger:
     def recipe(self, trial: Trial) -> Recipe:
         if trial.id not in self.recipes:
             experiment, name = self.design.experiment(trial), f"{self.design.name}/{trial.id}"
-            self.recipes[trial.id] = self.ingredients.recipe(name, experiment, self.design.where)
+            recipe = self.ingredients.recipe(name, experiment, self.design.where)
+            if not trial.variant:  # a search's results are its validations, made while it trains
+                training = replace(recipe.training, code=code_digest(SCORING))
+                recipe = replace(recipe, training=training)
+            self.recipes[trial.id] = recipe
         return self.recipes[trial.id]
 
     def stored(self, id: str) -> Record | None:
@@ -92,7 +96,7 @@ class Ledger:
         training, settings = recipe.training.key, recipe.experiment.evaluate
         model = fingerprint([training, recipe.experiment.validate.keep])
         if record.trial.variant:
-            inputs = [model, asdict(settings), code_digest(SHAPES_A_SCORE)]
+            inputs = [model, asdict(settings), code_digest(SCORING)]
             if settings.recogniser:
                 inputs.append(file_digest(self.project.root / settings.recogniser))
             evaluation = fingerprint(inputs)

@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
+from urllib.parse import quote
 
-DATABASE = "mlflow.db"
+DATABASE, ARTIFACTS = "mlflow.db", "mlartifacts"
 
 
 def store_uri(root: Path) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{root / DATABASE}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(root / DATABASE))}"
 
 
 def is_served(root: Path) -> bool:

@@ -19,7 +19,8 @@ from filelock import FileLock
 from PIL import Image
 
 from pipeline.errors import UserError
-from pipeline.tracking import DATABASE, is_served, store_uri
+from pipeline.tracking import ARTIFACTS, DATABASE, is_served, store_uri
+from pipeline.tracking.store import follow_project
 
 # Before the import, which would call home. The model catalogue is another download, of the UI's.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -84,6 +85,7 @@ def download(root: Path, uri: str, folder: Path) -> Path:
     """A run's or a registered model, from the project's store."""
     if "MLFLOW_TRACKING_URI" not in os.environ and not (root / DATABASE).is_file():
         raise UserError(f"{uri} needs a project's folder, or MLFLOW_TRACKING_URI.")
+    follow_project(root)
     mlflow.set_tracking_uri(store_uri(root))
     try:
         return Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(folder)))
@@ -115,6 +117,7 @@ class Backend:
     @cached_property
     def _client(self) -> MlflowClient:
         with FileLock(self._lock):  # two that make a database at once would break it
+            follow_project(self._root)
             return MlflowClient(store_uri(self._root))
 
     def answers(self) -> bool:
@@ -138,16 +141,12 @@ class Backend:
 
     def _experiment_id(self, name: str) -> str:
         client = self._client
-        artifacts = None if is_served(self._root) else (self._root / "mlartifacts").as_uri()
-        if (found := client.get_experiment_by_name(name)) is not None:
-            id = str(found.experiment_id)
-            if found.lifecycle_stage == "deleted":  # it still holds the name
-                client.restore_experiment(id)
-            if "MLFLOW_TRACKING_URI" in os.environ or found.artifact_location == artifacts:
-                return id
-            # The project was moved or copied, and this experiment would write to the old place.
-            client.rename_experiment(id, f"{name} (before move {id})")
-        return client.create_experiment(name, artifacts)
+        if (found := client.get_experiment_by_name(name)) is None:
+            artifacts = None if is_served(self._root) else (self._root / ARTIFACTS).as_uri()
+            return client.create_experiment(name, artifacts)
+        if found.lifecycle_stage == "deleted":  # it still holds the name
+            client.restore_experiment(found.experiment_id)
+        return str(found.experiment_id)
 
 
 class _Experiment:

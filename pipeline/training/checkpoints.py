@@ -25,12 +25,30 @@ Snapshot = dict[str, dict[str, Any]]  # by file: tensors, or JSON
 
 
 def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
+    path.touch()
+    mode = path.stat().st_mode  # as the umask has it; safetensors' own is for the owner alone
     try:
         save_file({name: t.detach().cpu().contiguous() for name, t in tensors.items()}, path)
     except SafetensorError as error:
         raise UserError(
             f"{path} could not be written ({error}). Make room, and run the command again."
         ) from None
+    path.chmod(mode)
+
+
+def digests_in(folder: Path) -> dict[str, str]:
+    """For the JSON beside the weights. safetensors has no checksum."""
+    return {path.name: file_digest(path) for path in sorted(folder.glob("*.safetensors"))}
+
+
+def require_whole(path: Path, digests: dict[str, str] | None) -> None:
+    """Format 1 has no digests. There a kernel of zeros gives away a copy that was cut short."""
+    if digests is None:
+        whole = all(weight.any() for weight in load_tensors(path).values() if weight.ndim == 4)
+    else:
+        whole = path.is_file() and file_digest(path) == digests.get(path.name)
+    if not whole:
+        raise UserError(f"{path} is missing or damaged. Restore it, or train again.")
 
 
 def copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

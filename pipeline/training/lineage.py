@@ -11,6 +11,7 @@ from pipeline.files import fingerprint, flatten, parse_versioned
 from pipeline.storage.exclusive import Hold
 from pipeline.storage.place import Place
 from pipeline.training.state import State
+from pipeline.versions import RELEASED
 
 FORMAT = 1
 INPUTS, STEPS, CODE = "inputs.json", "train.steps", "code"
@@ -48,12 +49,13 @@ class Lineage:
         for other in others:
             if other.done <= done:
                 break
+            excused = any_code or other.inputs.get(CODE) in RELEASED
             changed = [
                 key
                 for key in self.inputs | other.inputs
                 if self.inputs.get(key) != other.inputs.get(key)
                 # A newer release may have settings that the older one lacked.
-                and not (any_code and (key == CODE or key not in other.inputs))
+                and not (excused and (key == CODE or key not in other.inputs))
             ]
             if not (reason := self._obstacle(other, changed, build, may_extend)):
                 self.state.copy_from(other.state)

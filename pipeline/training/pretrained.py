@@ -17,9 +17,15 @@ from pipeline.files import read_versioned, replacing, write_json
 from pipeline.pixels import chunks
 from pipeline.shards.reader import Split
 from pipeline.storage.parcel import Parcel
-from pipeline.training.checkpoints import load_tensors, load_weights, save_tensors
+from pipeline.training.checkpoints import (
+    digests_in,
+    load_tensors,
+    load_weights,
+    require_whole,
+    save_tensors,
+)
 
-FORMAT = 1
+FORMAT = 2
 ABOUT, WEIGHTS, CENTROIDS = "alpha.json", "alpha.safetensors", "centroids.safetensors"
 
 
@@ -54,14 +60,16 @@ class Pretrained:
             "origin": self.origin,
         }
         with replacing(self.folder) as scratch:
-            write_json(scratch / ABOUT, about)
             save_tensors(alpha.state_dict(), scratch / WEIGHTS)
             save_tensors({"centroids": centroids}, scratch / CENTROIDS)
+            write_json(scratch / ABOUT, about | {"files": digests_in(scratch)})
 
     @classmethod
     def load(cls, folder: Path) -> "Pretrained":
         remedy = f"Run `styledial pretrain {folder.name}`."
         about = read_versioned(folder / ABOUT, FORMAT, remedy)
+        for name in (WEIGHTS, CENTROIDS):
+            require_whole(folder / name, about.get("files"))
         try:
             settings, shape = AlphaSettings(**about["model"]), tuple(about["shape"])
             return cls(folder, settings, shape, tuple(about["domains"]), about["origin"])

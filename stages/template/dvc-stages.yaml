@@ -1,9 +1,20 @@
 # The stages follow `plan` in params.yaml. Each lists only the settings that it uses.
 stages:
+  # Checks params.yaml, and notes the inputs that DVC cannot see, such as linked folders.
+  watch:
+    cmd: styledial watch
+    always_changed: true
+    outs:
+      - .styledial/watched:
+          cache: false
+          persist: true
+
   draw:
     foreach: ${plan.draw}
     do:
       cmd: styledial shard '${item}'
+      deps:
+        - .styledial/watched/shard-${item}.json
       params:
         - datasets.${item}
       outs:
@@ -14,6 +25,7 @@ stages:
     do:
       cmd: styledial shard '${key}'
       deps:
+        - .styledial/watched/shard-${key}.json
         - ${item}
       params:
         - datasets.${key}
@@ -25,6 +37,7 @@ stages:
     do:
       cmd: styledial pretrain '${key}'
       deps:
+        - .styledial/watched/pretrain-${key}.json
         - prepared/${item[0]}
       params:
         - alphas.${key}
@@ -39,6 +52,7 @@ stages:
     do:
       cmd: styledial train '${key}'
       deps:
+        - .styledial/watched/train-${key}.json
         - prepared/${item[0]}
         - prepared/${item[-1]}  # its α, if it has one
       params:
@@ -54,6 +68,7 @@ stages:
     do:
       cmd: styledial evaluate '${key}'
       deps:
+        - .styledial/watched/evaluate-${key}.json
         - prepared/${item[0]}
         - runs/${key}/model
       params:
@@ -82,6 +97,7 @@ stages:
     do:
       cmd: styledial sweep '${key}'
       deps:
+        - .styledial/watched/sweep-${key}.json
         - prepared/${item[1]}
         - prepared/${item[-1]}  # its α, if it has one
       params:
@@ -101,8 +117,10 @@ stages:
   report:
     cmd: styledial report
     deps:
+      - .styledial/watched/report-all.json
       - runs
     params:
       - plan
     outs:
-      - reports
+      - reports/index.html
+      - reports/tables

@@ -27,27 +27,19 @@ FOLDERS = DatasetSettings(size=16)
         ["-45..-15", "0.5", "2 to 4"],
     ],
 )
-def test_numbered_folders_are_ordered_by_value_and_not_mirrored(names, tmp_path):
+def test_numbered_folders_are_ordered_by_value(names, tmp_path):
     found = survey(write_folders(tmp_path, names, 1), FOLDERS)
-    assert (found.names, found.ordered, found.flip) == (names, True, False)
+    assert (found.names, found.ordered) == (names, True)
 
 
 def test_named_folders_have_an_order_only_when_given_one(tmp_path):
     write_folders(tmp_path, ["young", "middle", "old", "misc"], 2)
     assert not survey(tmp_path, FOLDERS).ordered
     found = survey(tmp_path, replace(FOLDERS, domains=("young", "middle", "old")))
-    assert (found.names, found.ordered, found.flip) == (["young", "middle", "old"], True, True)
+    assert (found.names, found.ordered) == (["young", "middle", "old"], True)
     assert [item.path for item in found.skipped] == ["misc/0.png", "misc/1.png"]
     with pytest.raises(UserError, match=r"yuong.*Did you mean young"):
         survey(tmp_path, replace(FOLDERS, domains=("yuong", "old")))
-
-
-def test_left_and_right_are_not_mirrored(tmp_path):
-    assert not survey(write_folders(tmp_path, ["Left", "front", "right"], 1), FOLDERS).flip
-
-
-def test_a_side_inside_a_word_is_no_side(tmp_path):
-    assert survey(write_folders(tmp_path, ["Robin_Wright", "bright"], 1), FOLDERS).flip
 
 
 def test_edges_regroup_numbered_folders(tmp_path):

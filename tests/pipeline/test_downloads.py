@@ -107,7 +107,7 @@ def test_facescrub_takes_the_faces_and_a_number_of_each_person(tmp_path):
     found = scan(
         downloads.facescrub(tmp_path), DatasetSettings("facescrub", test=7, per_domain=True)
     )
-    assert counts(found) == [("Aaron_Roe", 31), ("Ben_Wright", 30), ("Zoë_Doe", 30)]
+    assert counts(found) == [("Aaron_Roe", 30), ("Ben_Wright", 30), ("Zoë_Doe", 30)]
     assert set(Counter(r.domain for r in found.records if r.split == "test").values()) == {7}
 
 

@@ -4,10 +4,8 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
-import pytest
 from PIL import Image
 
-from pipeline.datasets.decoding import UnreadableError
 from pipeline.datasets.scan import scan, survey
 from pipeline.datasets.settings import DatasetSettings
 from pipeline.shards.reader import Split
@@ -23,10 +21,11 @@ def test_a_pairs_halves_are_two_domains_and_never_part(tmp_path):
     assert (manifest.dial.names, manifest.dial.ordered) == (("photo", "map"), False)
     assert set(Counter((s.source, s.split) for s in manifest.samples).values()) == {2}
     test = Split(tmp_path / "out", manifest, "test")
-    assert {sample.source for sample in test.samples} == {f"val/{n}_AB.png" for n in range(6)}
+    files = {record.digest: record.source for record in scan(root, PAIRS).records}
+    assert {files[s.source] for s in test.samples} == {f"val/{n}_AB.png" for n in range(6)}
     for index in np.flatnonzero(test.domains == 0):
         whole = np.hstack(test.pictures([index, test.partners[index]]).numpy())
-        assert np.array_equal(whole, Image.open(root / test.samples[index].source))
+        assert np.array_equal(whole, Image.open(root / files[test.samples[index].source]))
 
 
 def test_pairs_with_a_test_folder_keep_their_val(tmp_path):
@@ -47,12 +46,12 @@ def test_pointing04_is_cut_to_the_face_and_labelled_either_way(tmp_path):
     write_pose(tmp_path, "Person02/person02214+0-15", ["2", "2", "30", "30"])
     write_pose(tmp_path, "Person02/person02215+0+0", None)
     write_pose(tmp_path, "Front/personne01146+0+0", None)
-    by_pan, by_person = (scan(tmp_path, replace(POINTING, label=n)) for n in (None, "person"))
+    by_pan, by_person = (survey(tmp_path, replace(POINTING, label=n)) for n in (None, "person"))
     assert [(r.label, r.subject, r.kept) for r in by_pan.records] == [
         (75, "person-01", -30),
         (-15, "person-02", 0),
     ]
-    assert (len(by_pan.names), by_pan.ordered, by_pan.flip) == (5, True, False)
+    assert (len(by_pan.names), by_pan.ordered, by_pan.may_mirror()) == (5, True, False)
     assert [(r.domain, r.kept) for r in by_person.records] == [
         ("person-01", 75),
         ("person-02", -15),
@@ -74,11 +73,10 @@ def test_the_published_pointing04_is_read_whole(real_data):
 def test_a_flat_folder_is_one_domain_and_takes_a_crop(tmp_path):
     photo, _ = write_photo(tmp_path / "a.png", 0, (30, 40)), write_photo(tmp_path / "b/c.png", 1)
     found = scan(tmp_path, DatasetSettings("flat", 16, crop=(5, 21, 21, 37)))
-    assert (found.names, len(found.records)) == (["all"], 2)
+    assert (found.names, len(found.records)) == (["all"], 1)
     expected = Image.open(photo).crop((5, 21, 21, 37))
     assert found.picture(found.records[0]).tobytes() == expected.tobytes()
-    with pytest.raises(UnreadableError, match="none inside"):
-        found.picture(found.records[1])
+    assert "none inside" in found.skipped[0].reason
 
 
 def test_an_unseen_domain_is_never_trained_on_and_moves_no_other_picture(tmp_path):
@@ -86,7 +84,8 @@ def test_an_unseen_domain_is_never_trained_on_and_moves_no_other_picture(tmp_pat
     everyone = write_shards(scan(root, settings), tmp_path / "all")
     manifest = write_shards(scan(root, replace(settings, unseen=("b",))), tmp_path / "some")
     assert (manifest.dial.names, manifest.names) == (("a", "c"), ["a", "c", "b"])
-    assert all(s.source.startswith(manifest.names[s.domain]) for s in manifest.samples)
+    domains = {record.digest: record.domain for record in scan(root, settings).records}
+    assert all(domains[s.source] == manifest.names[s.domain] for s in manifest.samples)
     assert {(s.source, s.split) for s in manifest.samples} == {
         (s.source, s.split)
         for s in everyone.samples

@@ -19,7 +19,7 @@ from pipeline.datasets.scan import scan
 from pipeline.datasets.settings import DatasetSettings
 from pipeline.errors import UserError
 from pipeline.shards import writer
-from pipeline.shards.manifest import Manifest
+from pipeline.shards.manifest import Manifest, data_digest
 from pipeline.shards.reader import Split
 from pipeline.shards.writer import write_shards
 from pipeline.threads import map_ahead
@@ -47,18 +47,34 @@ def test_the_bytes_depend_on_the_pictures_alone(photos, tmp_path, monkeypatch):
     assert "train-00002.tar" in contents(tmp_path / "a")
 
 
+def test_only_pixels_and_labels_make_the_version(photos, tmp_path):
+    write_shards(scan(photos, SETTINGS), tmp_path / "before")
+    (photos / "notes.md").write_text("mine")
+    (photos / "2/broken.jpg").write_text("no picture")
+    shutil.copyfile(photos / "1/3.png", photos / "1/0 copy.png")
+    (photos / "1/5.png").rename(photos / "1/zebra.PNG")
+    Image.open(photos / "2/7.png").save(photos / "2/7.tif", description="tagged")
+    (photos / "2/7.png").unlink()
+    write_shards(scan(photos, SETTINGS), tmp_path / "after")
+    assert contents(tmp_path / "after") == contents(tmp_path / "before")
+    (photos / "1/6.png").rename(photos / "2/moved.png")
+    write_shards(scan(photos, SETTINGS), tmp_path / "after")
+    assert data_digest(tmp_path / "after") != data_digest(tmp_path / "before")
+
+
 def test_offsets_and_webdataset_both_give_the_original_pixels(photos, tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "SAMPLES_PER_SHARD", 7)
     folder = tmp_path / "shards"
     assert write_shards(scan(photos, SETTINGS), folder) == Manifest.load(folder)
     split = Split(folder, Manifest.load(folder), "train")
     streamed = WebDataset(sorted(map(str, folder.glob("train-*.tar"))), shardshuffle=False)
+    files = {record.digest: record.source for record in scan(photos, SETTINGS).records}
     for index, (sample, item) in enumerate(zip(split.samples, streamed, strict=True)):
-        original = np.asarray(Image.open(photos / sample.source))
+        original = np.asarray(Image.open(photos / files[sample.source]))
         assert np.array_equal(split.pictures([index])[0], original)
         assert np.array_equal(Image.open(io.BytesIO(item["png"])), original)
         assert (item["__key__"], json.loads(item["json"])["domain"]) == (sample.key, sample.domain)
-        assert sample.source.startswith(split.manifest.dial.names[sample.domain])
+        assert files[sample.source].startswith(split.manifest.dial.names[sample.domain])
 
 
 def test_a_built_in_sample_can_be_drawn_again_from_its_source(heads):
@@ -75,7 +91,8 @@ def test_the_dial_lies_at_the_median_training_labels(heads):
 def test_a_few_bad_files_are_listed_and_many_stop_the_stage(photos, tmp_path):
     folder = tmp_path / "shards"
     (photos / "1/broken.jpg").write_text("not a picture")
-    (skipped,) = write_shards(scan(photos, SETTINGS), folder).skipped
+    write_shards(found := scan(photos, SETTINGS), folder)
+    (skipped,) = found.skipped
     assert skipped.path == "1/broken.jpg"
     before = contents(folder)
     with pytest.raises(UserError, match=r"(?s)1 of the 41.*broken.jpg.*max_skipped"):
@@ -110,7 +127,9 @@ def test_any_byte_of_a_picture_that_changes_during_a_run_is_noticed(heads, tmp_p
         Split(folder, heads.manifest, "train").pictures([index])
 
 
-@pytest.mark.parametrize(("text", "message"), [('{"format": 2}', "Upgrade"), ('{"form', "damaged")])
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"format": 99}', "Upgrade"), ('{"form', "damaged")]
+)
 def test_a_newer_or_damaged_manifest_is_explained(text, message, tmp_path):
     (tmp_path / "manifest.json").write_text(text)
     with pytest.raises(UserError, match=message):

@@ -97,7 +97,7 @@ def test_a_table_needs_no_header_and_row_numbers_are_no_label(root):
 
 def test_names_keep_their_commonest_spelling_and_none_is_a_name(root):
     found = read(root, 'file,glasses\na 1,None\n007,Dark\nb;c,dark \n"Zoë, v2.final",Dark')
-    assert (found.names, found.ordered, found.flip) == (["Dark", "None"], False, True)
+    assert (found.names, found.ordered) == (["Dark", "None"], False)
 
 
 def test_rows_that_cannot_be_used_are_listed(root):
@@ -171,3 +171,57 @@ def test_a_missing_file_is_not_replaced_by_its_namesake_and_split_folders_count(
         ("train/2.jpg", "train"),
     ]
     assert (found.names, found.ordered) == (["<18", "18-30"], True)
+
+
+@pytest.fixture(scope="module")
+def numbered(tmp_path_factory):
+    root = tmp_path_factory.mktemp("numbered")
+    for number in range(30):
+        photo(root, f"{number}.jpg")
+    return root
+
+
+@pytest.mark.parametrize("ending", [".jpg", "", ".0"])
+@pytest.mark.parametrize("delimiter", ";\t|")
+def test_a_decimal_comma_names_no_numbered_picture(numbered, delimiter, ending):
+    rows = [f"{n}{ending}{delimiter}1,{n % 2 + 1}" for n in range(30)]
+    found = read(numbered, "\n".join([f"file{delimiter}height", *rows]))
+    assert {r.source: r.label for r in found.records} == {
+        f"{n}.jpg": (1.1, 1.2)[n % 2] for n in range(30)
+    }
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "unit"),
+    [
+        (["1 year", "45 years", "7 Years"], [1, 45, 7], "years"),
+        (["1,70 m", "1,85m", "2 m"], [1.7, 1.85, 2], "m"),
+        (["30%", "5 %", "0"], [30, 5, 0], "%"),
+        (["−45º", "45°", "0 deg"], [-45, 45, 0], "degrees"),
+        (["2021-01-01", "2020-07-02", "2019-01-01"], [2021, 2020.5, 2019], "AD"),
+    ],
+)
+def test_a_unit_is_the_dials_and_no_part_of_a_label(numbered, cells, values, unit):
+    found = read(numbered, "file;x\n" + "".join(f"{n}.jpg;{cells[n % 3]}\n" for n in range(30)))
+    assert {r.source: r.label for r in found.records} == {
+        f"{n}.jpg": values[n % 3] for n in range(30)
+    }
+    assert (found.unit, found.ordered) == (unit, True)
+
+
+def test_two_units_are_never_one_scale(numbered):
+    def table(cell):
+        return "file,age\n" + "".join(f"{n}.jpg,{cell(n)}\n" for n in range(30))
+
+    with pytest.raises(UserError, match="numbers in years and months"):
+        read(numbered, table(lambda n: f"{n} {'months' if n < 4 else 'years'}"), quantiles=2)
+    found = read(numbered, table(lambda n: n % 2 if n else "6 months"))
+    assert [item.path for item in found.skipped if item.fault] == ["0.jpg"]
+
+
+@pytest.mark.parametrize("units", [",kg,", "-,[kg],-", "name,(kg),text"])
+def test_a_row_of_units_is_not_the_header(numbered, units):
+    rows = "".join(f"{n}.jpg,{n % 2},{'ab'[n % 2]}\n" for n in range(30))
+    found = read(numbered, f"file,weight,kind\n{units}\n{rows}", label="weight")
+    assert (found.names, len(found.records)) == (["0", "1"], 30)
+    assert not any(item.fault for item in found.skipped)

@@ -16,6 +16,7 @@ from pipeline.inference.model import origin_of
 from pipeline.project import Project
 from pipeline.shards.manifest import Manifest
 from pipeline.shards.reader import Split
+from pipeline.training.checkpoints import digests_in
 from pipeline.training.loop import Trainer
 from stages.cli import main
 from tests import tiny
@@ -62,6 +63,8 @@ def emboldened(project, folder):
     file = shutil.copytree(project / "runs/lscgan/model", folder) / "translator.safetensors"
     weights = {n: w * (8 if ".outputs." in n else 1) for n, w in load_file(file).items()}
     save_file(weights, file)
+    about = json.loads((folder / "model.json").read_text()) | {"files": digests_in(folder)}
+    (folder / "model.json").write_text(json.dumps(about))
     return folder
 
 

@@ -7,7 +7,7 @@ from PIL import Image
 
 from tests import downloads
 from tests.downloads import photo
-from tests.tiny import write_folders
+from tests.tiny import write_folders, write_heads, write_photo
 
 
 @pytest.fixture
@@ -93,10 +93,44 @@ def test_a_table_with_half_its_files_missing(check, tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("names", "flip"), [(("left", "right"), False), (("cat", "dog"), True)])
-def test_left_and_right_poses_are_not_mirrored(names, flip, check, tmp_path):
-    rows = [
-        f"{photo(tmp_path, f'in/{names[n % 2]}/{n}.png').name},{names[n % 2]}" for n in range(40)
-    ]
-    (tmp_path / "in/poses.csv").write_text("\n".join(["file,pose", *rows]))
+@pytest.mark.parametrize(("sided", "flip"), [(True, False), (False, True)])
+def test_mirroring_goes_by_the_pictures(sided, flip, check, tmp_path):
+    files = write_heads(tmp_path / "in", angle=(-40, 40)) if sided else write_heads(tmp_path / "in")
+    rows = [f"{file.name},{file.parent.name}" for file in files]
+    (tmp_path / "in/poses.csv").write_text("\n".join(["file,kind", *rows]))
     assert check("in")["flip"] == check("in/poses.csv")["flip"] == flip
+
+
+@pytest.mark.parametrize("form", ["{root}/{name}", "../../pictures/{name}"])
+def test_a_table_of_paths_works_wherever_it_lies(form, check, tmp_path):
+    root = write_folders(tmp_path / "pictures", ["x", "y"])
+    names = [file.relative_to(root) for file in sorted(root.rglob("*.png"))]
+    rows = [f"{form.format(root=root, name=name)},{name.parent}" for name in names]
+    (table := tmp_path / "notes/2020/labels.csv").parent.mkdir(parents=True)
+    table.write_text("\n".join(["path,label", *rows]))
+    assert counts(check(table)) == [("x", 20), ("y", 20)]
+
+
+def test_a_pattern_needs_no_quotes_and_its_subjects_are_said(check, tmp_path):
+    for n in range(60):
+        photo(tmp_path, f"in/{n // 3}__{n % 3 * 5}.png")
+    found = check("in", "--layout=pattern", "--set=dataset.pattern={subject}__{label}.png")
+    assert counts(found) == [("0", 20), ("5", 20), ("10", 20)]
+    assert "by subject: there are 20" in found["split"]
+
+
+def test_tall_pictures_keep_their_proportions_or_the_loss_is_named(check, tmp_path):
+    for n in range(40):
+        write_photo(tmp_path / f"in/{n % 2}/{n}.png", n, (40, 400))
+    assert check("in")["size"] == [32, 320]
+    assert "keeps only 10%" in check("in", "--set=dataset.size=32")["problems"][-1]
+
+
+def test_the_sheet_replaces_only_its_own(check, styledial, tmp_path):
+    write_folders(tmp_path / "in", ["a", "b"])
+    mine = write_photo(tmp_path / "mine.png", 0)
+    before = mine.read_bytes()
+    assert "--force" in styledial("check", "in", "--sheet=mine.png", status=1)
+    assert mine.read_bytes() == before
+    styledial("check", "in", "--sheet=mine.png", "--force")
+    assert "Replacing mine.png" in styledial("check", "in", "--sheet=mine.png")

@@ -87,7 +87,7 @@ def test_the_model_folder_alone_translates_by_name_and_by_a_few_photos(people, s
 def test_a_setting_makes_only_its_own_stage_stale(key, stale, people, tmp_path):
     copy = shutil.copytree(people, tmp_path / "copy")
     edit(copy, key, 0.5)
-    assert list(json.loads(sandbox.run("dvc status --json", copy).output)) == stale
+    assert list(json.loads(sandbox.run("dvc status --json", copy).output)) == ["watch", *stale]
 
 
 def test_an_alpha_that_does_not_fit_is_refused_before_training(people, tmp_path):

@@ -1,13 +1,20 @@
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
 
 from models.catalog import METHODS
 from pipeline import config
+from pipeline.shards.manifest import Manifest
 from pipeline.training.settings import TrainSettings
 from stages.presets import PRESETS
+from stages.sizes import size_for
 from tests import sandbox
 from tests.stages.projects import CHECKOUT, init_arguments
 from tests.tiny import write_folders, write_photo
@@ -89,33 +96,65 @@ def test_dosgan_p_pretrains_nothing(styledial, tmp_path):
     assert (settings.plan.pretrain, settings.experiments["dosgan"].model.alpha.features) == ({}, 9)
 
 
-def test_dvc_sees_a_new_photo_in_a_linked_folder(styledial, tmp_path):
-    linked = write_folders(tmp_path / "photos", ["1", "2"]) / "2"
-    linked.symlink_to(linked.rename(tmp_path / "elsewhere"))
-    styledial("init", tmp_path / "p", "--preset=cpu", "--data", tmp_path / "photos")
-    sandbox.run("dvc repro shard && dvc status --quiet shard", tmp_path / "p")
-    write_photo(tmp_path / "elsewhere/new.png", 99)
-    assert "modified" in sandbox.run("dvc status shard", tmp_path / "p").output
+def test_dvc_sees_a_later_link_and_a_table_that_lies_elsewhere(styledial, tmp_path):
+    root, table = write_folders(tmp_path / "photos", ["1", "2"]), tmp_path / "notes/labels.csv"
+    rows = [f"{root}/{d}/{n}.png,{d}" for n in range(20) for d in "12"]
+    table.parent.mkdir()
+    table.write_text("\n".join(["file,label", *rows, f"{root}/1/more/0.png,1"]))
+    styledial("init", tmp_path / "p", "--preset=cpu", "--data", table, "--set=dataset.subject=none")
+
+    def sharded():
+        sandbox.run("dvc repro shard", tmp_path / "p")
+        return len(Manifest.load(tmp_path / "p/prepared/photos").samples)
+
+    assert sharded() == 40
+    (root / "1/more").symlink_to(write_photo(tmp_path / "elsewhere/0.png", 99).parent)
+    assert sharded() == 41
+    table.write_text("\n".join(["file,label", *rows[:30]]))
+    assert sharded() == 30
+
+
+def test_watch_notes_the_model_to_start_from_and_no_code(styledial, tmp_path, monkeypatch):
+    styledial("init", tmp_path, "--preset=cpu", "--set=train.start_from=starts/a")
+    monkeypatch.chdir(tmp_path)
+    (weights := tmp_path / "starts/a/translator.safetensors").parent.mkdir(parents=True)
+    noted = []
+    for contents in ("first", "first", "second"):
+        weights.write_text(contents)
+        styledial("watch")
+        noted.append({p.name: p.read_text() for p in tmp_path.glob(".styledial/watched/*")})
+    assert noted[0] == noted[1]
+    assert [name for name in noted[1] if noted[1][name] != noted[2][name]] == ["train-lscgan.json"]
+    assert "code" not in "".join(noted[0].values())
 
 
 @pytest.mark.parametrize(
-    ("names", "options", "ours"),
+    ("options", "ours"),
     [
-        (["10", "40"], [], True),
-        (["-3", "3"], [], True),
-        (["0°C", "20°C"], ["--set=dataset.domains=[0°C, 20°C]"], True),
-        (["upright", "frightened"], ["--set=dataset.domains=[upright, frightened]"], True),
-        (["left", "right"], ["--set=dataset.domains=[left, right]"], False),
-        (["10", "40"], ["--recipe=papers"], False),
-        (["-30", "30"], [], False),
-        (["0°", "45°"], ["--preset=gpu"], False),
-        (["0°", "45°"], ["--recipe=ours"], True),
+        (["--data=lights"], True),
+        (["--data=lights", "--recipe=papers"], False),
+        (["--data=views"], False),
+        (["--data=views", "--recipe=ours"], True),
+        (["--set=dataset.label=angle"], False),
     ],
 )
-def test_the_recipe_is_ours_but_for_views(names, options, ours, styledial, tmp_path):
-    data = write_folders(tmp_path / "photos", names)
-    options = ["--preset=cpu", *options, "--set=model.lambda_cyc=7"]
-    styledial("init", tmp_path / "p", "--data", data, *options)
+def test_the_recipe_is_ours_but_for_views(options, ours, styledial, tmp_path, monkeypatch):
+    """The names would say the opposite."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    scene = np.asarray(Image.fromarray(rng.integers(60, 200, (8, 8), np.uint8)).resize((32, 32)))
+    for number in range(60):
+        side, noise = number % 2 * 2 - 1, rng.normal(0, 8, scene.shape)
+        lit = scene * np.linspace(0.3, 1.2, 32)[::side]
+        for folder, pixels in (
+            (f"lights/{45 * side}°", lit),
+            (f"views/{2 + side}", np.roll(scene, 2 * side, 1)),
+        ):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            Image.fromarray((pixels + noise).clip(0, 255).astype(np.uint8)).save(
+                f"{folder}/{number}.png"
+            )
+    styledial("init", "p", "--preset=cpu", *options, "--set=model.lambda_cyc=7")
     settings = config.load(tmp_path / "p/params.yaml")
     baseline = settings.sweeps["lscgan-ablations"].variants["StarGAN v2"]["model"]
     assert baseline.keys() <= {"mapping_rate", "beta1", "beta2"}
@@ -137,12 +176,23 @@ def test_the_recipe_is_ours_but_for_views(names, options, ours, styledial, tmp_p
 )
 def test_only_the_paper_preset_enlarges_pictures(side, options, size, styledial, tmp_path):
     for number in range(4):
-        write_photo(tmp_path / f"photos/{number % 2}/{number}.png", number, (side + 50, side))
+        write_photo(tmp_path / f"photos/{number % 2}/{number}.png", number, (side + 2, side))
     said = styledial("init", tmp_path / "p", "--data", tmp_path / "photos", *options)
     dataset = config.load(tmp_path / "p/params.yaml").datasets["photos"]
     assert dataset.size == size
     assert f"{size}×{size}" in said
     assert sum(dataset.held_out.values()) < 0.2
+
+
+@given(st.sampled_from([32, 48, 128, 256]), st.integers(32, 3000), st.floats(1, 8), st.booleans())
+def test_any_proportions_get_a_size_that_all_networks_take(side, short, aspect, tall):
+    usual = (round(short * aspect), short)[:: -1 if tall else 1]
+    size = size_for(side, usual, enlarges=False)
+    width, height = (size, size) if isinstance(size, int) else size
+    for method in METHODS.values():
+        method().check_size(width, height)
+    assert min(width, height) <= short
+    assert 0.79 < width / height / (usual[0] / usual[1]) < 1.34
 
 
 def test_a_folder_in_use_is_left_alone(styledial, tmp_path):

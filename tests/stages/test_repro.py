@@ -2,8 +2,12 @@
 
 import csv
 import json
+import re
 import shutil
+from pathlib import Path
 from statistics import fmean
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import pytest
 from PIL import Image
@@ -11,6 +15,11 @@ from ruamel.yaml import YAML
 
 from tests import sandbox
 from tests.stages.projects import CHECKOUT, edit, query
+from tests.tiny import write_photo
+
+
+def stages_run(output):
+    return [line.split("'")[1] for line in output.splitlines() if "Running stage" in line]
 
 
 def test_it_contacts_nobody_listens_on_loopback_and_leaves_nothing(reproduced):
@@ -135,7 +144,7 @@ def test_only_the_documented_files_appear(project):
 
 def test_a_second_repro_does_nothing_and_dvc_shows_the_scores(project):
     outcome = sandbox.run("dvc repro && dvc metrics show && dvc plots show --json", project)
-    assert "Running stage" not in outcome.output
+    assert stages_run(outcome.output) == ["watch"]
     assert "accuracy_dinov2_by_label" in outcome.output
     assert "Judged value along the dial" in outcome.output
     outcome.assert_quiet()
@@ -155,7 +164,7 @@ def test_a_second_repro_does_nothing_and_dvc_shows_the_scores(project):
 def test_a_setting_makes_only_its_own_stage_stale(key, value, stale, project, tmp_path):
     copy = shutil.copytree(project, tmp_path / "copy")
     edit(copy, key, value)
-    assert list(json.loads(sandbox.run("dvc status --json", copy).output)) == stale
+    assert list(json.loads(sandbox.run("dvc status --json", copy).output)) == ["watch", *stale]
 
 
 @pytest.mark.full
@@ -163,8 +172,7 @@ def test_a_changed_lambda_trains_anew_even_in_a_moved_project(project, tmp_path)
     copy = shutil.copytree(project, tmp_path / "copy")
     edit(copy, "experiments.lscgan.model.lambda_cdc", 2.0)
     output = sandbox.run("dvc repro", copy).output
-    stages = [line.split("'")[1] for line in output.splitlines() if "Running stage" in line]
-    assert stages == ["train@lscgan", "evaluate@lscgan", "report"]
+    assert stages_run(output) == ["watch", "train@lscgan", "evaluate@lscgan", "report"]
     weights = "runs/lscgan/model/translator.safetensors"
     assert (copy / weights).read_bytes() != (project / weights).read_bytes()
     assert len(list(copy.glob(".styledial/checkpoints/lscgan/*/"))) == 1
@@ -209,20 +217,45 @@ def test_dvc_reads_the_checkouts_own_plan(tmp_path):
     assert '"sweep@heads-ablations" -> "report"' in output
 
 
-def test_projects_get_the_checkouts_stages_less_its_code():
-    ours, theirs = (
-        YAML(typ="safe").load(CHECKOUT / path)
-        for path in ("dvc.yaml", "stages/template/dvc-stages.yaml")
-    )
-    for stage in ours["stages"].values():
-        stage = stage.get("do", stage)
-        deps = stage.pop("deps")
-        code = [dep for dep in deps if dep.startswith(("models", "pipeline"))]
-        assert code
-        assert all((CHECKOUT / path).exists() for path in code)
-        if data := [dep for dep in deps if dep not in code]:
-            stage["deps"] = data
-    assert ours == theirs
-    assert (CHECKOUT / ".dvc/config").read_text() == (
-        CHECKOUT / "stages/template/dvc-config"
-    ).read_text()
+def test_projects_get_the_checkouts_stages():
+    for ours, theirs in (("dvc.yaml", "dvc-stages.yaml"), (".dvc/config", "dvc-config")):
+        assert (CHECKOUT / ours).read_text() == (CHECKOUT / "stages/template" / theirs).read_text()
+
+
+def test_a_typo_removes_no_model_and_a_later_failure_says_how_to_get_it_back(project, tmp_path):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    edit(copy, "experiments.lscgan.train.steps", "ten")
+    assert "train.steps" in sandbox.run("dvc repro", copy, status=255).output
+    assert (copy / "runs/lscgan/model/model.json").is_file()
+    edit(copy, "experiments.lscgan.train.steps", 10)
+    edit(copy, "experiments.lscgan.train.start_from", "absent")
+    output = sandbox.run("dvc repro", copy, status=255).output
+    assert not (copy / "runs/lscgan/model").exists()
+    sandbox.run(re.search("`(dvc checkout .*)` brings it back", output)[1], copy)
+    assert (copy / "runs/lscgan/model/model.json").is_file()
+
+
+def test_a_copied_project_has_its_own_models_and_a_report_loses_nothing(project, tmp_path):
+    copy = shutil.copytree(project, tmp_path / "above" / "is it 100%25 ok? #2")
+    (notes := copy / "reports/notes.md").write_text("mine")
+    ((run,),) = query(copy, "select run_uuid from runs where name = 'lscgan'")
+    write_photo(copy / "photo.png", 0)
+    params = YAML(typ="safe").load(copy / "params.yaml")
+    for name in ("other", "untrained"):
+        edit(copy, f"experiments.{name}", params["experiments"]["lscgan"])
+        edit(copy, f"experiments.{name}.train.seed", len(name))
+        edit(copy, f"plan.train.{name}", ["heads"])
+    shutil.copytree(copy / "runs/lscgan", copy / "runs/other")
+    command = f"styledial translate runs:/{run}/model photo.png --to 9 --out out"
+    output = sandbox.run(f"{command} && styledial report other", copy).output
+    for (uri,) in query(copy, "select artifact_uri from runs"):
+        assert Path(url2pathname(urlparse(uri).path)).parents[1] == copy / "mlartifacts"
+    assert len(list(copy.glob("mlartifacts/*/artifacts/index.html"))) == 2
+    assert list(copy.parent.iterdir()) == [copy]
+    assert "untrained has no current results" in output
+    assert "lscgan, other" in (copy / "reports/index.html").read_text()
+    assert notes.read_text() == "mine"
+
+
+def test_teammates_can_read_the_weights(project):
+    assert len({path.stat().st_mode for path in (project / "runs/lscgan/model").iterdir()}) == 1

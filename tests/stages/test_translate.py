@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from tests.stages.projects import emboldened
 from tests.tiny import write_photo
@@ -119,3 +120,62 @@ def test_mistakes_are_explained(styledial, model, photo, tmp_path):
     (model / "translator.safetensors").write_bytes(b"cut short")
     assert "translator.safetensors is missing or damaged" in error(model, "--to=5")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["translator", "picker", "reader"])
+def test_one_changed_weight_is_damage(name, styledial, model, photo, tmp_path):
+    stored = bytearray((file := model / f"{name}.safetensors").read_bytes())
+    stored[-9] ^= 1
+    file.write_bytes(stored)
+    said = styledial("translate", model, photo, "--to=5", "--out", tmp_path / "out", status=1)
+    assert f"{name}.safetensors is missing or damaged" in said
+
+
+@pytest.mark.parametrize(
+    ("command", "out", "written"),
+    [
+        ("translate", "", "me at 30.v2.png"),
+        ("sheet", "s.png", "s.png"),
+        *(("animate", f"a.{kind}", f"a.{kind}") for kind in ("png", "gif", "mp4")),
+    ],
+)
+def test_a_command_replaces_only_its_own_results_and_says_so(
+    command, out, written, styledial, model, photo, tmp_path
+):
+    words = [command, model, photo, "--out", tmp_path / out]
+    words += ["--frames=2"] if command == "animate" else ["--to=5"]
+    Image.new("RGB", (9, 9)).save(file := tmp_path / written, "GIF" if "gif" in out else "PNG")
+    before = file.read_bytes()
+    assert "--force" in styledial(*words, status=1)
+    assert file.read_bytes() == before
+    styledial(*words, "--force")
+    assert f"Replacing {file}." in styledial(*words)
+
+
+def test_a_retouched_result_is_the_users(result, styledial, model, photo, tmp_path):
+    result("--to=5")
+    with Image.open(file := tmp_path / "out/me at 30.v2.png") as picture:
+        (kept := PngInfo()).add_text("Comment", picture.info["Comment"])
+        picture.rotate(180).save(file, pnginfo=kept)
+    said = styledial("translate", model, photo, "--to=5", "--out", file.parent, status=1)
+    assert "changed since" in said
+
+
+def test_each_target_has_a_result(result, styledial, model, photo, tmp_path):
+    styledial("translate", model, photo, "--to=-3", "--to=70+", "--to=-3", "--out", tmp_path / "o")
+    assert len(list((tmp_path / "o").iterdir())) == 2
+    for target in ("-3", "70+"):
+        found = Image.open(tmp_path / f"o/me at 30.v2-{target}.png").tobytes()
+        assert max(abs(a - b) for a, b in zip(found, result(f"--to={target}"), strict=True)) <= 2
+
+
+def test_what_is_left_out_is_named(styledial, model, photo, tmp_path):
+    words = "translate", model, photo.parent, "--to=5", "--out", tmp_path / "out"
+    photo.with_name("notes.txt").touch()
+    assert "notes.txt" in styledial(*words)
+    photo.with_name("raw.NEF").touch()
+    frames = [Image.new("RGB", (20, 20), colour) for colour in ("red", "blue")]
+    frames[0].save(photo.with_name("moving.webp"), save_all=True, append_images=frames[1:])
+    said = styledial(*words, status=1)
+    assert "raw.NEF" in said
+    assert "moving.webp has 2 frames" in said

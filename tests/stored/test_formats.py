@@ -3,6 +3,8 @@
 Never rewrite one. A new format gets one of its own, beside a migration for the old ones.
 """
 
+import json
+import shutil
 import tarfile
 from dataclasses import replace
 from importlib import import_module
@@ -15,16 +17,18 @@ from PIL import Image
 from pipeline import config
 from pipeline.evaluation.scores import Evaluation
 from pipeline.project import Project
-from pipeline.shards.manifest import Manifest
+from pipeline.shards.manifest import Manifest, data_digest
 from pipeline.shards.reader import Split
 from pipeline.storage.place import Place
 from pipeline.training.history import History
 from pipeline.training.job import work
 from pipeline.training.lineage import Lineage
 from pipeline.training.loop import ALONE
+from pipeline.versions import RELEASED
 from stages.cli import main
 from tests.pipeline.known import CPU
 from tests.stages.projects import recipe_of
+from tests.tiny import write_photo
 
 EXAMPLES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
 METHODS = ["lscgan", "dosgan"]
@@ -83,3 +87,43 @@ def test_a_checkpoint_trains_on_to_the_losses_that_it_led_to(stored, method):
     assert events[0].step == before < last - 1  # so that the optimizers' moments count too
     losses = {k: v for k, v in events[-1].curves[last].items() if not k.startswith("speed")}
     assert losses == pytest.approx({key: expected[key] for key in losses}, rel=1e-6, abs=1e-9)
+
+
+def test_a_model_whose_second_half_is_zeros_is_damaged(stored, capsys):
+    whole = (file := stored / "runs/dosgan/model/translator.safetensors").read_bytes()
+    header = 8 + int.from_bytes(whole[:8], "little")
+    file.write_bytes(whole[: (header + len(whole)) // 2].ljust(len(whole), b"\0"))
+    words = [str(file.parent), f"{stored}/photo.png", "--to=45", f"--out={stored}/out"]
+    assert main(["translate", *words]) == 1
+    assert "damaged" in capsys.readouterr().err
+
+
+def test_a_run_of_the_release_resumes_unasked(stored):
+    for file in stored.glob(".styledial/checkpoints/lscgan/*/inputs.json"):
+        about = json.loads(file.read_text())
+        about["inputs"]["code"] = RELEASED[0]
+        file.write_text(json.dumps(about))
+    training = recipe_of(stored, "lscgan").training
+    lineage = Lineage(Place(f"{stored}/.styledial/checkpoints/lscgan"), training.inputs)
+    lineage.begin(training.job.build, may_extend=True, any_code=False)
+    assert lineage.state.done() == 8
+
+
+@pytest.mark.parametrize("by_dvc", [False, True])
+def test_sharding_again_keeps_the_version_until_the_pictures_change(by_dvc, tmp_path, monkeypatch):
+    """`photos-1.tar.xz` has a project of format 1 and its pictures, with a note among them."""
+    with tarfile.open(Path(__file__).with_name("photos-1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    before = data_digest(folder := tmp_path / "prepared/photos")
+    if by_dvc:
+        (cached := tmp_path / ".dvc/cache/files/md5/00").mkdir(parents=True)
+        (folder / "manifest.json").rename(cached / "11")
+        shutil.rmtree(folder)
+    (tmp_path / "photos/README.txt").write_text("another note")
+    assert main(["shard"]) == 0
+    assert data_digest(folder) == before
+    Project.here().shards("photos")
+    write_photo(tmp_path / "photos/10/0.png", 1000, (8, 8))
+    assert main(["shard"]) == 0
+    assert Manifest.load(folder).copies_together
