@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# Ray has no build for a later Python yet.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: repro install lint test test-full
@@ -8,8 +10,8 @@ repro: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml constraints.txt .python-version
+	test -x .venv/bin/python$(VERSION) || $(PYTHON) -m venv --clear .venv
 	.venv/bin/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 

@@ -1,17 +1,15 @@
 """Small parts that both papers' networks use."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-N = TypeVar("N", bound=nn.Module)
-
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
-def frozen(network: N, device: torch.device) -> N:
+def frozen[N: nn.Module](network: N, device: torch.device) -> N:
     """The network itself, ready for inference."""
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network.requires_grad_(False).eval()

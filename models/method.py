@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.utils.checkpoint import checkpoint
 
 Position = float | Tensor  # one for all of a batch, or [B]
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,7 @@ class Method(nn.Module, ABC):
         Change no state here, since it may run side by side on several parts of a batch.
         """
 
-    def shared(self, network: Callable[..., T], *inputs: Tensor) -> T:
+    def shared[T](self, network: Callable[..., T], *inputs: Tensor) -> T:
         """Calls a network whose graph is kept until a later phase.
 
         Under accumulation all parts' graphs would wait at once, so they are rebuilt when needed.

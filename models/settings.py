@@ -2,17 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
     from models.method import TranslationMethod, Translator
 
-T = TypeVar("T")
 
 MOST_STEPS_BEYOND = 20  # past an end of the dial
 
 
-def bounded(default: T, **bounds: float) -> T:
+def bounded[T](default: T, **bounds: float) -> T:
     """A field with limits (`ge`, `gt`, `le`, `lt`), which `pipeline.config` enforces."""
     return field(default=default, metadata=bounds)
 

@@ -5,10 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Thread
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def cores() -> int:
@@ -16,7 +12,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def map_ahead[T, R](function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """An ordered map that holds few results at a time; `Executor.map` would hold them all."""
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[R]] = deque()
@@ -28,7 +24,7 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int) -> I
             yield pending.popleft().result()
 
 
-def in_background(task: Callable[[], R]) -> Future[R]:
+def in_background[R](task: Callable[[], R]) -> Future[R]:
     """Unlike an executor's thread, this one does not keep the process from ending."""
     result: Future[R] = Future()
 

@@ -4,17 +4,16 @@ import json
 from collections.abc import Callable
 from dataclasses import fields
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from pipeline.errors import UserError, choices
 
-T = TypeVar("T")
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def validate(kind: type[T], raw: Any, where: str, defaults: dict[str, Any] | None = None) -> T:
+def validate[T](kind: type[T], raw: Any, where: str, defaults: dict[str, Any] | None = None) -> T:
     """`where` is the dotted name of `raw`, for the messages. `defaults` replace those of `kind`."""
     if defaults and isinstance(raw, dict):
         raw = defaults | raw

@@ -1,5 +1,5 @@
 """`python -m stages` is the `styledial` command, for a checkout that is not installed."""
 
-from stages.cli import main
+from stages.cli import entry_point
 
-raise SystemExit(main())
+entry_point()

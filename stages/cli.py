@@ -3,11 +3,14 @@
 import argparse
 import atexit
 import gc
+import os
 import sys
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
+from typing import NoReturn
 
 from models.catalog import METHODS
 from pipeline import interrupts
@@ -140,7 +143,6 @@ def main(arguments: list[str] | None = None) -> int:
     options = vars(parser().parse_args(words))
     # The libraries make millions of lasting objects, which the collector would keep going over.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     try:
         with interrupts.handled():
             import_module(f"stages.{options.pop('command')}").run(**options)
@@ -151,6 +153,22 @@ def main(arguments: list[str] | None = None) -> int:
         say(_explained(error) + way_back())
         return 1
     return 0
+
+
+def entry_point() -> NoReturn:
+    """`main` as a process. It skips Python's freeing of every object, which takes seconds."""
+    finished: list[int] = []
+
+    @atexit.register  # the first to be registered, so that all other handlers run before it
+    def leave() -> None:
+        for status in finished:
+            for stream in (sys.stdout, sys.stderr):
+                with suppress(OSError):  # a closed pipe
+                    stream.flush()
+            os._exit(status)
+
+    finished.append(main())
+    sys.exit(finished[0])
 
 
 def _explained(error: Exception) -> str:

@@ -53,14 +53,13 @@ def _shard(project: Project, name: str) -> None:
     surveyed = survey(source, project.config.datasets[name])
     surveyed.require_few_faults()
 
-    from pipeline.shards import format1  # imports torch, so not before the checks
     from pipeline.shards.manifest import data_digest
+    from pipeline.shards.reuse import reuse_shards  # imports torch, so not before the checks
     from pipeline.shards.writer import write_shards
 
-    earlier = list(format1.manifests(folder, project.root / ".dvc" / "cache"))
     with _spread(surveyed) as spread:
         examined = examine(surveyed, spread)
-        if not (found := format1.write_as_before(examined, folder, earlier, spread)):
+        if not (found := reuse_shards(examined, folder, project.root / ".dvc" / "cache")):
             write_shards(found := divide(examined), folder, spread)
     project.publish(folder)
     _list_files(found, listing := folder.with_suffix(".csv"))

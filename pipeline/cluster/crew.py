@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 import torch
@@ -21,9 +21,6 @@ from pipeline.training.classifiers import local_device
 from pipeline.training.job import Job, Tell, work
 from pipeline.training.loop import ALONE
 from pipeline.training.state import State
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Crew:
     def spread(self) -> Callable[..., Iterator[Any]] | None:
         return None if self.here else self._spread
 
-    def _spread(
+    def _spread[T, R](
         self, make: Callable[[torch.device], Callable[[T], R]], tasks: Sequence[T]
     ) -> Iterator[R]:
         """Each worker calls `make` once, and what it made on task after task."""

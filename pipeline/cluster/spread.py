@@ -4,18 +4,15 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from pipeline.cluster.session import live_nodes
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def _each(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def _each[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return [function(item) for item in items]
 
 
@@ -23,7 +20,7 @@ def _has(path: Path | None) -> bool:
     return path is None or path.exists()
 
 
-def map_on_ray(
+def map_on_ray[T, R](
     function: Callable[[T], R], items: Sequence[T], *, chunk: int, needs: Path | None
 ) -> Iterator[R]:
     """On the nodes that see the file `needs`. It holds few results at a time."""

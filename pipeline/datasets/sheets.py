@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pipeline.datasets.records import PICTURE_ENDINGS
 from pipeline.errors import UserError, choices
@@ -20,7 +20,6 @@ SAMPLED_ROWS = 500
 UNIT = re.compile(r"\(.*\)|\[.*\]|[%°º]|[cmk]?[mg]|years|yrs|days|degrees|deg", re.IGNORECASE)
 
 Row = list[str]
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ def _has_ending(cell: str) -> bool:
     return f".{cell.rpartition('.')[2].lower()}" in PICTURE_ENDINGS and "." in cell
 
 
-def _sample(items: list[T]) -> list[T]:
+def _sample[T](items: list[T]) -> list[T]:
     """With the first ones, which are all that a download may have that stopped part-way."""
     return items[:SAMPLED_ROWS] + items[SAMPLED_ROWS :: len(items) // SAMPLED_ROWS + 1]
 

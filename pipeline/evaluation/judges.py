@@ -25,7 +25,9 @@ def photos_to_learn_from(split: Split) -> np.ndarray:
     """More would take minutes to pass through the network, and hardly improve a linear head."""
     present, rng = np.unique(split.domains), np.random.default_rng(0)
     each = max(MOST_PHOTOS // len(present), MOST_FOR_A_SMALL_SHARE)
-    return np.concatenate([rng.permutation(split.members(domain))[:each] for domain in present])
+    return np.concatenate(
+        [rng.permutation(split.members(domain))[:each] for domain in present.tolist()]
+    )
 
 
 def fit_heads(

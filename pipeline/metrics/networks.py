@@ -50,12 +50,15 @@ class Perceptual:
 
         self.unit_length = lpips.normalize_tensor
         self.name, self.key = name, f"lpips_{name}"
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of old arguments
-            if name == "alex":  # its loader finds the verified file in torch's cache
-                network = lpips.LPIPS(net="alex", verbose=False)
-            else:
-                with mock.patch("lpips.pretrained_networks.tv.vgg16", lambda **_: _vgg(weights)):
-                    network = lpips.LPIPS(net="vgg", verbose=False)
+        with (
+            warnings.catch_warnings(action="ignore", category=UserWarning),  # of old arguments
+            # AlexNet's loader finds the verified file in torch's cache.
+            mock.patch("lpips.pretrained_networks.tv.vgg16", lambda **_: _vgg(weights)),
+        ):
+            network = lpips.LPIPS(net=name, pretrained=False, verbose=False)
+        # The heads are part of the package, in a format too old for torch's restricted loader.
+        heads = Path(lpips.__file__).with_name("weights") / "v0.1" / f"{name}.pth"
+        network.load_state_dict(torch.load(heads, "cpu", weights_only=False), strict=False)
         self.network = frozen(network, device)
         self.scales = [head.model[-1].weight.flatten().sqrt() for head in network.lins]
 

@@ -59,26 +59,33 @@ def write_shards(scan: Scan, folder: Path, spread: Spread = on_threads) -> Manif
         for name, items in groupby(encoded(), key=lambda item: item[0]):
             samples += _write_tar(scratch / name, items, len(samples), scan.names + scan.unseen)
             shards[name] = file_digest(scratch / name)
-        training = [record for record in scan.records if record.split == "train"]
-        values = medians(scan.names, training) if scan.ordered else None
-        dial = Dial(tuple(scan.names), scan.ordered, values, scan.unit)
-        manifest = Manifest(
-            *scan.settings.shape,
-            flip=scan.flip,
-            dial=dial,
-            unseen=scan.unseen,
-            kept=scan.kept,
-            paired=scan.settings.layout == PAIRED,
-            shards=shards,
-            samples=samples,
-            grey=scan.grey,
-            bits=scan.bits,
-            copies_together=True,
-        )
+        manifest = manifest_of(scan, shards, samples)
         manifest.save(scratch)
-        # Apart from the manifest, so that other settings that give the same shards retrain nothing.
-        write_json(scratch / SETTINGS, {"format": FORMAT, **asdict(scan.settings)})
+        write_settings(scan, scratch)
     return manifest
+
+
+def manifest_of(scan: Scan, shards: dict[str, str], samples: list[Sample]) -> Manifest:
+    training = [record for record in scan.records if record.split == "train"]
+    values = medians(scan.names, training) if scan.ordered else None
+    return Manifest(
+        *scan.settings.shape,
+        flip=scan.flip,
+        dial=Dial(tuple(scan.names), scan.ordered, values, scan.unit),
+        unseen=scan.unseen,
+        kept=scan.kept,
+        paired=scan.settings.layout == PAIRED,
+        shards=shards,
+        samples=samples,
+        grey=scan.grey,
+        bits=scan.bits,
+        copies_together=True,
+    )
+
+
+def write_settings(scan: Scan, folder: Path) -> None:
+    """Apart from the manifest, so that other settings that give the same shards retrain nothing."""
+    write_json(folder / SETTINGS, {"format": FORMAT, **asdict(scan.settings)})
 
 
 def _write_tar(

@@ -51,7 +51,7 @@ SERVING = (
     "fsspec",
     "mlflow",
     "numpy",
-    "opencv-python-headless",
+    "opencv-contrib-python-headless",
     "pillow",
     "pillow-heif",
     "pydantic",

@@ -6,15 +6,12 @@ gives wrong gradients without an error. One all-reduce a phase is right in every
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
 from pipeline.errors import UserError
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class Team:
             dist.broadcast(flat, src=0)
             _restore(tensors, flat)
 
-    def gather(self, mine: list[T]) -> list[T]:
+    def gather[T](self, mine: list[T]) -> list[T]:
         """All workers' items, for each of them."""
         if self.size == 1:
             return mine
@@ -44,7 +41,7 @@ class Team:
         dist.all_gather_object(lists, mine)
         return [item for items in lists for item in items]
 
-    def together(self, task: Callable[[], T]) -> T:
+    def together[T](self, task: Callable[[], T]) -> T:
         """If it is refused on any worker, all raise that error, so that none waits for another."""
         results, refusals = [], []
         try:

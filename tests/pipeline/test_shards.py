@@ -5,6 +5,7 @@ import shutil
 import statistics
 from dataclasses import replace
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,12 +16,13 @@ from webdataset import WebDataset
 
 from pipeline.datasets.drawing import draw
 from pipeline.datasets.heads import Head
-from pipeline.datasets.scan import scan
+from pipeline.datasets.scan import examine, scan, survey
 from pipeline.datasets.settings import DatasetSettings
 from pipeline.errors import UserError
 from pipeline.shards import writer
 from pipeline.shards.manifest import Manifest, data_digest
 from pipeline.shards.reader import Split
+from pipeline.shards.reuse import reuse_shards
 from pipeline.shards.writer import write_shards
 from pipeline.threads import map_ahead
 from tests.tiny import write_folders
@@ -60,6 +62,23 @@ def test_only_pixels_and_labels_make_the_version(photos, tmp_path):
     (photos / "1/6.png").rename(photos / "2/moved.png")
     write_shards(scan(photos, SETTINGS), tmp_path / "after")
     assert data_digest(tmp_path / "after") != data_digest(tmp_path / "before")
+
+
+def test_shards_that_were_compressed_otherwise_are_kept_unless_they_differ(photos, tmp_path):
+    def reused(**changes):
+        found = examine(survey(photos, replace(SETTINGS, **changes)))
+        return reuse_shards(found, tmp_path / "shards", tmp_path / "no cache")
+
+    save = Image.Image.save
+    with mock.patch.object(Image.Image, "save", lambda *a, **_: save(*a, compress_level=0)):
+        write_shards(scan(photos, SETTINGS), tmp_path / "shards")
+    write_shards(scan(photos, SETTINGS), tmp_path / "anew")
+    before = contents(tmp_path / "shards")
+    assert reused() and contents(tmp_path / "shards") == before != contents(tmp_path / "anew")
+    for changes in ({"crop": (1, 1, 19, 19)}, {"test": 0.5}, {"flip": True}, {"grey": True}):
+        assert not reused(**changes)
+    (photos / "1/0.png").unlink()
+    assert not reused()
 
 
 def test_offsets_and_webdataset_both_give_the_original_pixels(photos, tmp_path, monkeypatch):

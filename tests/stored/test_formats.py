@@ -3,8 +3,8 @@
 Never rewrite one. A new format gets one of its own, beside a migration for the old ones.
 """
 
+import io
 import json
-import shutil
 import tarfile
 from dataclasses import replace
 from importlib import import_module
@@ -52,7 +52,8 @@ def test_shards_give_every_picture(stored):
     folder = Project(stored, config.load(stored / "params.yaml")).shards("heads").folder
     split = Split(folder, Manifest.load(folder), "train")
     with tarfile.open(folder / "train-00000.tar") as tar:
-        plain = [np.asarray(Image.open(tar.extractfile(m))) for m in tar if m.name.endswith("png")]
+        files = [tar.extractfile(member).read() for member in tar if member.name.endswith("png")]
+    plain = [np.asarray(Image.open(io.BytesIO(file))) for file in files]
     assert np.array_equal(split.pictures(range(len(split))), plain)
 
 
@@ -118,8 +119,9 @@ def test_sharding_again_keeps_the_version_until_the_pictures_change(by_dvc, tmp_
     before = data_digest(folder := tmp_path / "prepared/photos")
     if by_dvc:
         (cached := tmp_path / ".dvc/cache/files/md5/00").mkdir(parents=True)
-        (folder / "manifest.json").rename(cached / "11")
-        shutil.rmtree(folder)
+        for number, file in enumerate([*folder.iterdir()]):
+            file.rename(cached / str(number))
+        folder.rmdir()
     (tmp_path / "photos/README.txt").write_text("another note")
     assert main(["shard"]) == 0
     assert data_digest(folder) == before
