@@ -106,7 +106,7 @@ PRESETS = {
             "stargan": _SMALL_WASSERSTEIN,
         },
         train={
-            **dict.fromkeys(STARGAN2S, _SHORT | {"steps": 7000, "batch_size": 4, "ema": 0.998}),
+            **dict.fromkeys(STARGAN2S, _SHORT | {"steps": 6000, "batch_size": 4, "ema": 0.998}),
             "alpha": {
                 "steps": 4000,
                 "batch_size": 32,

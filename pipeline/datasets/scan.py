@@ -115,7 +115,7 @@ class Scan:
         if self.settings.layout == BUILT_IN:
             return None
         sizes = []
-        for record in self.records[:: -(-len(self.records) // PICTURES_FOR_THE_SIZE)]:
+        for record in self.records[:: len(self.records) // PICTURES_FOR_THE_SIZE + 1]:
             with suppress(UnreadableError):  # sharding will name it
                 whole = decoded(self.root / record.source, (SIDE, SIDE)).size
                 left, top, right, bottom = self.part(record, whole)
@@ -210,6 +210,10 @@ def survey(root: Path, settings: DatasetSettings) -> Scan:
     if unseen and len(names) - len(unseen) < 2:
         raise UserError("unseen leaves fewer than two domains to train on. Name fewer.")
     records, ungrouped = _sift(grouped)
+    if not records:
+        raise UserError(
+            f"{root} has no usable pictures: for {ungrouped[0].path}, {ungrouped[0].reason}."
+        )
     if settings.layout in ANY_DATA:
         records = subjects.from_folders(records, settings)
     return Scan(

@@ -20,7 +20,7 @@ OURS = re.compile(rf"file:///.*/{ARTIFACTS}(?=/|$)")
 
 
 def follow_project(root: Path) -> None:
-    """Points all that the store has in any project's artifacts at this one's."""
+    """Points the store at the files in this project's artifacts, wherever they were before."""
     if not (root / DATABASE).is_file():
         return
     here = (root / ARTIFACTS).absolute().as_uri()
@@ -29,5 +29,8 @@ def follow_project(root: Path) -> None:
         for table, column in ((t, c) for t in tables & LOCATIONS.keys() for c in LOCATIONS[t]):
             for (old,) in database.execute(f"SELECT DISTINCT {column} FROM {table}").fetchall():
                 if (match := OURS.match(old or "")) and match[0] != here:
-                    update = f"UPDATE {table} SET {column} = ? WHERE {column} = ?"
-                    database.execute(update, (here + old[match.end() :], old))
+                    new = here + old[match.end() :]
+                    # Another project may log to this store, and keep its files where they are.
+                    if Path.from_uri(new).exists() or not Path.from_uri(old).exists():
+                        update = f"UPDATE {table} SET {column} = ? WHERE {column} = ?"
+                        database.execute(update, (new, old))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pytorch_fid.fid_score import calculate_frechet_distance
 from pytorch_fid.inception import InceptionV3
 from safetensors.torch import load_file
+from scipy.linalg import sqrtm
 from torch.nn import functional as F
 from torchvision.models import alexnet, inception_v3
 from torchvision.transforms.functional import normalize
@@ -35,12 +36,13 @@ def sample(count, seed, width=6):
     )
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @given(st.integers(8, 60), st.integers(8, 60), st.integers(0, 99))
 def test_the_frechet_distance_is_pytorch_fids(m, n, seed):
     a, b = sample(m, seed), sample(n, seed + 1)
-    expected = calculate_frechet_distance(a.mean(0), np.cov(a.T), b.mean(0), np.cov(b.T))
     with pytest.MonkeyPatch.context() as patch:
+        # pytorch-fid passes an argument that SciPy has removed.
+        patch.setattr("scipy.linalg.sqrtm", lambda matrix, disp: (sqrtm(matrix), 0))
+        expected = calculate_frechet_distance(a.mean(0), np.cov(a.T), b.mean(0), np.cov(b.T))
         patch.setattr(distances, "MOST_FOR_KID", 30)  # so that both ways to a root come up
         assert distances.frechet_distance(collect(a), collect(b)) == pytest.approx(
             expected, rel=1e-7

@@ -219,7 +219,7 @@ def test_a_trial_that_could_never_start_is_refused(nodes):
 
 def test_the_papers_recipe_has_none_of_the_presets_additions_and_follows_the_steps():
     preset = PRESETS["cpu"]
-    variants = sweeps_for("lscgan", preset, 90)["lscgan-recipes"]["variants"]
+    variants = sweeps_for("lscgan", preset, 60)["lscgan-recipes"]["variants"]
     assert [variant["train"]["steps"] for variant in variants.values()] == [30, 30]
     ours = METHODS["lscgan"](**preset.model["lscgan"] | variants["the paper's"]["model"])
     added = (

@@ -98,6 +98,6 @@ NAMES = st.sampled_from(
 @given(st.lists(st.tuples(st.sampled_from("xyz"), NAMES), unique=True), st.integers(1, 3))
 def test_no_two_results_share_a_file(tmp_path_factory, inputs, count):
     root = tmp_path_factory.getbasetemp()
-    planned = plan_outputs([root.joinpath(*parts) for parts in inputs], [], root / "out", count)
+    planned = plan_outputs([root.joinpath(*parts) for parts in inputs], root / "out", (), count)
     names = {unicodedata.normalize("NFD", p.name).lower() for ps in planned.values() for p in ps}
     assert len(names) == len(inputs) * count

@@ -134,3 +134,12 @@ def test_the_sheet_replaces_only_its_own(check, styledial, tmp_path):
     assert mine.read_bytes() == before
     styledial("check", "in", "--sheet=mine.png", "--force")
     assert "Replacing mine.png" in styledial("check", "in", "--sheet=mine.png")
+
+
+def test_nothing_usable_is_explained(styledial, tmp_path):
+    root = write_folders(tmp_path / "in", ["a", "b"], 2)
+    words = "check", root, f"--sheet={tmp_path}/sheet.png"
+    assert "edges need a numeric label" in styledial(*words, "--set=dataset.edges=[1]", status=1)
+    for file in root.rglob("*.png"):
+        file.write_text("no picture")
+    assert "4 of the 4 pictures" in styledial(*words, status=1)

@@ -1,5 +1,7 @@
 """Each layout, from its download through `init` and `dvc repro` to a model."""
 
+import shutil
+
 import pytest
 
 from tests import downloads, sandbox
@@ -36,4 +38,5 @@ def test_ray_writes_the_same_shards_as_threads(tmp_path):
         outcome.assert_quiet()
         assert bool(outcome.listeners) == (on_ray in command)
         shards.append({path.name: path.read_bytes() for path in project.glob("prepared/faces/*")})
+        shutil.rmtree(project / "prepared")  # or they would be kept as they are
     assert shards[0] == shards[1]

@@ -27,7 +27,7 @@ WEIGHTS = "model/translator.safetensors"
 def ablation(folder, variants, seeds=(0,), **changes):
     sweep = {"note": "Only a test.", "seeds": list(seeds), "variants": variants}
     changes |= {f"sweeps.{ABLATION}": sweep, "dataset.val": 0.1, "plan.train": {}}
-    return init(folder, f"--sweep={ABLATION}", **changes)
+    return init(folder, f"--sweep={ABLATION}", **{"evaluate.photos": 8} | changes)
 
 
 def search(folder, sweep, **changes):
