@@ -69,6 +69,8 @@ experiments:
       lambda_source: 0.0
       lambda_pixels: 2.0
       lambda_content: 6.0
+      content_shift: 0.0
+      lambda_beyond: 0.0
       lambda_keep: 3.0
       lambda_own: 10.0
       lambda_flow: 1.0

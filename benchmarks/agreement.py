@@ -21,9 +21,9 @@ from tests import tiny
 CPU = torch.device("cpu")
 STEPS = 2 * (WARM_UPS + 3)  # so that each of the two graphs is recorded, and replayed twice more
 WAYS = {
-    "eager": Execution(compile=False, cuda_graphs=False),
+    "eager": Execution(compile=False),
     "in two parts, with CUDA graphs": Execution(micro_batches=2, compile=False, cuda_graphs=True),
-    "compiled": Execution(compile=True, cuda_graphs=False),
+    "compiled": Execution(compile=True),
     "compiled, with CUDA graphs": Execution(compile=True, cuda_graphs=True),
 }
 # By precision: that of the CPU's run, and the relative error allowed after so many steps. A GAN

@@ -14,11 +14,13 @@ def commands(options: argparse.Namespace) -> Iterator[list[str]]:
     """Each is a module of `benchmarks`, and its arguments."""
     yield ["agreement"]
     yield ["step", "--method=lscgan", "--preset=gpu"]
+    yield ["step", "--method=lscgan", "--preset=gpu", "--cuda-graphs"]
     if options.project:
         yield ["training", str(options.project), f"--steps={TRAINING_STEPS}"]
     for method in ("stargan2", "dosgan"):
         if checkout := getattr(options, method):
             yield ["step", f"--method={method}", f"--peer={checkout}"]
+            yield ["step", f"--method={method}", f"--peer={checkout}", "--cuda-graphs"]
             yield ["styles", f"--method={method}", f"--peer={checkout}"]
     if options.stargan2:
         yield ["protocol", f"--peer={options.stargan2}", "--photos=64", "--rounds=3"]

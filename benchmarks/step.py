@@ -58,7 +58,7 @@ def parser() -> argparse.ArgumentParser:
     about = "of ours alone; auto is bfloat16 where the processor has it"
     options.add_argument("--precision", choices=("auto", "float32"), default="auto", help=about)
     options.add_argument("--compile", action=argparse.BooleanOptionalAction)
-    options.add_argument("--cuda-graphs", action=argparse.BooleanOptionalAction)
+    options.add_argument("--cuda-graphs", action="store_true")
     return options
 
 

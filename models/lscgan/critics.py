@@ -103,10 +103,10 @@ class DomainMeans(nn.Module):
     def update(self, totals: Tensor) -> None:
         self.totals.lerp_(totals, MEANS_NEWS)
 
-    def moved(self, maps: Tensor, shares: Tensor, target_shares: Tensor) -> Tensor:
-        """The maps, plus the usual difference between their targets' domains and their own."""
+    def moved(self, maps: Tensor, amounts: Tensor) -> Tensor:
+        """The maps, plus each domain's mean times amounts [B, domains]."""
         means = self.totals[:, :-1] / (self.totals[:, -1:] + PRIOR)
-        shift = ((target_shares - shares) @ means).unflatten(1, self.shape).to(shares.dtype)
+        shift = (amounts @ means).unflatten(1, self.shape).to(amounts.dtype)
         return maps + functional.interpolate(shift, maps.shape[2:], mode="bilinear")
 
 

@@ -27,7 +27,6 @@ VISIBLE = 16  # cells a side; results must differ at that scale to count as dive
 ENOUGH_DIFFERENCE = 0.04  # five grey levels, on average
 HUE_WEIGHT = 3.0  # in what is kept, since a coloured blotch offends more than a shadow
 TINT_SHARE = 0.7  # of the way to a reference's colours
-URGE_BEYOND = 3.0  # added to the domain term's weight for each step that a target lies past an end
 
 
 class Editing(DialMethod):
@@ -73,7 +72,7 @@ class Editing(DialMethod):
 
         real_maps, fake_maps = critic.standardised(real_maps), critic.standardised(fake_maps)
         # Past an end there is no further domain to be taken for, only more of the last one.
-        urge = 1 + URGE_BEYOND * (targets - targets.clamp(0, last)).abs()
+        urge = 1 + s.lambda_beyond * (targets - targets.clamp(0, last)).abs()
         terms = self._judged(fake, fake_maps, target_shares, urge)
         # By reference, a result is to take that photo's overall colours, and keep the rest.
         (reference,), nearness = batch.references, (1 - (targets - positions).abs()).clamp(min=0)
@@ -81,7 +80,7 @@ class Editing(DialMethod):
         unasked = edit.change - torch.cat([torch.zeros_like(tint), tint])
         terms |= _kept(unasked, edit.flow, s.lambda_flow, nearness)
         # Held to the source's own features, a result would pay for the very change that is asked.
-        expected = critic.means.moved(real_maps[-1], shares, target_shares)
+        expected = critic.means.moved(real_maps[-1], s.content_shift * (target_shares - shares))
         terms["content"] = losses.l1(fake_maps[-1].to(real.dtype), expected)
         if s.lambda_ds > 0:
             with torch.no_grad():

@@ -42,7 +42,9 @@ class StarGan2Settings(MethodSettings):
     lambda_flow: float = bounded(3.0, ge=0)  # a move's size, beside a change's, in what is kept
     lambda_tone: float = bounded(4.0, ge=0)  # the mean colour is the source's, or the reference's
     lambda_smooth: float = bounded(3.0, ge=0)  # the flow's slopes
-    lambda_content: float = bounded(3.0, ge=0)  # the source's features stay, but for the domain's
+    lambda_content: float = bounded(3.0, ge=0)  # a result has its source's features,
+    content_shift: float = bounded(1.0, ge=0)  # plus so much of the difference between the domains'
+    lambda_beyond: float = bounded(3.0, ge=0)  # `domain` gains so much for each step past an end
 
     rate: float = bounded(1e-4, gt=0)
     mapping_rate: float = bounded(1e-6, gt=0)  # of the mapping network, or of F, M, Y and O

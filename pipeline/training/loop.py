@@ -84,8 +84,7 @@ class Trainer:
         compiles = will_compile(execution.compile, device)
         self._compiled = Compiled(self.method.compiled() if compiles else [])
         self.replay = None
-        replays = team.size == 1 if execution.cuda_graphs is None else execution.cuda_graphs
-        if replays and device.type == "cuda":
+        if execution.cuda_graphs and device.type == "cuda":
             self.replay = Replay(self.optimizers.values())
 
     def run(

@@ -39,4 +39,4 @@ class Execution(Settings):
 
     micro_batches: int = bounded(1, ge=1)  # parts of a worker's batch, whose gradients add up
     compile: bool | None = None  # None is on a GPU that has a compiler, and not on a CPU
-    cuda_graphs: bool | None = None  # replays whole iterations; None is on a single GPU
+    cuda_graphs: bool = False  # replays whole iterations; without a GPU it has no effect

@@ -19,6 +19,7 @@ from models import augment
 from models.catalog import METHODS
 from models.classifier import Classifier
 from models.layers import frozen
+from models.lscgan.critics import DomainMeans
 from models.method import Pretrained
 from models.resnet import ResNet18
 from models.settings import Task
@@ -159,3 +160,27 @@ def test_each_weight_changes_the_update(term):
         return torch.cat([weight.flatten() for weight in trainer.method.parameters()])
 
     assert not trained(**{f"lambda_{term}": 0.0}).equal(trained(**{f"lambda_{term}": 5.0}))
+
+
+def test_features_are_expected_to_move_by_the_difference_between_the_domains_means():
+    means, rng = DomainMeans(Task(32, 48, 3), 4), torch.Generator().manual_seed(0)
+    typical, own = torch.randn(3, 4, 3, 2, generator=rng), torch.randn(1, 4, 3, 2, generator=rng)
+    for _ in range(1500):
+        means.update(means.measure(typical[:2], torch.eye(3)[:2]))
+    moved = means.moved(typical[:1] + own, torch.tensor([[-1.0, 1.0, 0.0]]))
+    torch.testing.assert_close(moved, typical[1:2] + own, atol=0.05, rtol=0)
+    assert means.moved(own, torch.tensor([[0.0, 0.0, 1.0]])).equal(own)  # it has not come up
+
+
+@pytest.mark.parametrize(("position", "factor"), [(0.0, 1), (3.0, 1), (3.5, 2.5), (-1.0, 4)])
+def test_the_domain_term_grows_past_an_end(position, factor):
+    def term(settings):
+        trainer = Trainer(
+            partial(settings.build, tiny.TASK), LoopSettings(precision="float64"), CPU
+        )
+        batch = tiny.random_batch(trainer.method.needs)
+        positions = (torch.full_like(batch.positions[0], position),) * 2
+        *_, phase = trainer.method.phases(replace(batch, positions=positions), False)
+        return phase.terms["domain"].item()
+
+    assert term(EDITING) == pytest.approx(factor * term(replace(EDITING, lambda_beyond=0.0)))

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -178,4 +179,4 @@ def test_what_is_left_out_is_named(styledial, model, photo, tmp_path):
     frames[0].save(photo.with_name("moving.webp"), save_all=True, append_images=frames[1:])
     said = styledial(*words, status=1)
     assert "raw.NEF" in said
-    assert "moving.webp has 2 frames" in said
+    assert re.search(r"moving\.webp .*has 2 frames", said)
