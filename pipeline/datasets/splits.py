@@ -49,7 +49,7 @@ def grouped(records: list[Record], lookalikes: list[list[str]]) -> list[Record]:
     return [replace(record, group=names[own[record.digest]]) for record in records]
 
 
-def split(records: list[Record], settings: DatasetSettings) -> list[Record]:
+def split(records: list[Record], settings: DatasetSettings, *, top_up: bool = True) -> list[Record]:
     """Place each record by a hash of its group.
 
     The dataset's own `val` and `test` stay as they are; the other splits come out of its `train`.
@@ -82,23 +82,24 @@ def split(records: list[Record], settings: DatasetSettings) -> list[Record]:
             if taken[pool] < (min(count, domains[pool] // 2) if settings.per_domain else count):
                 places[key] = name
                 taken[pool] += len({record.source for record in groups[key]})
-    if "test" in sizes:
-        places |= dict.fromkeys(_for_untested_domains(groups, free, places), "test")
+    for name in ("test", "judge"):
+        if top_up and sizes.get(name):
+            places |= dict.fromkeys(_for_missing_domains(name, groups, free, places), name)
     return [replace(r, split=places.get(r.group, "train")) for r in records]
 
 
-def _for_untested_domains(
-    groups: dict[str, list[Record]], free: list[str], places: dict[str, str]
+def _for_missing_domains(
+    split: str, groups: dict[str, list[Record]], free: list[str], places: dict[str, str]
 ) -> Iterator[str]:
-    """Among a few subjects, the hash may leave a domain none to test on. It then gets one."""
-    tested = {r.domain for key, name in places.items() if name == "test" for r in groups[key]}
+    """Among a few subjects, the hash may leave a split none of some domain. It then gets one."""
+    present = {r.domain for key, name in places.items() if name == split for r in groups[key]}
     spare = defaultdict(list)
     for key in (key for key in free if key not in places and groups[key][0].subject):
         for domain in {record.domain for record in groups[key]}:
             spare[domain].append(key)
     for domain, keys in sorted(spare.items()):
-        if domain not in tested and len(keys) > 2:
-            tested |= {record.domain for record in groups[keys[0]]}
+        if domain not in present and len(keys) > 2:
+            present |= {record.domain for record in groups[keys[0]]}
             yield keys[0]
 
 

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from pipeline.datasets.cells import subject_in
 from pipeline.datasets.folders import FOLDERS, SPLIT_FOLDERS
-from pipeline.datasets.quantities import quantities
+from pipeline.datasets.quantities import quantities, tidied
 from pipeline.datasets.records import Record
 from pipeline.datasets.settings import ANSWERS, BY_FOLDER, NO_SUBJECT, DatasetSettings
 from pipeline.datasets.sheets import Table
@@ -82,14 +82,14 @@ def from_folders(records: list[Record], settings: DatasetSettings) -> list[Recor
         return records
     below = {record: _folders(record, settings.layout) for record in records}
     for depth in range(max(map(len, below.values()))):
-        subjects = {r: subject_in(f[depth]) for r, f in below.items() if len(f) > depth}
+        subjects = {r: tidied(f[depth]).casefold() for r, f in below.items() if len(f) > depth}
         by_domain = defaultdict(set)
         for record, subject in subjects.items():
             by_domain[record.domain].add(subject)
         if all(len(found) == 1 for found in by_domain.values()):
             continue
         if len(names := set(subjects.values())) < FEWEST_SUBJECTS and not settings.subject:
-            examples = ", ".join(sorted(map(str, names))[:3])
+            examples = ", ".join(sorted(names)[:3])
             question = QUESTION.format(BY_FOLDER, "they are only batches")
             raise UserError(f"Folders such as {examples} might be subjects. {question}")
         return [replace(record, subject=subjects.get(record)) for record in records]

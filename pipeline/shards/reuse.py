@@ -114,7 +114,7 @@ def _divided_by_files(examined: Scan) -> Scan | None:
         drawn = settings.layout == BUILT_IN
         own = record.source if drawn else file_digest(examined.root / record.source)
         groups[replace(record, group=record.subject or own)] = record.group
-    records, places = splits.split([*groups], settings), defaultdict(set)
+    records, places = splits.split([*groups], settings, top_up=False), defaultdict(set)
     for record, group in zip(records, groups.values(), strict=True):
         places[group].add(record.split)
     if any(len(found) > 1 for found in places.values()):

@@ -95,8 +95,8 @@ def test_a_few_such_folders_are_asked_about(tmp_path):
     root = write_nested(tmp_path, "{domain}/{person}", people=4)
     with pytest.raises(UserError, match="might be subjects"):
         survey(root, HALVED)
-    by_folder = scan(root, replace(HALVED, subject="folder", test=0.01))
-    assert splits_by(lambda path: path.parent.name, by_folder) == ["test", "train"]
+    by_folder = scan(root, replace(HALVED, subject="folder", test=0.001, judge=0.001))
+    assert splits_by(lambda path: path.parent.name, by_folder) == ["judge", "test", "train"]
     assert "by picture" in scan(root, replace(HALVED, subject="none")).split_rule
 
 
