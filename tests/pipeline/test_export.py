@@ -9,8 +9,10 @@ from models.layers import frozen
 from models.settings import Task
 from pipeline.datasets.domains import Dial
 from pipeline.inference.calibration import Calibration
-from pipeline.inference.export import CARD
+from pipeline.inference.export import FILES
 from pipeline.inference.model import Model
+from pipeline.provenance import CARD, is_ours, require_replaceable
+from stages.cli import main
 from tests import sandbox, tiny
 
 CPU, TASK = torch.device("cpu"), Task(16, 24, 4)
@@ -85,3 +87,9 @@ def test_both_formats_match_the_model_at_any_batch_size(name, tmp_path):
     assert "| a\\|b | 10 |" in (out / CARD).read_text()
     for file in out.glob("by_*.[op]*"):
         assert b"inference/export.py" not in file.read_bytes()
+    require_replaceable([out / file for file in FILES], force=False)
+    for file in ("by_label.onnx", CARD):
+        with (out / file).open("ab") as changed:
+            changed.write(b"mine\n")
+        assert main(["export", str(tmp_path / "model"), f"--out={out}"]) == 1
+        assert not is_ours(out / file)
