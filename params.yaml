@@ -65,16 +65,15 @@ experiments:
       lambda_cyc: 0.0
       lambda_ds: 0.0
       # Drawings are easier for the critics than photos, so the source is held more firmly.
-      lambda_domain: 0.3
+      lambda_domain: 0.6
       lambda_source: 0.0
-      lambda_pixels: 2.0
-      lambda_content: 6.0
-      content_shift: 0.0
-      lambda_beyond: 0.0
-      lambda_keep: 3.0
-      lambda_own: 10.0
+      lambda_pixels: 5.0
+      lambda_content: 18.0
+      lambda_keep: 6.0
+      lambda_own: 20.0
       lambda_flow: 1.0
-      lambda_smooth: 12.0
+      lambda_smooth: 24.0
+      lambda_tone: 8.0
       lambda_cdc: 1.0
       lambda_tam: 1.0
       lambda_ccc: 1.0
