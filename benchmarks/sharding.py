@@ -1,7 +1,6 @@
 """Time and peak memory of `styledial shard`, on so many 200×200 JPEGs in ten folders."""
 
 import argparse
-import io
 import os
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageOps
 
 from pipeline.datasets.drawing import draw
@@ -21,13 +21,14 @@ KINDS = 100
 
 
 def write_photos(folder: Path, count: int) -> None:
-    kinds = [io.BytesIO() for _ in range(KINDS)]
-    for number, kind in enumerate(kinds):
-        draw(Head(number, number % 90, 0, 0), (200, 200)).save(kind, "JPEG", quality=90)
+    heads = [draw(Head(number, number % 90, 0, 0), (200, 200)) for number in range(KINDS)]
+    rng = np.random.default_rng(0)
     for number in range(count):
         (domain := folder / str(number % 10)).mkdir(parents=True, exist_ok=True)
-        # Bytes after a JPEG's end make each file another, at no cost.
-        (domain / f"{number}.jpg").write_bytes(kinds[number % KINDS].getvalue() + b"%d" % number)
+        # Drawing each is slow. Clouds of its own keep a picture from being taken for a copy.
+        clouds = Image.fromarray(rng.integers(256, size=(12, 12, 3), dtype=np.uint8))
+        photo = Image.blend(heads[number % KINDS], clouds.resize((200, 200)), 0.4)
+        photo.save(domain / f"{number}.jpg", quality=90)
 
 
 def _resave(photo: Path, size: int) -> None:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import gpu, peers
+from benchmarks import gpu, peers, sharding
+from pipeline.datasets.scan import scan
+from pipeline.datasets.settings import DatasetSettings
 
 
 def test_the_step_benchmark_needs_only_torch_and_counts_less_work_than_the_plain_version(tmp_path):
@@ -38,3 +40,9 @@ def test_the_gpu_command_asks_each_benchmark_in_its_own_words():
     assert len({module for module, *_ in lines}) == 5
     for module, *words in lines:
         import_module(f"benchmarks.{module}").parser().parse_args(words)
+
+
+def test_the_photos_that_are_timed_are_no_copies(tmp_path):
+    sharding.write_photos(tmp_path, 3 * sharding.KINDS)
+    found = scan(tmp_path, DatasetSettings(size=16))
+    assert (len(found.records), found.lookalikes) == (3 * sharding.KINDS, 0)
