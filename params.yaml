@@ -167,12 +167,7 @@ sweeps:
   lscgan-ablations:
     changes: {}
     seeds: [0, 1, 2]
-    variants:
-      LSC-GAN: {}
-      w/oFM: {model: {centres: false}}
-      w/oContinuousLoss: {model: {lambda_cdc: 0.0, lambda_ccc: 0.0}}
-      w/oTrip: {model: {lambda_tam: 0.0}}
-      StarGAN v2: {method: stargan2, model: {mapping_rate: 1e-6, beta1: 0.0, beta2: 0.99}}
+    variants: lscgan  # those of its paper
   lscgan-lambdas:
     search: optuna
     trials: 20
@@ -184,12 +179,7 @@ sweeps:
   dosgan-ablations:
     changes: {}
     seeds: [0, 1, 2]
-    variants:
-      DosGAN: {}
-      w/o image loss: {model: {lambda_im: 0.0}}
-      w/o feature loss: {model: {feature_term: none}}
-      DosGAN_f: {model: {feature_term: alpha}}
-      DosGAN_p: {model: {pretrained: false}}
+    variants: dosgan  # those of its paper
   dosgan-lambdas:
     search: optuna
     trials: 20

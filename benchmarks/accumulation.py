@@ -6,7 +6,7 @@ from multiprocessing import get_context
 
 from benchmarks.duel import peak_bytes
 from benchmarks.workload import Workload, add_options
-from pipeline.training.settings import Execution
+from styledial.pipeline.training.settings import Execution
 
 
 def measure(work: Workload, parts: int) -> tuple[int, float]:

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import torch
 import torch._inductor.config
 
-from pipeline.threads import cores
-from pipeline.training.loop import Trainer
-from pipeline.training.replay import WARM_UPS
-from pipeline.training.settings import Execution, LoopSettings
+from styledial.pipeline.core.threads import cores
+from styledial.pipeline.training.cuda_graphs import WARM_UPS
+from styledial.pipeline.training.loop import Trainer
+from styledial.pipeline.training.settings import Execution, LoopSettings
 from tests import tiny
 
 CPU = torch.device("cpu")

@@ -17,10 +17,10 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from benchmarks.sharding import write_photos
-from pipeline.project import Project
-from pipeline.shards.manifest import Manifest
-from pipeline.shards.reader import Split
-from pipeline.training.loop import Trainer
+from styledial.pipeline.data.shards.manifest import Manifest
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.runs.project import Project
+from styledial.pipeline.training.loop import Trainer
 
 PARAMS, RUN, PHONE = Path("params.yaml"), Path("runs/lscgan"), (4032, 3024)
 # A tenth of the preset's steps, with sheets as far apart as its own.

@@ -20,9 +20,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
-from pipeline.threads import cores
-from pipeline.training.classifiers import local_device
-from pipeline.training.replay import WARM_UPS
+from styledial.pipeline.core.device import local_device
+from styledial.pipeline.core.threads import cores
+from styledial.pipeline.training.cuda_graphs import WARM_UPS
 
 aten = torch.ops.aten
 OURS = "styledial"

@@ -6,14 +6,14 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from models.method import Needs
-from pipeline.datasets.scan import scan
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.shards.feed import loaded
-from pipeline.shards.reader import Split
-from pipeline.shards.sampler import Sampler
-from pipeline.shards.writer import write_shards
-from pipeline.threads import cores
+from styledial.models.method import Needs
+from styledial.pipeline.core.threads import cores
+from styledial.pipeline.data.scan import scan
+from styledial.pipeline.data.settings import DatasetSettings
+from styledial.pipeline.data.shards.loader import loaded
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.data.shards.sampler import Sampler
+from styledial.pipeline.data.shards.writer import write_shards
 
 STEPS, BATCH, NEEDS = 100, 8, Needs(references=2, noises=2, noise_dim=16)
 
@@ -27,7 +27,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder, settings = Path(scratch, "shards"), DatasetSettings(chosen.layout, chosen.size)
         manifest = write_shards(scan(chosen.photos, settings), folder)
-        with mock.patch("pipeline.shards.reader.CACHE_BYTES", 0):
+        with mock.patch("styledial.pipeline.data.shards.reader.CACHE_BYTES", 0):
             split = Split(folder, manifest, "train")
         sampler = Sampler(split.domains, NEEDS, batch_size=BATCH, seed=0, flip=True, crop=0.5)
         print("| Threads | Pictures a second |\n|---|---|")

@@ -16,24 +16,24 @@ from benchmarks import duel, peers
 from benchmarks.duel import OURS, Lap
 from benchmarks.peers import stargan2
 from benchmarks.workload import Workload
-from models.layers import frozen
-from pipeline.datasets.drawing import draw
-from pipeline.datasets.heads import Head
-from pipeline.datasets.scan import scan
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.evaluation.catalog import BY_LABEL
-from pipeline.evaluation.scorer import Scorer, Scoring
-from pipeline.evaluation.settings import EvaluateSettings
-from pipeline.evaluation.targets import rate_results
-from pipeline.evaluation.tasks import perform
-from pipeline.inference.model import Model
-from pipeline.metrics.networks import Inception, Perceptual
-from pipeline.shards.writer import write_shards
-from pipeline.storage.cache import Cache
-from pipeline.storage.parcel import Parcel
-from pipeline.training.allocator import keep_freed_memory
-from pipeline.training.classifiers import local_device
-from pipeline.weights import fetch
+from styledial.models.layers import for_inference
+from styledial.pipeline.core.allocator import keep_freed_memory
+from styledial.pipeline.core.device import local_device
+from styledial.pipeline.core.weights import fetch
+from styledial.pipeline.data.readers.drawing import draw
+from styledial.pipeline.data.readers.heads import Head
+from styledial.pipeline.data.scan import scan
+from styledial.pipeline.data.settings import DatasetSettings
+from styledial.pipeline.data.shards.writer import write_shards
+from styledial.pipeline.evaluation.catalog import BY_LABEL
+from styledial.pipeline.evaluation.metrics.networks import Inception, Perceptual
+from styledial.pipeline.evaluation.scorer import Scorer, Scoring
+from styledial.pipeline.evaluation.settings import EvaluateSettings
+from styledial.pipeline.evaluation.targets import score_results
+from styledial.pipeline.evaluation.tasks import perform
+from styledial.pipeline.inference.model import Model
+from styledial.pipeline.storage.artifact import Artifact
+from styledial.pipeline.storage.cache import Cache
 
 FID: Final = "inception-tv"
 
@@ -43,7 +43,7 @@ def ours(work: Workload, photos: Path, each: int, lap: Lap) -> None:
     device, shards = local_device(), photos.with_name("shards")
     data = DatasetSettings("folders", work.task.width, val=0.0, judge=0.0)
     manifest = write_shards(scan(photos, data), shards)
-    translator = frozen(work.settings.build(work.task).translator, device)
+    translator = for_inference(work.settings.build(work.task).translator, device)
     model = Model(work.method, work.settings, work.task, manifest.dial, {}, translator, None)
     inception = Inception(FID, fetch(FID), device)
     with mock.patch("lpips.pretrained_networks.tv.alexnet", lambda **_: alexnet()):
@@ -53,13 +53,13 @@ def ours(work: Workload, photos: Path, each: int, lap: Lap) -> None:
     settings = EvaluateSettings(fid=FID, photos=sources, identity="none", judge_steps=1)
     while True:
         cache = Cache(Path(tempfile.mkdtemp(dir=photos.parent)))  # without the real features
-        scorer = Scorer(Scoring(Parcel.of(shards), "test", settings, cache), device)
+        scorer = Scorer(Scoring(Artifact.of(shards), "test", settings, cache), device)
         scorer.inception, scorer.perceptual = inception, perceptual
         scorer.prepare()
         assert scorer.protocol.counts == [each] * work.task.domains
         lap()
         for domain in range(work.task.domains):
-            perform(scorer, model, partial(rate_results, domain=domain, way=BY_LABEL))
+            perform(scorer, model, partial(score_results, domain=domain, way=BY_LABEL))
 
 
 def parser() -> argparse.ArgumentParser:

@@ -15,17 +15,17 @@ from torch import Tensor
 
 from benchmarks.duel import Flops
 from benchmarks.workload import Workload, add_options
-from pipeline.training.settings import Execution
-from pipeline.training.team import Team
+from styledial.pipeline.training.distributed import DistributedContext
+from styledial.pipeline.training.settings import Execution
 
 MOST_WORKERS = 8
 
 
 @dataclass(frozen=True)
-class Counting(Team):
+class Counting(DistributedContext):
     sent: list[int] = field(default_factory=list)
 
-    def average(self, tensors: Sequence[Tensor]) -> None:
+    def all_reduce_mean(self, tensors: Sequence[Tensor]) -> None:
         self.sent.append(sum(tensor.nbytes for tensor in tensors))
 
 
@@ -39,14 +39,17 @@ def main() -> None:
         default=[None],
         help="without a GPU: scale the times to a device that sustains this on the whole batch",
     )
-    chosen, team = options.parse_args(), Counting()
+    chosen, distributed = options.parse_args(), Counting()
     work = Workload.of(chosen)
-    trainer, batch = work.trainer(team, Execution(compile=False)), work.loop.batch_size
+    trainer, batch = work.trainer(distributed, Execution(compile=False)), work.loop.batch_size
     # A GPU does the plain convolutions, which have more arithmetic.
-    with mock.patch("models.convolution.MANY_PRODUCTS", math.inf), (counted := Flops()):
+    with (
+        mock.patch("styledial.models.ops.convolution.MANY_PRODUCTS", math.inf),
+        (counted := Flops()),
+    ):
         work.seconds_a_step(trainer, 1)
     tflop = counted.total * batch / work.cycle / 1e12
-    gigabytes = sum(team.sent) / work.cycle / 1e9
+    gigabytes = sum(distributed.sent) / work.cycle / 1e9
     print(f"A step has {tflop:.2f} TFLOP, and {gigabytes * 1000:.0f} MB of gradients.")
 
     seconds = {}

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from pipeline.datasets.drawing import draw
-from pipeline.datasets.heads import Head
-from pipeline.threads import cores
+from styledial.pipeline.core.threads import cores
+from styledial.pipeline.data.readers.drawing import draw
+from styledial.pipeline.data.readers.heads import Head
 
 KINDS = 100
 
@@ -49,7 +49,7 @@ def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("counts", type=int, nargs="*", default=[7000, 70_000])
     options.add_argument("--size", type=int, default=128)
-    chosen, command = options.parse_args(), [sys.executable, "-m", "stages"]
+    chosen, command = options.parse_args(), [sys.executable, "-m", "styledial"]
     print("| Pictures | Seconds | Largest process, GB | A plain loop |\n|---|---|---|---|")
     for count in chosen.counts:
         with tempfile.TemporaryDirectory() as scratch:

@@ -15,17 +15,17 @@ import torch
 from benchmarks import duel, peers, workload
 from benchmarks.duel import OURS, Contender, Lap
 from benchmarks.workload import Workload
-from pipeline.training.classifiers import local_device
-from pipeline.training.settings import Execution
+from styledial.pipeline.core.device import local_device
+from styledial.pipeline.training.settings import Execution
 
 
 def ours(work: Workload, execution: Execution, lap: Lap) -> None:
     trainer = work.trainer(execution=execution)
-    replay, trainer.replay = trainer.replay, None  # not in the first lap, which counts FLOPs
+    graphs, trainer.graphs = trainer.graphs, None  # not in the first lap, which counts FLOPs
     while True:
         lap()
         work.seconds_a_step(trainer, work.loop.batch_size)
-        trainer.replay = replay
+        trainer.graphs = graphs
 
 
 def plain(work: Workload, lap: Lap) -> None:

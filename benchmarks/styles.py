@@ -10,12 +10,12 @@ import torch
 from benchmarks import duel, peers, workload
 from benchmarks.duel import OURS, Lap
 from benchmarks.workload import Workload
-from models.layers import frozen
-from pipeline.datasets.domains import Dial
-from pipeline.inference.model import Model
-from pipeline.inference.studio import translate
-from pipeline.training.allocator import keep_freed_memory
-from pipeline.training.classifiers import local_device
+from styledial.models.layers import for_inference
+from styledial.pipeline.core.allocator import keep_freed_memory
+from styledial.pipeline.core.device import local_device
+from styledial.pipeline.data.domains import Dial
+from styledial.pipeline.inference.generation import translate
+from styledial.pipeline.inference.model import Model
 
 STYLES = 10
 
@@ -24,7 +24,7 @@ def ours(work: Workload, lap: Lap) -> None:
     keep_freed_memory()
     method = work.settings.build(work.task)
     translator, photo = (
-        frozen(method.translator, local_device()),
+        for_inference(method.translator, local_device()),
         work.batch(method.needs, 1).source,
     )
     dial = Dial(tuple(map(str, range(work.task.domains))), ordered=True)

@@ -12,14 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.duel import peak_bytes
-from pipeline import config
-from pipeline.errors import UserError
-from pipeline.experiment import Ingredients
-from pipeline.project import PARAMS, Project, select
-from pipeline.storage.place import Place
-from pipeline.training.job import Event, work
-from pipeline.training.loop import ALONE
-from pipeline.training.state import State
+from styledial.pipeline.config.params import load_config
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.runs.experiment import ExperimentRun
+from styledial.pipeline.runs.project import PARAMS, Project, select
+from styledial.pipeline.storage.path import StoragePath
+from styledial.pipeline.training.job import Event, work
+from styledial.pipeline.training.loop import SINGLE_PROCESS
+from styledial.pipeline.training.store import CheckpointStore
 
 SPEED = "speed/steps_per_second"
 
@@ -29,12 +29,11 @@ def train(project: Project, name: str, steps: int | None) -> None:
         raise UserError(f"{project.model(name)} exists. Move it away first.")
     experiment, start = project.config.experiments[name], time.monotonic()
     loop = replace(experiment.train, steps=steps or experiment.train.steps)
-    ingredients = Ingredients(project, *project.config.plan.train[name])
-    recipe = ingredients.recipe(name, replace(experiment, train=loop), f"experiments.{name}")
-    ingredients.prepare(recipe, judge_final=False)
+    run = replace(ExperimentRun.planned(project, name), experiment=replace(experiment, train=loop))
+    run.prepare(final_judges=False)
     speeds: dict[int, float] = {}
 
-    def tell(event: Event) -> bool:
+    def report(event: Event) -> bool:
         for step, metrics in event.curves.items():
             if SPEED in metrics:
                 speeds[step] = metrics[SPEED]
@@ -45,10 +44,10 @@ def train(project: Project, name: str, steps: int | None) -> None:
         return False
 
     with tempfile.TemporaryDirectory() as folder:
-        state = State(Place(folder))
-        work(recipe.training.job, ingredients.device, ALONE, state, tell)
-        with state.opened(loop.steps) as checkpoint:
-            recipe.export(checkpoint, project.model(name))
+        store = CheckpointStore(StoragePath(folder))
+        work(run.job, run.device, SINGLE_PROCESS, store, report)
+        with store.opened(loop.steps) as checkpoint:
+            run.export(checkpoint, project.model(name))
     print(
         f"{name}: {loop.steps} steps of batch {loop.batch_size} in {time.monotonic() - start:.0f} s"
         f", at a median of {statistics.median(speeds.values()):.1f} a second, and in "
@@ -67,7 +66,7 @@ def parser() -> argparse.ArgumentParser:
 def main(options: argparse.Namespace) -> None:
     try:
         root = options.project.resolve()
-        project = Project(root, config.load(root / PARAMS))
+        project = Project(root, load_config(root / PARAMS))
         for name in select(options.experiment, list(project.config.plan.train)):
             train(project, name, options.steps)
     except UserError as error:

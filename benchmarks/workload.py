@@ -7,15 +7,15 @@ from functools import partial
 
 import torch
 
-from models.catalog import METHODS
-from models.dosgan.settings import AlphaSettings, DosGanSettings
-from models.method import Batch, Needs
-from models.settings import MethodSettings, Task
-from pipeline.training.classifiers import local_device
-from pipeline.training.loop import ALONE, PLAIN, Trainer
-from pipeline.training.settings import Execution, LoopSettings, TrainSettings
-from pipeline.training.team import Team
-from stages.presets import PRESETS, preset_for
+from styledial.models.catalog import METHODS
+from styledial.models.dosgan.settings import AlphaSettings, DosGanSettings
+from styledial.models.method import Batch, Needs
+from styledial.models.settings import MethodSettings, Task
+from styledial.pipeline.core.device import local_device
+from styledial.pipeline.training.distributed import DistributedContext
+from styledial.pipeline.training.loop import DEFAULT_EXECUTION, SINGLE_PROCESS, Trainer
+from styledial.pipeline.training.settings import Execution, LoopSettings, TrainSettings
+from styledial.stages.cli.scaffold.presets import PRESETS, preset_for
 
 
 def add_options(options: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -62,9 +62,13 @@ class Workload:
         drawn = tuple(references), noises.unbind(), uniforms, positions
         return Batch(source, domains[0], domains[1], *drawn)
 
-    def trainer(self, team: Team = ALONE, execution: Execution = PLAIN) -> Trainer:
+    def trainer(
+        self,
+        distributed: DistributedContext = SINGLE_PROCESS,
+        execution: Execution = DEFAULT_EXECUTION,
+    ) -> Trainer:
         build = partial(self.settings.build, self.task)
-        return Trainer(build, self.loop, local_device(), team, execution)
+        return Trainer(build, self.loop, local_device(), distributed, execution)
 
     def seconds_a_step(self, trainer: Trainer, size: int) -> float:
         """The mean over one cycle, with `size` pictures."""

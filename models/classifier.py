@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import Optimizer
 
-from models.method import Batch, Method, Phase
+from styledial.models.method import Batch, Method, Phase
 
 WIDTHS = (3, 24, 48, 96)
 LONGEST_SIDE = 64
@@ -58,7 +58,7 @@ class Classification(Method):
         adam = torch.optim.AdamW(self.parameters(), lr=2e-3, weight_decay=0.05, fused=True)
         return {"classifier": adam}
 
-    def rate_factor(self, step: int, steps: int) -> float:
+    def lr_factor(self, step: int, steps: int) -> float:
         return (1 + math.cos(math.pi * step / steps)) / 2
 
     def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:

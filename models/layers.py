@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
-def frozen[N: nn.Module](network: N, device: torch.device) -> N:
+def for_inference[N: nn.Module](network: N, device: torch.device) -> N:
     """The network itself, ready for inference."""
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network.requires_grad_(False).eval()

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import NamedTuple
 
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.utils.checkpoint import checkpoint
+
+from styledial.models.settings import MethodSettings
 
 Position = float | Tensor  # one for all of a batch, or [B]
 
@@ -73,7 +75,7 @@ class Phase:
 
 
 @contextmanager
-def held(*networks: nn.Module) -> Iterator[None]:
+def frozen(*networks: nn.Module) -> Iterator[None]:
     """Gradients pass through these networks, and none are worked out for their weights."""
     weights = [w for network in networks for w in network.parameters() if w.requires_grad]
     for weight in weights:
@@ -122,7 +124,7 @@ class Method(nn.Module, ABC):
         """Yield one iteration's updates.
 
         The loop applies each update before it resumes the generator, so phases share work
-        through local variables. Never yield inside `torch.no_grad()` or `held`: they would last.
+        through local variables. Never yield inside `torch.no_grad()` or `frozen`: they would last.
         Change no state here, since it may run side by side on several parts of a batch.
         """
 
@@ -139,7 +141,7 @@ class Method(nn.Module, ABC):
         """The networks that gain from `torch.compile`."""
         return []
 
-    def rate_factor(self, step: int, steps: int) -> float:
+    def lr_factor(self, step: int, steps: int) -> float:
         """The schedule over a run of `steps`, as a factor on every optimizer's starting rate."""
         return 1.0
 
@@ -188,8 +190,21 @@ class Translator(nn.Module, ABC):
 class TranslationMethod(Method):
     """A method whose product translates pictures."""
 
+    settings: MethodSettings
     translator: Translator
 
     @property
     def product(self) -> Translator:
         return self.translator
+
+    def with_extra_losses(
+        self, phase: Phase, source: Tensor, result: Tensor, target: Tensor
+    ) -> Phase:
+        """A generator's update, with the terms of `MethodSettings.extra_losses` added."""
+        extra = self.settings.extra_losses(source, result.to(source.dtype), target.to(source.dtype))
+        loss = phase.loss
+        for name, term in extra.items():
+            if name in phase.terms:
+                raise ValueError(f"The method has a loss term named {name} already.")
+            loss = loss + getattr(self.settings, f"lambda_{name}") * term
+        return replace(phase, loss=loss, terms=phase.terms | extra)

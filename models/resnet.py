@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.layers import imagenet_normalised
-from models.method import Pretrained
+from styledial.models.layers import imagenet_normalised
+from styledial.models.method import Pretrained
 
 WIDTHS = (64, 128, 256)  # of the stages
 BATCH_NORM_EPSILON = 1e-5

@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 if TYPE_CHECKING:
-    from models.method import TranslationMethod, Translator
+    from torch import Tensor
+
+    from styledial.models.dosgan.settings import AlphaSettings
+    from styledial.models.method import TranslationMethod, Translator
 
 
 MOST_STEPS_BEYOND = 20  # past an end of the dial
@@ -41,13 +44,38 @@ class Task:
 class MethodSettings(Settings, ABC):
     """A translation method's networks, losses and optimizers. Defaults are its paper's."""
 
-    needs_order: ClassVar[bool] = False
+    needs_order: ClassVar[bool] = False  # its domains must lie along a dial
+    has_alpha: ClassVar[bool] = False  # α reads a reference's style, without knowing its domain
+    conditional: ClassVar[bool] = False  # it trains towards a reference's style, not a domain's
     paper_training: ClassVar[dict[str, Any]] = {}  # where it differs from the defaults of `train`
 
     @property
+    def needs_labels(self) -> bool:
+        return True
+
+    @property
     def pretrained_networks(self) -> tuple[str, ...]:
-        """The names of those that its training needs, which the pipeline fetches beforehand."""
+        """The frozen networks that training needs. The pipeline fetches their weights."""
         return ()
+
+    @property
+    def pretrained_alpha(self) -> "AlphaSettings | None":
+        """The α that the stage `pretrain` must provide, if the method starts from one."""
+        return None
+
+    def with_alpha(self, alpha: "AlphaSettings | None") -> Self:
+        """These settings, completed by those of the α that the plan names."""
+        return self
+
+    def extra_losses(
+        self, source: "Tensor", result: "Tensor", target: "Tensor"
+    ) -> dict[str, "Tensor"]:
+        """Further terms for each generator update. The setting `lambda_<name>` weighs each.
+
+        source, result [B, 3, H, W] are in [-1, 1], and target [B] is each result's position on
+        the dial. A term must be a mean over the batch, so that workers' gradients average.
+        """
+        return {}
 
     @abstractmethod
     def check_size(self, width: int, height: int) -> None:

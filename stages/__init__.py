@@ -1,1 +1,1 @@
-"""One thin file for each DVC stage and command: parse, wire, return."""
+"""One thin file for each DVC stage. `cli` has the parser and all other commands."""

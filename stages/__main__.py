@@ -1,5 +1,5 @@
-"""`python -m stages` is the `styledial` command, for a checkout that is not installed."""
+"""`python -m styledial` is the `styledial` command, for a checkout that is not installed."""
 
-from stages.cli import entry_point
+from styledial.stages.cli.main import entry_point
 
 entry_point()

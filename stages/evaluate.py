@@ -1,7 +1,7 @@
 """The stage `evaluate`: a model to its scores and sheets in runs/<experiment>."""
 
-from pipeline.project import Project, select
-from pipeline.requirements import require
+from styledial.pipeline.runs.project import Project, select
+from styledial.pipeline.runs.requirements import require
 
 
 def run(name: str | None) -> None:
@@ -13,24 +13,25 @@ def run(name: str | None) -> None:
 
 
 def _evaluate(project: Project, name: str) -> None:
-    from pipeline.cluster.crew import scoring_crew  # slow to import, so not before the checks
-    from pipeline.evaluation import outputs
-    from pipeline.evaluation.final import evaluate
-    from pipeline.evaluation.scorer import scoring_for
-    from pipeline.evaluation.summary import summary
-    from pipeline.inference.model import origin_of
-    from pipeline.shards.manifest import Manifest
-    from pipeline.tracking.runs import Run, tracked
+    from styledial.pipeline.cluster.pool import (
+        scoring_pool,  # slow to import, so not before the checks
+    )
+    from styledial.pipeline.data.shards.manifest import Manifest
+    from styledial.pipeline.evaluation import outputs
+    from styledial.pipeline.evaluation.final import evaluate
+    from styledial.pipeline.evaluation.summary import summary
+    from styledial.pipeline.inference.model import origin_of
+    from styledial.pipeline.runs.scoring import log_evaluation, scoring_for
 
     dataset, folder = project.dataset_of(name), project.receive(project.run(name))
-    origin, shards = origin_of(project.model(name)), project.shards(dataset)
-    scoring = scoring_for(project, shards, "test", project.config.experiments[name].evaluate)
-    with tracked(project) as journal:
-        with scoring_crew(project.config.resources) as crew:
-            evaluation = evaluate(scoring, folder, crew.device, crew.spread)
+    origin = origin_of(project.model(name))
+    scoring = scoring_for(project, dataset, "test", project.config.experiments[name].evaluate)
+    with project.tracking() as tracker:
+        with scoring_pool(project.config.resources) as pool:
+            evaluation = evaluate(scoring, folder, pool.device, pool.spread)
         project.publish(folder)
-        with Run(journal, dataset, name, origin["fingerprint"]).running() as run:
-            outputs.log(run, folder, origin["train"]["steps"])
-    print(summary(evaluation, Manifest.load(shards.folder)))
+        with tracker.open(dataset, name, origin["fingerprint"]).running() as run:
+            log_evaluation(run, folder, origin["train"]["steps"])
+    print(summary(evaluation, Manifest.load(scoring.shards.folder)))
     shown = folder.relative_to(project.root)
     print(f"Look at {shown / outputs.SHEET} and {shown / outputs.REFERENCES}.")

@@ -1,7 +1,7 @@
 """The stage `pretrain`: shards to DosGAN's α and its centroids, in prepared/<name>."""
 
-from pipeline.project import Project, select
-from pipeline.requirements import require
+from styledial.pipeline.runs.project import Project, select
+from styledial.pipeline.runs.requirements import require
 
 
 def run(name: str | None, any_code: bool) -> None:
@@ -9,7 +9,7 @@ def run(name: str | None, any_code: bool) -> None:
     names = select(name, list(project.config.plan.pretrain))
     require(project, names)
 
-    from pipeline.pretraining import pretrain  # slow to import, so not before the settings' checks
+    from styledial.pipeline.runs.pretraining import AlphaRun  # slow, so after the checks
 
     for alpha in names:
-        print(pretrain(project, alpha, any_code=any_code))
+        AlphaRun(project, alpha, *project.config.plan.pretrain[alpha]).train(any_code=any_code)

@@ -1,8 +1,8 @@
 """The stage `report`: the plan's results to reports/, and to MLflow."""
 
-from pipeline.errors import UserError
-from pipeline.files import file_digest
-from pipeline.project import Project, select
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.files import file_digest
+from styledial.pipeline.runs.project import Project, select
 
 EXPERIMENT = "styledial reports"  # with a space, which no dataset's name has
 
@@ -12,9 +12,10 @@ def run(name: str | None) -> None:
     planned = [*project.config.plan.train, *project.config.plan.sweep]
     needed = select(name, planned)
 
-    from pipeline.report.gather import gather  # slow to import, so not before the checks
-    from pipeline.report.page import write_report
-    from pipeline.tracking.runs import Run, tracked
+    from styledial.pipeline.runs.report.gather import (
+        gather,  # slow to import, so not before the checks
+    )
+    from styledial.pipeline.runs.report.page import write_report
 
     def has_results(other: str) -> bool:
         try:
@@ -29,8 +30,8 @@ def run(name: str | None) -> None:
     page = write_report(project, [n for n in planned if n in needed or has_results(n)])
     project.publish(page.parent)
     with (
-        tracked(project) as journal,
-        Run(journal, EXPERIMENT, "report", file_digest(page)[:16]).running() as run,
+        project.tracking() as tracker,
+        tracker.open(EXPERIMENT, "report", file_digest(page)[:16]).running() as run,
     ):
         run.log_files(page.parent)
     print(f"Wrote {page.relative_to(project.root)}, and its tables as Markdown, CSV and LaTeX.")

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from pipeline.cluster import EMBEDDED
-from pipeline.datasets.inspection import Inspection
-from pipeline.datasets.layouts import BUILT_IN
-from pipeline.datasets.records import SPLITS
-from pipeline.datasets.scan import Scan, Spread, divide, examine, on_threads, survey
-from pipeline.errors import UserError
-from pipeline.files import write_csv
-from pipeline.project import Project, select
-from pipeline.threads import cores
+from styledial.pipeline.cluster import EMBEDDED
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.files import write_csv
+from styledial.pipeline.core.threads import cores
+from styledial.pipeline.data.inspection import Inspection
+from styledial.pipeline.data.layouts import BUILT_IN
+from styledial.pipeline.data.records import SPLITS
+from styledial.pipeline.data.scan import Scan, Spread, divide, examine, on_threads, survey
+from styledial.pipeline.runs.project import Project, select
 
 # Ray takes some seconds to start, and a few cores are kept busy by threads alone.
 LARGE, MANY_CORES = 20_000, 8
@@ -32,8 +32,8 @@ def _spread(found: Scan) -> Iterator[Spread]:
     if len(found.records) < LARGE or (EMBEDDED and cores() < MANY_CORES):
         yield on_threads
         return
-    from pipeline.cluster.session import session
-    from pipeline.cluster.spread import map_on_ray
+    from styledial.pipeline.cluster.map import map_on_ray
+    from styledial.pipeline.cluster.session import session
 
     width, height = found.settings.shape
     example = None if found.settings.layout == BUILT_IN else found.root / found.records[0].source
@@ -53,9 +53,11 @@ def _shard(project: Project, name: str) -> None:
     surveyed = survey(source, project.config.datasets[name])
     surveyed.require_few_faults()
 
-    from pipeline.shards.manifest import data_digest
-    from pipeline.shards.reuse import reuse_shards  # imports torch, so not before the checks
-    from pipeline.shards.writer import write_shards
+    from styledial.pipeline.data.shards.manifest import data_digest
+    from styledial.pipeline.data.shards.reuse import (
+        reuse_shards,  # imports torch, so not before the checks
+    )
+    from styledial.pipeline.data.shards.writer import write_shards
 
     with _spread(surveyed) as spread:
         examined = examine(surveyed, spread)

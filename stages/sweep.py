@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from pipeline.errors import UserError
-from pipeline.project import PARAMS, Project, select
-from pipeline.requirements import require
-from pipeline.sweeps.records import BEST
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.runs.project import PARAMS, Project, select
+from styledial.pipeline.runs.requirements import require
+from styledial.pipeline.runs.sweeps.records import BEST
 
 
 def run(name: str | None, any_code: bool) -> None:
@@ -19,7 +19,9 @@ def run(name: str | None, any_code: bool) -> None:
     names = select(name, planned)
     require(project, names)
 
-    from pipeline.sweeps.runner import Sweep  # slow to import, so not before the checks
+    from styledial.pipeline.runs.sweeps.runner import (
+        Sweep,  # slow to import, so not before the checks
+    )
 
     for sweep in names:
         outcome = Sweep(project, sweep, any_code=any_code).run()

@@ -1,7 +1,7 @@
 """The stage `train`: shards to runs/<experiment>/model."""
 
-from pipeline.project import Project, select
-from pipeline.requirements import require
+from styledial.pipeline.runs.project import Project, select
+from styledial.pipeline.runs.requirements import require
 
 
 def run(name: str | None, any_code: bool) -> None:
@@ -9,8 +9,8 @@ def run(name: str | None, any_code: bool) -> None:
     names = select(name, list(project.config.plan.train))
     require(project, names)
 
-    from pipeline.experiment import train  # slow to import, so not before the settings' checks
+    from styledial.pipeline.runs.experiment import ExperimentRun  # slow, so after the checks
 
     for experiment in names:
-        train(project, experiment, any_code=any_code)
+        ExperimentRun.planned(project, experiment).train(any_code=any_code)
         print(f"Wrote {project.model(experiment).relative_to(project.root)}.")

@@ -6,11 +6,12 @@ It runs first, so a mistake in params.yaml also stops DVC before it removes any 
 from pathlib import Path
 from typing import Any
 
-from pipeline.datasets.records import linked_files
-from pipeline.files import file_digest, fingerprint, write_json
-from pipeline.project import Project
-from pipeline.tracking.store import follow_project
-from pipeline.versions import CODE_ROOT, code_digest
+from styledial.pipeline.core.files import file_digest, fingerprint, write_json
+from styledial.pipeline.core.plugins import plugin_of
+from styledial.pipeline.core.versions import PACKAGE, code_digest
+from styledial.pipeline.data.records import linked_files
+from styledial.pipeline.runs.project import Project
+from styledial.pipeline.tracking.store import follow_project
 
 
 def run() -> None:
@@ -28,10 +29,12 @@ def run() -> None:
         ):
             found = {path: _digest(project.root / path) for path in paths if path}
             noted.setdefault((stage, use.name), {}).update(found)
+        if plugin := plugin_of(experiment.model):
+            noted[use.stage, use.name][f"methods.{experiment.method}"] = plugin.digest
     for (stage, name), found in noted.items():
         # In a project of one's own, an upgrade must not start the trainings again.
-        if project.root.resolve() == CODE_ROOT.resolve():
-            found["code"] = code_digest((f"stages.{stage}",))
+        if project.root.resolve() == PACKAGE.parent.resolve():
+            found["code"] = code_digest((f"styledial.stages.{stage}",))
         write_json(project.root / ".styledial" / "watched" / f"{stage}-{name}.json", found)
 
 

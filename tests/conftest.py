@@ -3,12 +3,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from pipeline.datasets.scan import scan
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.shards.reader import Split
-from pipeline.shards.writer import write_shards
-from pipeline.storage.place import Place
-from pipeline.weights import fetch
+from styledial.pipeline.core.weights import fetch
+from styledial.pipeline.data.scan import scan
+from styledial.pipeline.data.settings import DatasetSettings
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.data.shards.writer import write_shards
+from styledial.pipeline.storage.path import StoragePath
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -41,4 +41,6 @@ def heads(tmp_path_factory):
 @pytest.fixture(params=["disk", "object store"])
 def place(request, tmp_path, monkeypatch):
     monkeypatch.setenv("STYLEDIAL_CACHE", str(tmp_path / "node"))
-    return Place(f"{tmp_path}/stor[a]ge" if request.param == "disk" else f"memory://{tmp_path}")
+    return StoragePath(
+        f"{tmp_path}/stor[a]ge" if request.param == "disk" else f"memory://{tmp_path}"
+    )

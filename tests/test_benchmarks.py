@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks import gpu, peers, sharding
-from pipeline.datasets.scan import scan
-from pipeline.datasets.settings import DatasetSettings
+from styledial.pipeline.data.scan import scan
+from styledial.pipeline.data.settings import DatasetSettings
 
 
 def test_the_step_benchmark_needs_only_torch_and_counts_less_work_than_the_plain_version(tmp_path):

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from PIL import Image
 
-from models.catalog import METHODS
-from models.dosgan.settings import AlphaSettings
-from models.method import Batch
-from models.settings import Task
-from pipeline.datasets.drawing import draw
-from pipeline.datasets.heads import Head
+from styledial.models.catalog import METHODS
+from styledial.models.dosgan.settings import AlphaSettings
+from styledial.models.method import Batch
+from styledial.models.settings import Task
+from styledial.pipeline.data.readers.drawing import draw
+from styledial.pipeline.data.readers.heads import Head
 
 TASK = Task(16, 16, 4)
 NETWORKS = {

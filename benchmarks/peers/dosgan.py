@@ -13,7 +13,7 @@ from torch import Tensor
 from benchmarks.duel import Lap
 from benchmarks.peers import settings_of
 from benchmarks.workload import Workload
-from models.method import Needs
+from styledial.models.method import Needs
 
 
 def _solver(checkout: Path, work: Workload) -> Any:

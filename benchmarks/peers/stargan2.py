@@ -17,7 +17,7 @@ from torchvision import models
 from benchmarks.duel import Lap
 from benchmarks.peers import settings_of
 from benchmarks.workload import Workload
-from models.method import Needs
+from styledial.models.method import Needs
 
 
 def _solver(checkout: Path, work: Workload, **changes: object) -> Any:

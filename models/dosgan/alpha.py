@@ -7,10 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import Optimizer
 
-from models.dosgan.networks import SLOPE, Trunk, WholeMap
-from models.dosgan.settings import AlphaSettings, trunk_widths
-from models.method import Batch, Method, Phase
-from models.settings import Task
+from styledial.models.dosgan.networks import SLOPE, Trunk, WholeMap
+from styledial.models.dosgan.settings import AlphaSettings, trunk_widths
+from styledial.models.method import Batch, Method, Phase
+from styledial.models.settings import Task
 
 THUMBNAIL_SIDE = 4
 

@@ -9,13 +9,13 @@ from torch.nn import functional
 from torch.nn.functional import l1_loss as l1
 from torch.optim import Optimizer
 
-from models.dosgan.alpha import Heads, alpha_optimizer
-from models.dosgan.networks import Critic
-from models.dosgan.settings import AlphaSettings, DosGanSettings
-from models.dosgan.translator import FeatureTranslator
-from models.dosgan.wasserstein import Wasserstein
-from models.method import Batch, Needs, Phase, held
-from models.settings import Task
+from styledial.models.dosgan.alpha import Heads, alpha_optimizer
+from styledial.models.dosgan.networks import Critic
+from styledial.models.dosgan.settings import AlphaSettings, DosGanSettings
+from styledial.models.dosgan.translator import FeatureTranslator
+from styledial.models.dosgan.wasserstein import Wasserstein
+from styledial.models.method import Batch, Needs, Phase, frozen
+from styledial.models.settings import Task
 
 ITERATIONS_REMEMBERED_A_DOMAIN = 8
 
@@ -65,9 +65,6 @@ class DosGan(Wasserstein):
             found["alpha"] = alpha_optimizer(self.alpha_settings, t.alpha, self.heads)
         return found
 
-    def compiled(self) -> list[nn.Module]:
-        return [self.translator.encoder, self.translator.decoder]
-
     def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
         s, t = self.settings, self.translator
         with torch.set_grad_enabled(due):  # d's update changes none of it, so one fake serves both
@@ -87,7 +84,8 @@ class DosGan(Wasserstein):
             tally = self.running.tally(own, batch.source_domain)
             yield replace(critic, pooled=(tally,), absorb=self._move_centroids)
         if due:
-            yield self._generator(batch, fake, style, own, content, back)
+            phase = self._generator(batch, fake, style, own, content, back)
+            yield self.with_extra_losses(phase, batch.source, fake, batch.target_domain)
 
     def _move_centroids(self, tally: Tensor) -> None:
         self.translator.centroids.copy_(self.running.add(tally))
@@ -104,7 +102,7 @@ class DosGan(Wasserstein):
     ) -> Phase:
         """fake = g(content, style). `own` is α(x), and `back` is the style layer's map of it."""
         s, t = self.settings, self.translator
-        with held(self.critic):
+        with frozen(self.critic):
             maps = self.critic.trunk(fake)
             terms = {"adv": -self.critic.patches(maps).mean()}
             loss = terms["adv"]

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from models.convolution import Conv, Doubling
-from models.dosgan.settings import DosGanSettings, WassersteinSettings, trunk_widths
-from models.layers import Grey
-from models.normalisation import InstanceNorm
-from models.products import tall_linear
-from models.settings import Task
+from styledial.models.dosgan.settings import DosGanSettings, WassersteinSettings, trunk_widths
+from styledial.models.layers import Grey
+from styledial.models.ops.convolution import Conv, Doubling
+from styledial.models.ops.normalisation import InstanceNorm
+from styledial.models.ops.products import tall_linear
+from styledial.models.settings import Task
 
 SLOPE = 0.01
 
@@ -108,8 +108,8 @@ class _Leaky(torch.autograd.Function):
         return x
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> Tensor:
-        return torch.ops.aten.leaky_relu_backward(slope, ctx.saved_tensors[0].detach(), SLOPE, True)
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return torch.ops.aten.leaky_relu_backward(grad, ctx.saved_tensors[0].detach(), SLOPE, True)
 
 
 class Leaky(nn.Module):

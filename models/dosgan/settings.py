@@ -1,13 +1,13 @@
 """Settings of α, DosGAN and StarGAN. Defaults are the DosGAN paper's, for faces."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from models.settings import MethodSettings, Settings, Task, bounded, halvings
+from styledial.models.settings import MethodSettings, Settings, Task, bounded, halvings
 
 if TYPE_CHECKING:
-    from models.dosgan.alpha import Pretraining
-    from models.method import TranslationMethod, Translator
+    from styledial.models.dosgan.alpha import Pretraining
+    from styledial.models.method import TranslationMethod, Translator
 
 MOST_HALVINGS = 6
 
@@ -39,7 +39,7 @@ class AlphaSettings(Settings):
     beta2: float = bounded(0.999, ge=0, lt=1)
 
     def build(self, task: Task) -> "Pretraining":
-        from models.dosgan.alpha import Pretraining
+        from styledial.models.dosgan.alpha import Pretraining
 
         return Pretraining(self, task)
 
@@ -77,19 +77,19 @@ class StarGanSettings(WassersteinSettings):
     lambda_cyc: float = bounded(10.0, ge=0)
 
     def build(self, task: Task) -> "TranslationMethod":
-        from models.dosgan.stargan import StarGan
+        from styledial.models.dosgan.stargan import StarGan
 
         return StarGan(self, task)
 
     def build_translator(self, task: Task) -> "Translator":
-        from models.dosgan.stargan import CodeTranslator
+        from styledial.models.dosgan.stargan import CodeTranslator
 
         return CodeTranslator(self, task)
 
 
 @dataclass(frozen=True)
 class DosGanSettings(WassersteinSettings):
-    conditional: ClassVar[bool] = False
+    has_alpha: ClassVar[bool] = True
 
     lambda_f: float = bounded(5.0, ge=0)  # the paper has 0.15 for seasons, 0.5 for edges
     lambda_im: float = bounded(10.0, ge=0)  # 0 is the ablation without ℓ_im
@@ -106,13 +106,24 @@ class DosGanSettings(WassersteinSettings):
                 "instance norm would erase a style of channels: set decoder_norm: layer"
             )
 
+    @property
+    def needs_labels(self) -> bool:
+        return not (self.conditional and self.pretrained)
+
+    @property
+    def pretrained_alpha(self) -> AlphaSettings | None:
+        return self.alpha or AlphaSettings() if self.pretrained else None
+
+    def with_alpha(self, alpha: AlphaSettings | None) -> Self:
+        return replace(self, alpha=self.alpha or alpha or AlphaSettings())
+
     def build(self, task: Task) -> "TranslationMethod":
-        from models.dosgan.dosgan import DosGan
+        from styledial.models.dosgan.dosgan import DosGan
 
         return DosGan(self, task)
 
     def build_translator(self, task: Task) -> "Translator":
-        from models.dosgan.translator import FeatureTranslator
+        from styledial.models.dosgan.translator import FeatureTranslator
 
         return FeatureTranslator(self, self.alpha or AlphaSettings(), task)
 

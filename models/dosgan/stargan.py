@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from torch.optim import Optimizer
 
-from models.dosgan import networks
-from models.dosgan.settings import StarGanSettings
-from models.dosgan.wasserstein import Wasserstein
-from models.layers import row_at
-from models.method import Batch, Needs, Phase, Position, Translator, held
-from models.settings import Task
+from styledial.models.dosgan import networks
+from styledial.models.dosgan.settings import StarGanSettings
+from styledial.models.dosgan.wasserstein import Wasserstein
+from styledial.models.layers import row_at
+from styledial.models.method import Batch, Needs, Phase, Position, Translator, frozen
+from styledial.models.settings import Task
 
 
 class CodeTranslator(Translator):
@@ -58,9 +58,6 @@ class StarGan(Wasserstein):
     def optimizers(self) -> dict[str, Optimizer]:
         return self._optimizers(self.translator.encoder, self.translator.decoder)
 
-    def compiled(self) -> list[nn.Module]:
-        return [self.translator.encoder, self.translator.decoder]
-
     def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
         s, t, critic = self.settings, self.translator, self.critic
         with torch.set_grad_enabled(due):
@@ -71,10 +68,11 @@ class StarGan(Wasserstein):
         yield Phase("d", ("critic",), loss + s.lambda_cls * cls, terms | {"cls": cls})
 
         if due:
-            with held(critic):
+            with frozen(critic):
                 maps = critic.trunk(fake)
                 adv = -critic.patches(maps).mean()
                 cls = functional.cross_entropy(critic.head(maps), batch.target_domain)
             cycle = functional.l1_loss(t.decode(fake, t.codes[batch.source_domain]), batch.source)
             loss = adv + s.lambda_cls * cls + s.lambda_cyc * cycle
-            yield Phase("g", ("generator",), loss, {"adv": adv, "cls": cls, "cycle": cycle})
+            phase = Phase("g", ("generator",), loss, {"adv": adv, "cls": cls, "cycle": cycle})
+            yield self.with_extra_losses(phase, batch.source, fake, batch.target_domain)

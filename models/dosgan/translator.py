@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from models.dosgan import networks
-from models.dosgan.alpha import Alpha
-from models.dosgan.settings import AlphaSettings, DosGanSettings
-from models.layers import row_at
-from models.method import Position, Translator
-from models.settings import Task
+from styledial.models.dosgan import networks
+from styledial.models.dosgan.alpha import Alpha
+from styledial.models.dosgan.settings import AlphaSettings, DosGanSettings
+from styledial.models.layers import row_at
+from styledial.models.method import Position, Translator
+from styledial.models.settings import Task
 
 
 class FeatureTranslator(Translator):

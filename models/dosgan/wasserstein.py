@@ -6,16 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from models.convolution import penalised
-from models.dosgan.networks import Critic
-from models.dosgan.settings import WassersteinSettings
-from models.method import Batch, TranslationMethod
-from models.muon import AdamAndMuon
+from styledial.models.dosgan.networks import Critic
+from styledial.models.dosgan.settings import WassersteinSettings
+from styledial.models.method import Batch, TranslationMethod
+from styledial.models.muon import AdamAndMuon
+from styledial.models.ops.convolution import input_gradient, penalised
 
 
 def gradient_penalty(scores: Tensor, mixed: Tensor) -> Tensor:
     """(‖∇d_adv‖ - 1)² for patch scores of mixed [B, 3, H, W]. A picture's patches are summed."""
-    (gradient,) = torch.autograd.grad(scores.sum(), mixed, create_graph=True)
+    gradient = input_gradient(scores, mixed)
     return (torch.linalg.vector_norm(gradient, dim=(1, 2, 3)) - 1).square().mean()
 
 
@@ -25,11 +25,14 @@ class Wasserstein(TranslationMethod):
     settings: WassersteinSettings
     critic: Critic
 
+    def compiled(self) -> list[nn.Module]:
+        return [*map(self.translator.get_submodule, ("encoder", "decoder"))]
+
     def begin(self, step: int) -> bool:
         """Whether the generator moves."""
         return (step + 1) % self.settings.generator_every == 0
 
-    def rate_factor(self, step: int, steps: int) -> float:
+    def lr_factor(self, step: int, steps: int) -> float:
         s = self.settings
         hold = steps // 2 if s.hold_steps is None else s.hold_steps
         if step <= hold:

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.convolution import Conv, Geometry, convolve, doubled
-from models.normalisation import InstanceNorm, normalise
+from styledial.models.ops.convolution import Conv, Geometry, convolve, doubled
+from styledial.models.ops.normalisation import InstanceNorm, normalise
 
 SLOPE = 0.2
 NEAR_ZERO = 0.02

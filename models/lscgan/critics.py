@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.lscgan.blocks import SLOPE, act, conv, linear, output_conv, strided_conv
-from models.resnet import ResNet18
-from models.settings import Task, halvings
+from styledial.models.lscgan.blocks import SLOPE, act, conv, linear, output_conv, strided_conv
+from styledial.models.resnet import ResNet18
+from styledial.models.settings import Task, halvings
 
 PIXEL_WIDTHS = (48, 96, 128)  # at a quarter of the size, at an eighth, and below
 LEAST_NEWS = 0.01  # the weight of a batch in the running statistics, once they have settled
@@ -22,7 +22,7 @@ MEANS_NEWS = 0.002  # the weight of a batch in those
 PRIOR = 0.005  # a share of the photos, so that the mean of a domain's first few stays near 0
 
 
-class Verdict(NamedTuple):
+class CriticOutput(NamedTuple):
     realness: Tensor  # [B, domains, places]: logits for "a real picture of that domain"
     domain: Tensor  # [B, domains, places]: logits for which domain it is
 
@@ -46,14 +46,15 @@ class PixelCritic(nn.Module):
             [nn.Linear(last, task.domains), output_conv(second, task.domains)]
         )
 
-    def forward(self, x: Tensor) -> list[Verdict]:
+    def forward(self, x: Tensor) -> list[CriticOutput]:
         """x [B, 3, H, W] -> verdicts on the whole picture, and on its patches."""
         h = act(self.stem(x))
         h = act(self.down(h + act(self.residual(h))))
         whole = act(self.summary(self.deeper(h).permute(0, 2, 3, 1).flatten(1)))
         logits = self.outputs[0](whole)[:, :, None], self.outputs[1](h).flatten(2)
         return [
-            Verdict(each.to(x.dtype), each.to(x.dtype).mean(2, keepdim=True)) for each in logits
+            CriticOutput(each.to(x.dtype), each.to(x.dtype).mean(2, keepdim=True))
+            for each in logits
         ]
 
 
@@ -128,13 +129,13 @@ class FeatureCritic(nn.Module):
         )
         self.outputs = nn.ModuleList(output_conv(width, 2 * task.domains) for _ in self.heads)
 
-    def forward(self, maps: list[Tensor]) -> list[Verdict]:
-        verdicts = []
+    def forward(self, maps: list[Tensor]) -> list[CriticOutput]:
+        results = []
         for features, head, output in zip(maps, self.heads, self.outputs, strict=True):
             logits = output(head(features)).to(output.get_parameter("weight").dtype)
             realness, domain = logits.flatten(2).chunk(2, dim=1)
-            verdicts.append(Verdict(realness, domain))
-        return verdicts
+            results.append(CriticOutput(realness, domain))
+        return results
 
 
 class Critics(nn.Module):

@@ -7,17 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from models.lscgan import losses
-from models.lscgan.settings import LscGanSettings, StarGan2Settings
-from models.lscgan.translator import DialTranslator
-from models.method import Batch, Phase, TranslationMethod
-from models.muon import AdamAndMuon
-from models.settings import Task
+from styledial.models.lscgan import losses
+from styledial.models.lscgan.settings import LscGanSettings, StarGan2Settings
+from styledial.models.lscgan.translator import DialTranslator
+from styledial.models.method import Batch, Phase, TranslationMethod
+from styledial.models.muon import AdamAndMuon
+from styledial.models.settings import Task
 
 Terms = dict[str, Tensor]
 
 
 class DialMethod(TranslationMethod):
+    settings: StarGan2Settings
     translator: DialTranslator
     lambda_ds: Tensor  # as it has fallen by now
 
@@ -49,7 +50,11 @@ class DialMethod(TranslationMethod):
             "mapping": optimizer([*mlps, *filter(None, [t.editors])], s.mapping_rate, 0),
         }
 
-    def rate_factor(self, step: int, steps: int) -> float:
+    def compiled(self) -> list[nn.Module]:
+        """Subclasses add their generator and their critics."""
+        return [self.translator.styles.encoder, *filter(None, [self.translator.editors])]
+
+    def lr_factor(self, step: int, steps: int) -> float:
         share = self.settings.decay_share
         return min(1.0, (1 - step / steps) / share) if share else 1.0
 
@@ -59,13 +64,19 @@ class DialMethod(TranslationMethod):
         self.lambda_ds.fill_(s.lambda_ds * max(0.0, 1 - step / s.ds_steps))
         return s.lambda_r1 > 0 and step % s.r1_every == 0
 
-    def _weighed(self, name: str, trains: tuple[str, ...], terms: Terms) -> Phase:
-        """An update of G. A term's weight is the setting of its name."""
+    def _generator_phase(
+        self,
+        name: str,
+        terms: Terms,
+        translation: tuple[Tensor, Tensor, Tensor],
+        trains: tuple[str, ...] = ("generator", "encoder", "mapping"),
+    ) -> Phase:
+        """`lambda_<name>` weighs each term. `translation` is the sources, results and targets."""
         loss = terms["adv"]
         for key in (key for key in terms if key != "adv"):
             weight = -self.lambda_ds if key == "ds" else getattr(self.settings, f"lambda_{key}")
             loss = loss + weight * terms[key]
-        return Phase(name, trains, loss, terms)
+        return self.with_extra_losses(Phase(name, trains, loss, terms), *translation)
 
     def _continuity(self, batch: Batch, anchors: Tensor) -> Terms:
         """Equation 5's added terms. They reach only F, Y and O, so one summed loss is exact."""

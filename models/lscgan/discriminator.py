@@ -4,9 +4,9 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from models.lscgan.blocks import SLOPE, ResBlock, act, conv, linear, strided_conv
-from models.lscgan.settings import StarGan2Settings
-from models.settings import Task
+from styledial.models.lscgan.blocks import SLOPE, ResBlock, act, conv, linear, strided_conv
+from styledial.models.lscgan.settings import StarGan2Settings
+from styledial.models.settings import Task
 
 LIGHT_WIDTHS = (32, 64, 96)
 

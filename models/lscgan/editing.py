@@ -12,15 +12,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models import augment
-from models.convolution import penalised
-from models.layers import row_at
-from models.lscgan import losses
-from models.lscgan.critics import Critics, Verdict
-from models.lscgan.dial import DialMethod, Terms
-from models.lscgan.settings import StarGan2Settings
-from models.method import Batch, Edit, Needs, Phase, held
-from models.settings import Task
+from styledial.models import augment
+from styledial.models.layers import row_at
+from styledial.models.lscgan import losses
+from styledial.models.lscgan.critics import CriticOutput, Critics
+from styledial.models.lscgan.dial import DialMethod, Terms
+from styledial.models.lscgan.settings import StarGan2Settings
+from styledial.models.method import Batch, Edit, Needs, Phase, frozen
+from styledial.models.ops.convolution import penalised
+from styledial.models.settings import Task
 
 PATCH_WEIGHT = 0.5  # of the pixel critic's patches, beside its verdict on the whole
 VISIBLE = 16  # cells a side; results must differ at that scale to count as diverse
@@ -43,9 +43,8 @@ class Editing(DialMethod):
         return [generator.get_submodule("outputs"), critic.pixels.outputs, critic.features.outputs]
 
     def compiled(self) -> list[nn.Module]:
-        t, c = self.translator, self.critic
-        editors = [t.editors] if t.editors else []
-        return [t.generator, t.styles.encoder, c.pixels, c.backbone, c.features, *editors]
+        c = self.critic
+        return [*super().compiled(), self.translator.generator, c.pixels, c.backbone, c.features]
 
     def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
         s, translator, critic = self.settings, self.translator, self.critic
@@ -96,7 +95,7 @@ class Editing(DialMethod):
         if translator.editors:
             centres = styles.centres(anchors)
             terms["cdc"] = terms["cdc"] + losses.beyond(translator.editors.extended(centres, 1))
-        yield self._weighed("g", ("generator", "encoder", "mapping"), terms)
+        yield self._generator_phase("g", terms, (reals, edit.result, targets))
 
     def _critic(
         self,
@@ -136,13 +135,13 @@ class Editing(DialMethod):
         )
 
     def _judged(self, fake: Tensor, maps: list[Tensor], shares: Tensor, urge: Tensor) -> Terms:
-        with held(self.critic):
+        with frozen(self.critic):
             (whole, patches), on_maps = self.critic.pixels(fake), self.critic.features(maps)
 
-        def fooled(verdict: Verdict) -> Tensor:
-            return losses.looks_real(_realness(verdict, shares))
+        def fooled(output: CriticOutput) -> Tensor:
+            return losses.looks_real(_realness(output, shares))
 
-        surprises = [_surprise(verdict, shares * urge[:, None]) for verdict in on_maps]
+        surprises = [_surprise(output, shares * urge[:, None]) for output in on_maps]
         return {
             "adv": _total([*map(fooled, on_maps)]) / len(on_maps),
             "pixels": fooled(whole) + PATCH_WEIGHT * fooled(patches),
@@ -154,14 +153,14 @@ def _total(values: list[Tensor]) -> Tensor:
     return torch.stack(values).sum(0)
 
 
-def _realness(verdict: Verdict, shares: Tensor) -> Tensor:
+def _realness(output: CriticOutput, shares: Tensor) -> Tensor:
     """[B, places]: the logits for each row's blend of domains, shares [B, domains]."""
-    return (verdict.realness * shares[:, :, None]).sum(1)
+    return (output.realness * shares[:, :, None]).sum(1)
 
 
-def _surprise(verdict: Verdict, shares: Tensor) -> Tensor:
+def _surprise(output: CriticOutput, shares: Tensor) -> Tensor:
     """Cross-entropy at each place. Over their mean, G would win by painting one telling mark."""
-    return functional.cross_entropy(verdict.domain, shares[:, :, None].expand_as(verdict.domain))
+    return functional.cross_entropy(output.domain, shares[:, :, None].expand_as(output.domain))
 
 
 def _kept(change: Tensor, flow: Tensor, lambda_flow: float, nearness: Tensor) -> Terms:

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.lscgan.blocks import UNIT_VARIANCE, act, conv, output_conv, strided_conv
-from models.lscgan.settings import StarGan2Settings
-from models.method import Edit
-from models.settings import Task
+from styledial.models.lscgan.blocks import UNIT_VARIANCE, act, conv, output_conv, strided_conv
+from styledial.models.lscgan.settings import StarGan2Settings
+from styledial.models.method import Edit
+from styledial.models.settings import Task
 
 CELL = 4  # pixels a side, for each place of the finest map
 GROUPS = 8

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from models.lscgan.mlps import ResidualMlp
+from styledial.models.lscgan.mlps import ResidualMlp
 
 
 class Editors(nn.Module):

@@ -4,11 +4,11 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from models.layers import Grey
-from models.lscgan.blocks import ResBlock, StyledBlock, act, conv
-from models.lscgan.settings import StarGan2Settings
-from models.normalisation import InstanceNorm
-from models.settings import Task
+from styledial.models.layers import Grey
+from styledial.models.lscgan.blocks import ResBlock, StyledBlock, act, conv
+from styledial.models.lscgan.settings import StarGan2Settings
+from styledial.models.ops.normalisation import InstanceNorm
+from styledial.models.settings import Task
 
 
 class Decoder(nn.ModuleList):

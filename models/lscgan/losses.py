@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from styledial.models.ops.convolution import input_gradient
+
 FLAT = 0.05  # added to a channel's deviation, so that a plain one's noise is not blown up
 
 
@@ -29,8 +31,7 @@ def looks_fake(logits: Tensor) -> Tensor:
 
 def r1(logits: Tensor, real: Tensor) -> Tensor:
     """½‖∇D(x)‖² for logits [B] that were computed from real [B, 3, H, W]."""
-    (gradient,) = torch.autograd.grad(logits.sum(), real, create_graph=True)
-    return gradient.square().sum((1, 2, 3)).mean() / 2
+    return input_gradient(logits, real).square().sum((1, 2, 3)).mean() / 2
 
 
 def cdc(edited: Tensor, centres: Tensor, target: Tensor) -> Tensor:

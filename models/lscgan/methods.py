@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from models.convolution import penalised
-from models.lscgan import losses
-from models.lscgan.dial import DialMethod, Terms
-from models.lscgan.discriminator import Discriminator
-from models.lscgan.settings import StarGan2Settings
-from models.method import Batch, Needs, Phase, held
-from models.settings import Task
+from styledial.models.lscgan import losses
+from styledial.models.lscgan.dial import DialMethod, Terms
+from styledial.models.lscgan.discriminator import Discriminator
+from styledial.models.lscgan.settings import StarGan2Settings
+from styledial.models.method import Batch, Needs, Phase, frozen
+from styledial.models.ops.convolution import penalised
+from styledial.models.settings import Task
 
 
 class StarGan2(DialMethod):
@@ -26,21 +26,15 @@ class StarGan2(DialMethod):
         return [self.critic.heads, self.translator.generator.get_submodule("to_rgb")]
 
     def compiled(self) -> list[nn.Module]:
-        t = self.translator
-        editors = [t.editors] if t.editors else []
-        return [
-            *map(t.generator.get_submodule, ("encoder", "decoder")),
-            t.styles.encoder,
-            self.critic,
-            *editors,
-        ]
+        halves = map(self.translator.generator.get_submodule, ("encoder", "decoder"))
+        return [*super().compiled(), *halves, self.critic]
 
     def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
         if self.settings.updates == 2:
             yield from self._joined_phases(batch, due)
             return
         yield from self._first_three_phases(batch, due)
-        with held(self.translator.styles):  # only G learns here
+        with frozen(self.translator.styles):  # only G learns here
             last = self._generator_by_reference(batch)
         yield last
 
@@ -71,7 +65,7 @@ class StarGan2(DialMethod):
             own = styles.from_picture(batch.source, anchors[batch.source_domain])
             terms["cyc"] = self._cycle(batch, by_noise, own)
         terms |= self._continuity(batch, anchors)
-        yield self._weighed("g", ("generator", "encoder", "mapping"), terms)
+        yield self._generator_phase("g", terms, (batch.source.repeat(2, 1, 1, 1), fakes, targets))
 
     def _first_three_phases(self, batch: Batch, penalise: bool) -> Iterator[Phase]:
         """G and the styles do not change until the third update, so all three share their work."""
@@ -97,7 +91,7 @@ class StarGan2(DialMethod):
         terms = self._star(batch, fake, partner, style, recovered, own)
         terms |= self._kept(fake, batch.source, batch.source_domain, batch.target_domain)
         terms |= self._continuity(batch, anchors)
-        yield self._weighed("g_noise", ("generator", "encoder", "mapping"), terms)
+        yield self._generator_phase("g_noise", terms, (batch.source, fake, batch.target_domain))
 
     def _generator_by_reference(self, batch: Batch) -> Phase:
         generator, styles = self.translator.generator, self.translator.styles
@@ -114,7 +108,8 @@ class StarGan2(DialMethod):
         terms = self._star(batch, fake, partner, style, styles.from_picture(fake, target), own)
         kept = losses.recoloured(batch.source, batch.references[0])
         terms |= self._kept(fake, kept, batch.source_domain, batch.target_domain)
-        return self._weighed("g_reference", ("generator",), terms)
+        translation = batch.source, fake, batch.target_domain
+        return self._generator_phase("g_reference", terms, translation, trains=("generator",))
 
     def _critic(
         self, name: str, real: Tensor, domain: Tensor, fake: Tensor, target: Tensor, penalise: bool
@@ -158,7 +153,7 @@ class StarGan2(DialMethod):
         }
 
     def _judged(self, fake: Tensor, target: Tensor) -> Terms:
-        with held(self.critic):
+        with frozen(self.critic):
             logits = self.critic(fake)
         terms = {"adv": losses.looks_real(losses.of_domain(logits, target))}
         if self.settings.lambda_domain > 0:

@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from models.lscgan.blocks import linear
+from styledial.models.lscgan.blocks import linear
 
 
 class BranchLinear(nn.Module):

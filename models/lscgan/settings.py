@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from models.settings import MethodSettings, Task, bounded, halvings
+from styledial.models.settings import MethodSettings, Task, bounded, halvings
 
 if TYPE_CHECKING:
-    from models.method import TranslationMethod, Translator
+    from styledial.models.method import TranslationMethod, Translator
 
 EDITING_WIDTH = 32
 
@@ -95,13 +95,13 @@ class StarGan2Settings(MethodSettings):
             raise ValueError(f"the networks halve it, so both sides must be multiples of {unit}")
 
     def build(self, task: Task) -> "TranslationMethod":
-        from models.lscgan.editing import Editing
-        from models.lscgan.methods import StarGan2
+        from styledial.models.lscgan.editing import Editing
+        from styledial.models.lscgan.methods import StarGan2
 
         return (Editing if self.edits else StarGan2)(self, task)
 
     def build_translator(self, task: Task) -> "Translator":
-        from models.lscgan.translator import DialTranslator
+        from styledial.models.lscgan.translator import DialTranslator
 
         return DialTranslator(self, task)
 

@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
-from models.lscgan.blocks import linear
-from models.lscgan.discriminator import style_trunk
-from models.lscgan.mlps import Mapping, ResidualMlp
-from models.lscgan.settings import StarGan2Settings
-from models.settings import Task
+from styledial.models.lscgan.blocks import linear
+from styledial.models.lscgan.discriminator import style_trunk
+from styledial.models.lscgan.mlps import Mapping, ResidualMlp
+from styledial.models.lscgan.settings import StarGan2Settings
+from styledial.models.settings import Task
 
 CENTRE_NOISES = 16
 

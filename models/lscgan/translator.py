@@ -6,14 +6,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from models.layers import row_at
-from models.lscgan.editing_generator import EditingGenerator
-from models.lscgan.editors import Editors
-from models.lscgan.generator import Generator
-from models.lscgan.settings import LscGanSettings, StarGan2Settings
-from models.lscgan.styles import BranchStyles, CentreStyles, Styles
-from models.method import Edit, Position, Translator
-from models.settings import MOST_STEPS_BEYOND, Task
+from styledial.models.layers import row_at
+from styledial.models.lscgan.editing_generator import EditingGenerator
+from styledial.models.lscgan.editors import Editors
+from styledial.models.lscgan.generator import Generator
+from styledial.models.lscgan.settings import LscGanSettings, StarGan2Settings
+from styledial.models.lscgan.styles import BranchStyles, CentreStyles, Styles
+from styledial.models.method import Edit, Position, Translator
+from styledial.models.settings import MOST_STEPS_BEYOND, Task
 
 
 class DialTranslator(Translator):

@@ -1,9 +1,9 @@
 """Refuses, before any work, what cannot run on the cluster in RAY_ADDRESS."""
 
 import os
-import secrets
 import tempfile
 from collections.abc import Callable, Collection
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,36 +11,29 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from pipeline.cluster.session import attach, live_nodes, nodes
-from pipeline.errors import UserError
-from pipeline.progress import say
-from pipeline.project import PARAMS, Project
-from pipeline.storage.place import Place
-from pipeline.tracking import store_uri
-from pipeline.weights import adopt, cached, fetch
+from styledial.pipeline.cluster.session import attach, live_nodes
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.progress import say
+from styledial.pipeline.core.weights import adopt, cached, fetch
+from styledial.pipeline.storage.path import StoragePath
 
 STOP_WAIT = "RAY_JOB_STOP_WAIT_TIME_S"
+WORKER_MODULE = "styledial.pipeline.runs.experiment"  # it imports all that a worker needs
 
 
-def check_cluster(project: Project, names: Collection[str], networks: Collection[str]) -> None:
-    """For these names of the plan. Each node also gets the weights of `networks`."""
+def check_cluster(
+    tracking_uri: str, probe: StoragePath, shared: object, networks: Collection[str]
+) -> None:
+    """`probe` is a scratch file in the `shared` place. Each node gets the weights of `networks`."""
     attach()
-    config, alive = project.config, live_nodes()
-    if store_uri(project.root).startswith("sqlite") and len(alive) > 1:
+    alive = live_nodes()
+    if tracking_uri.startswith("sqlite") and len(alive) > 1:
         raise UserError(
             f"The runs would go to a SQLite file, which {len(alive)} nodes cannot share. Start "
             "`mlflow server`, and set MLFLOW_TRACKING_URI to its address."
         )
     if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and STOP_WAIT not in os.environ:
         say(f"`ray job stop` leaves 3 s for a checkpoint. Set {STOP_WAIT} to give it longer.")
-    for name in names:
-        if name in config.plan.sweep:
-            config.resources.trials_on(nodes(), 1, 1)
-        else:
-            catalogue = config.alphas if name in config.plan.pretrain else config.experiments
-            config.resources.workers_on(nodes(), catalogue[name].train.batch_size)
-
-    probe = project.checkpoints(f".probe-{secrets.token_hex(8)}")
     probe.write(b"seen")
     try:
         working = [node for node in alive if node["Resources"].get("CPU")]
@@ -51,8 +44,8 @@ def check_cluster(project: Project, names: Collection[str], networks: Collection
     for node, (sees, _) in zip(working, answers, strict=True):
         if not sees:
             raise UserError(
-                f"The node {node['NodeName']} does not see {project.storage or project.root}. Set "
-                f"resources.storage in {PARAMS} to an s3:// URL or to a folder that all "
+                f"The node {node['NodeName']} does not see {shared}. Set "
+                "resources.storage in params.yaml to an s3:// URL or to a folder that all "
                 "nodes share."
             )
     for network in networks:
@@ -69,10 +62,9 @@ def _run_on(node: dict[str, Any], task: Callable[..., Any], *arguments: Any) -> 
     return remote.options(scheduling_strategy=there).remote(*arguments)
 
 
-def _look(probe: Place, networks: Collection[str]) -> tuple[bool, list[str]]:
+def _look(probe: StoragePath, networks: Collection[str]) -> tuple[bool, list[str]]:
     """Whether this node sees the probe, and which networks' weights it lacks."""
-    import pipeline.experiment  # noqa: F401  (all that a worker will import)
-
+    import_module(WORKER_MODULE)
     return probe.read() is not None, [n for n in networks if not (cached(n) and fetch(n))]
 
 

@@ -18,13 +18,13 @@ from urllib.parse import urlsplit
 import ray
 import torch
 
-from pipeline import interrupts
-from pipeline.cluster import EMBEDDED
-from pipeline.cluster.settings import Nodes
-from pipeline.errors import UserError
-from pipeline.redaction import without_user
-from pipeline.threads import cores
-from pipeline.versions import CODE_ROOT
+from styledial.pipeline.cluster import EMBEDDED
+from styledial.pipeline.config.resources import Nodes
+from styledial.pipeline.core import interrupts
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.redaction import without_user
+from styledial.pipeline.core.threads import cores
+from styledial.pipeline.core.versions import PACKAGE
 
 OBJECT_STORE_BYTES = 128 * 2**20  # only settings and sample sheets pass through it
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
@@ -49,15 +49,15 @@ def session() -> Iterator[Path | None]:
     # Not TMPDIR: Ray's sockets lie below it, and a socket's path must stay under 108 bytes.
     scratch = Path(tempfile.mkdtemp("", "ray", os.environ.get("RAY_TMPDIR", "/tmp")))
     with _unsignalled():
-        reaper = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("reaper.py"), scratch],
+        cleanup = subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("cleanup.py"), scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
-    with reaper:  # which closes its input, and waits for it
-        assert reaper.stdout
-        reaper.stdout.readline()
+    with cleanup:  # which closes its input, and waits for it
+        assert cleanup.stdout
+        cleanup.stdout.readline()
         try:
             with _unsignalled():
                 _start_embedded(scratch)
@@ -102,13 +102,10 @@ def _start_embedded(scratch: Path) -> None:
     # Even with `include_dashboard=False` and usage stats off, Ray starts a dashboard process,
     # whose one task is then to ask the cloud's metadata address where it runs. No switch
     # prevents that, so the process is not started. If Ray renames the method, this raises.
-    # Ray puts the working folder first on its workers' path, where a user's own `models.py`
-    # would hide ours.
     with (
         mock.patch("ray._private.node.Node.start_api_server"),
         mock.patch("ray._private.node.Node.start_log_monitor"),  # nobody reads what it relays
         mock.patch("ray._private.node.Node.start_monitor"),  # the autoscaler
-        chdir(CODE_ROOT),
     ):
         _init(
             address="local",
@@ -134,7 +131,7 @@ def attach() -> None:
         if address != "auto":  # Ray itself would keep trying for many minutes
             parts = urlsplit(f"//{address}")
             socket.create_connection((parts.hostname, parts.port or 0), ANSWER_SECONDS).close()
-        # In a folder with no modules, which would come before the copy on the workers' path.
+        # Ray puts the working folder on the workers' path, where a checkout would hide the copy.
         with tempfile.TemporaryDirectory() as empty, chdir(empty):
             _init(runtime_env=_runtime_env())
     except (OSError, ValueError, RuntimeError) as error:
@@ -150,5 +147,5 @@ def _runtime_env() -> dict[str, Any]:
     names = {*PASSED_ON} & os.environ.keys() - job.get("env_vars", {}).keys()
     ours: dict[str, Any] = {"env_vars": {n: without_user(os.environ[n]) for n in sorted(names)}}
     if not job.get("py_modules"):
-        ours["py_modules"] = [str(CODE_ROOT / package) for package in ("models", "pipeline")]
+        ours["py_modules"] = [str(PACKAGE)]
     return ours

@@ -17,41 +17,41 @@ from ray.train.torch import TorchTrainer, get_device
 from ray.util import get_current_placement_group, remove_placement_group
 from ray.util.placement_group import PlacementGroup
 
-from pipeline import interrupts
-from pipeline.cluster.embedded import EmbeddedTrainer, FileRendezvous
-from pipeline.cluster.mailbox import Mailbox
-from pipeline.cluster.session import nodes, session
-from pipeline.cluster.settings import Resources, Workers
-from pipeline.cluster.watch import Watch
-from pipeline.errors import UserError
-from pipeline.redaction import redact
-from pipeline.threads import in_background
-from pipeline.training.job import Event, Job, Stopped, work
-from pipeline.training.state import State
-from pipeline.training.team import Team
+from styledial.pipeline.cluster.embedded import EmbeddedTrainer, FileRendezvous
+from styledial.pipeline.cluster.events import EventQueue
+from styledial.pipeline.cluster.monitor import NodeMonitor
+from styledial.pipeline.cluster.session import nodes, session
+from styledial.pipeline.config.resources import Resources, Workers
+from styledial.pipeline.core import interrupts
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.redaction import redact
+from styledial.pipeline.core.threads import in_background
+from styledial.pipeline.training.distributed import DistributedContext
+from styledial.pipeline.training.job import Event, Job, Stopped, work
+from styledial.pipeline.training.store import CheckpointStore
 
 POLL_SECONDS = 0.5  # on few cores, each look makes the training wait
 
 
 def train(
-    job: Job, resources: Resources, state: State, on_event: Callable[[Event], object]
+    job: Job, resources: Resources, store: CheckpointStore, on_event: Callable[[Event], object]
 ) -> None:
-    """Trains, or carries on from the checkpoints in `state`. Ctrl-C waits for a checkpoint."""
+    """Trains, or carries on from the checkpoints in `store`. Ctrl-C waits for a checkpoint."""
     workers = resources.workers_on(nodes(), job.train.batch_size)
     on_event(Event(0, notice=f"Training on {workers}."))
     with session() as scratch, interrupts.deferred() as stop_wanted, suppress(Stopped):
-        Fit(job, workers, resources, scratch, state, on_event, stop_wanted).run()
+        RayTraining(job, workers, resources, scratch, store, on_event, stop_wanted).run()
 
 
 @dataclass
-class Fit:
+class RayTraining:
     """A training on a Ray that is running."""
 
     job: Job
     workers: Workers
     resources: Resources
     scratch: Path | None  # that Ray's folder, if it is the embedded one
-    state: State
+    store: CheckpointStore
     on_event: Callable[[Event], object]
     stop_wanted: Callable[[], bool]
     step: int = field(init=False, default=0)  # the last that was told
@@ -66,7 +66,7 @@ class Fit:
                 cause = redact(str(error)).strip()
             if self.stop_wanted():
                 raise Stopped
-            done = self.state.done()
+            done = self.store.done()
             failures, saved = 1 if done > saved else failures + 1, done
             if failures > self.resources.retries:
                 raise UserError(
@@ -79,16 +79,16 @@ class Fit:
         self.on_event(Event(self.step, notice=notice))
 
     def _attempt(self) -> None:
-        group, watch = None, Watch(self.workers, self.resources, self._say)
+        group, monitor = None, NodeMonitor(self.workers, self.resources, self._say)
         folder = tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True)
-        with closing(Mailbox()) as mailbox, folder as own:
+        with closing(EventQueue()) as events, folder as own:
             # Off the main thread, where Ray would turn Ctrl-C into a successful exit.
-            fitting, training, over = in_background(self._trainer(mailbox, own).fit), False, False
+            fitting, training, over = in_background(self._trainer(events, own).fit), False, False
             try:
                 while not over:
                     over = bool(wait([fitting], POLL_SECONDS).done)
                     stop = self.stop_wanted()
-                    for message in mailbox.take(stop=stop):
+                    for message in events.take(stop=stop):
                         if isinstance(message, PlacementGroup):
                             group = message
                         elif isinstance(message, Event):
@@ -98,13 +98,13 @@ class Fit:
                             raise message
                     if stop and not training:
                         raise Stopped
-                    watch.look(starting=not training)
+                    monitor.look(starting=not training)
             finally:
                 if group:  # its workers may wait for one that has gone, and others need their room
                     remove_placement_group(group)
         fitting.result()
 
-    def _trainer(self, mailbox: Mailbox, folder: str) -> TorchTrainer:
+    def _trainer(self, events: EventQueue, folder: str) -> TorchTrainer:
         """`folder` is for Ray Train's own files. It gets no checkpoints, so no worker uses it."""
         workers, rendezvous = self.workers, None
         if self.scratch:
@@ -112,24 +112,24 @@ class Fit:
             rendezvous = FileRendezvous(backend, Path(folder, "rendezvous").as_uri())
         return (EmbeddedTrainer if self.scratch else TorchTrainer)(
             # As bytes, or the controller would import all that the job uses.
-            partial(_worker, cloudpickle.dumps(self.job), workers.cpus_each, mailbox, self.state),
+            partial(_worker, cloudpickle.dumps(self.job), workers.cpus_each, events, self.store),
             torch_config=rendezvous,
             scaling_config=ScalingConfig(
                 num_workers=workers.count,
                 use_gpu=workers.use_gpu,
                 resources_per_worker={"CPU": workers.cpus_each, "GPU": int(workers.use_gpu)},
             ),
-            run_config=RunConfig(name=self.state.place.parent.name, storage_path=folder),
+            run_config=RunConfig(name=self.store.place.parent.name, storage_path=folder),
         )
 
 
-def _worker(job: bytes, threads: int, mailbox: Mailbox, state: State) -> None:
+def _worker(job: bytes, threads: int, events: EventQueue, store: CheckpointStore) -> None:
     torch.set_num_threads(threads)
     context = ray.train.get_context()
-    team = Team(context.get_world_rank(), context.get_world_size())
-    mailbox.post(get_current_placement_group())
+    distributed = DistributedContext(context.get_world_rank(), context.get_world_size())
+    events.post(get_current_placement_group())
     try:
-        work(cloudpickle.loads(job), get_device(), team, state, mailbox.post)
+        work(cloudpickle.loads(job), get_device(), distributed, store, events.post)
     except (UserError, Stopped) as error:
-        mailbox.post(error)  # Ray would bury it in tracebacks
+        events.post(error)  # Ray would bury it in tracebacks
         raise

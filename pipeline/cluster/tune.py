@@ -21,18 +21,18 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
-from pipeline import interrupts
-from pipeline.cluster.crew import Crew
-from pipeline.cluster.mailbox import Mailbox
-from pipeline.cluster.session import nodes, session
-from pipeline.cluster.settings import Resources
-from pipeline.cluster.watch import Watch
-from pipeline.errors import UserError
-from pipeline.progress import say
-from pipeline.redaction import redact
-from pipeline.training.job import Stopped
+from styledial.pipeline.cluster.events import EventQueue
+from styledial.pipeline.cluster.monitor import NodeMonitor
+from styledial.pipeline.cluster.pool import WorkerPool
+from styledial.pipeline.cluster.session import nodes, session
+from styledial.pipeline.config.resources import Resources
+from styledial.pipeline.core import interrupts
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.progress import say
+from styledial.pipeline.core.redaction import redact
+from styledial.pipeline.training.job import Stopped
 
-RUNG, MERIT, ERROR = "rung", "merit", "error"
+RUNG, OBJECTIVE, ERROR = "rung", "merit", "error"
 BYTES_A_WORKER = 2 * 2**30  # about the least, with the metrics' networks
 SAVING_SECONDS = 600  # the longest that an interrupted sweep waits for its trials' checkpoints
 
@@ -42,31 +42,31 @@ class Channel:
     """A trial's line to the driver."""
 
     id: str
-    mailbox: Mailbox
+    events: EventQueue
 
-    def tell(self, message: Any) -> bool:
+    def report(self, message: Any) -> bool:
         """Answers whether to save and stop."""
-        return self.mailbox.post((self.id, message))
+        return self.events.post((self.id, message))
 
     def stop_wanted(self) -> bool:
-        return self.mailbox.post()
+        return self.events.post()
 
     @contextmanager
     def training(self) -> Iterator[None]:
         """An interrupted sweep waits for the end of this block."""
         try:
-            if self.tell(True):
+            if self.report(True):
                 raise Stopped
             yield
         finally:
-            self.tell(False)
+            self.report(False)
 
-    def compete(self, rung: int, merit: float) -> None:
+    def compete(self, rung: int, objective: float) -> None:
         """Never returns if ASHA stops the trial."""
-        tune.report({RUNG: rung, MERIT: merit})
+        tune.report({RUNG: rung, OBJECTIVE: objective})
 
 
-Work = Callable[[Crew, Channel], None]
+Work = Callable[[WorkerPool, Channel], None]
 
 
 class Listener(Protocol):
@@ -76,19 +76,21 @@ class Listener(Protocol):
 
 
 @dataclass(frozen=True)
-class Halving:
+class Asha:
     rungs: tuple[int, ...]  # each is `reduction` times the one before
     reduction: int
     earlier: list[dict[int, float]]  # the merits at their rungs, of trials that are done
 
     def scheduler(self) -> ASHAScheduler:
-        asha = ASHAScheduler(RUNG, MERIT, "max", self.rungs[-1] + 1, self.rungs[0], self.reduction)
-        for number, merits in enumerate(self.earlier):  # so that a resumed search is as strict
+        asha = ASHAScheduler(
+            RUNG, OBJECTIVE, "max", self.rungs[-1] + 1, self.rungs[0], self.reduction
+        )
+        for number, objectives in enumerate(self.earlier):  # so that a resumed search is as strict
             trial: Any = SimpleNamespace(trial_id=f"earlier-{number}")
             controller: Any = None
             asha.on_trial_add(controller, trial)
-            for rung, merit in merits.items():
-                asha.on_trial_result(controller, trial, {RUNG: rung, MERIT: merit})
+            for rung, objective in objectives.items():
+                asha.on_trial_result(controller, trial, {RUNG: rung, OBJECTIVE: objective})
         return asha
 
 
@@ -97,7 +99,7 @@ def run_trials(
     count: int,
     listener: Listener,
     resources: Resources,
-    halving: Halving | None,
+    halving: Asha | None,
 ) -> None:
     """`works` gives at most `count` trials, each with its id."""
     os.environ.update(
@@ -117,14 +119,14 @@ def run_trials(
         room = int(ray.cluster_resources().get("memory", 0)) // BYTES_A_WORKER
         at_once, workers = resources.trials_on(nodes(), count, room)
         say(f"Running {at_once} at a time, each on {workers}.")
-        crew = Crew(workers, resources, workers.count == 1, scratch)
+        pool = WorkerPool(workers, resources, workers.count == 1, scratch)
         # A trial with workers of its own must hold no CPU, or they might wait for it forever.
         held: dict[str, float] = (
-            {"CPU": workers.cpus_each, "GPU": int(workers.use_gpu)} if crew.here else {"memory": 1}
+            {"CPU": workers.cpus_each, "GPU": int(workers.use_gpu)} if pool.here else {"memory": 1}
         )
-        mailbox = Mailbox()
+        events = EventQueue()
         tune.Tuner(
-            tune.with_resources(partial(_trial, crew=crew, mailbox=mailbox), held),
+            tune.with_resources(partial(_trial, pool=pool, events=events), held),
             tune_config=tune.TuneConfig(
                 search_alg=_Trials(works),
                 scheduler=halving.scheduler() if halving else None,
@@ -138,16 +140,16 @@ def run_trials(
                 storage,
                 failure_config=tune.FailureConfig(resources.retries),
                 verbose=0,
-                callbacks=[_Relay(listener, mailbox, stop_wanted, Watch(workers, resources))],
+                callbacks=[_Relay(listener, events, stop_wanted, NodeMonitor(workers, resources))],
             ),
         ).fit()
 
 
-def _trial(config: dict[str, Any], crew: Crew, mailbox: Mailbox) -> None:
-    torch.set_num_threads(crew.workers.cpus_each)
+def _trial(config: dict[str, Any], pool: WorkerPool, events: EventQueue) -> None:
+    torch.set_num_threads(pool.workers.cpus_each)
     error = ""
     try:
-        pickle.loads(config["work"])(crew, Channel(config["id"], mailbox))
+        pickle.loads(config["work"])(pool, Channel(config["id"], events))
     except Stopped:
         return  # the driver is about to end, and reads no more reports
     except UserError as failure:  # Ray would bury it in tracebacks
@@ -172,7 +174,7 @@ class _Unsaved:
 
 class _Trials(_Unsaved, Searcher):
     def __init__(self, works: Iterator[tuple[str, Work]]) -> None:
-        super().__init__(MERIT, "max")
+        super().__init__(OBJECTIVE, "max")
         self.works = works
 
     def suggest(self, trial_id: str) -> Any:
@@ -191,10 +193,10 @@ class _Relay(_Unsaved, tune.Callback):
     """Tune calls these on the main thread, so the listener needs no lock."""
 
     def __init__(
-        self, listener: Listener, mailbox: Mailbox, stop: Callable[[], bool], watch: Watch
+        self, listener: Listener, events: EventQueue, stop: Callable[[], bool], monitor: NodeMonitor
     ) -> None:
-        self.watch = watch
-        self.listener, self.mailbox, self.stop_wanted = listener, mailbox, stop
+        self.monitor = monitor
+        self.listener, self.events, self.stop_wanted = listener, events, stop
         self.training: dict[str, bool] = {}  # of each trial that has started
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
@@ -211,7 +213,7 @@ class _Relay(_Unsaved, tune.Callback):
                 time.sleep(0.1)
                 self._relay(stop=True)
             raise Stopped
-        self.watch.look()
+        self.monitor.look()
 
     def on_trial_complete(
         self, iteration: int, trials: list[Trial], trial: Trial, **_: Any
@@ -230,7 +232,7 @@ class _Relay(_Unsaved, tune.Callback):
         self.listener.ended(trial.config["id"], text, stopped=False)
 
     def _relay(self, *, stop: bool = False) -> None:
-        for id, message in self.mailbox.take(stop=stop):
+        for id, message in self.events.take(stop=stop):
             if isinstance(message, bool):
                 self.training[id] = message
             else:

@@ -91,7 +91,7 @@ class Goal:
 
     keys: tuple[str, ...]
 
-    def merit(self, scores: dict[str, float]) -> float:
+    def objective(self, scores: dict[str, float]) -> float:
         """Higher is better. Several scores make a product, which is poor if any of them is."""
         signs = {key: describe(key)[0].sign for key in self.keys}
         if len(signs) == 1:

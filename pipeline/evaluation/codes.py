@@ -8,10 +8,10 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from sklearn.manifold import TSNE
 
-from pipeline.evaluation.scorer import Scorer
-from pipeline.inference.model import Model
-from pipeline.pixels import chunks
-from pipeline.plots import drawing, legend
+from styledial.pipeline.core.pixels import chunks
+from styledial.pipeline.core.plots import drawing, legend
+from styledial.pipeline.evaluation.scorer import Scorer
+from styledial.pipeline.inference.model import Model
 
 MOST_DOMAINS, MOST_A_DOMAIN, MOST_POINTS = 20, 40, 400
 
@@ -26,7 +26,7 @@ def plot_codes(scorer: Scorer, model: Model, path: Path) -> None:
     groups = {}
     for domain in domains.tolist():
         parts = chunks(scorer.members(domain)[:each], model.task, device)
-        styles = [model.style_of_domain([split.signal(part, device)], domain) for part in parts]
+        styles = [model.style_of_domain([split.images(part, device)], domain) for part in parts]
         groups[domain, "."] = torch.cat(styles)
         if domain < model.task.domains:
             shape = (each // 2 if translator.noise_dim else 1, translator.noise_dim)

@@ -3,15 +3,15 @@
 import numpy as np
 import torch
 
-from pipeline.evaluation.likeness import psnrs_and_ssims
-from pipeline.evaluation.outputs import CURVES
-from pipeline.evaluation.scorer import Scorer
-from pipeline.evaluation.scores import Score, Tally
-from pipeline.evaluation.truth import true_pictures
-from pipeline.inference.model import Model
-from pipeline.metrics.networks import lpips_between
-from pipeline.pixels import to_pixels, to_signal
-from pipeline.weights import DINOV2
+from styledial.pipeline.core.pixels import to_images, to_pixels
+from styledial.pipeline.core.weights import DINOV2
+from styledial.pipeline.evaluation.metrics.networks import lpips_between
+from styledial.pipeline.evaluation.metrics.similarity import psnrs_and_ssims
+from styledial.pipeline.evaluation.outputs import CURVES
+from styledial.pipeline.evaluation.scorer import Scorer
+from styledial.pipeline.evaluation.scores import MeanMeter, Score
+from styledial.pipeline.evaluation.truth import true_pictures
+from styledial.pipeline.inference.model import Model
 
 STEPS_A_GAP = 4
 
@@ -35,9 +35,9 @@ def dial_positions(model: Model, beyond: int) -> np.ndarray:
     return np.arange(-beyond * STEPS_A_GAP, last * STEPS_A_GAP + 1) / STEPS_A_GAP
 
 
-def rate_dial(scorer: Scorer, model: Model, photos: np.ndarray) -> list[Score]:
+def score_dial(scorer: Scorer, model: Model, photos: np.ndarray) -> list[Score]:
     positions, gaps = dial_positions(model, scorer.settings.steps_beyond), model.task.domains - 1
-    inside, tally = (positions >= 0) & (positions <= gaps), Tally()
+    inside, meter = (positions >= 0) & (positions <= gaps), MeanMeter()
     lpips = scorer.perceptual
     networks = dict.fromkeys(("judged", "judged_uncalibrated", "error"), DINOV2) | (
         dict.fromkeys(("step_lpips", "source_lpips"), lpips.name) if lpips else {}
@@ -46,28 +46,28 @@ def rate_dial(scorer: Scorer, model: Model, photos: np.ndarray) -> list[Score]:
         curves = _walk(scorer, model, chunk, positions)
         for key, values in curves.items():
             for position, column in zip(positions.tolist(), values.T, strict=True):
-                tally.add(key, column[np.isfinite(column)], networks.get(key), position)
+                meter.add(key, column[np.isfinite(column)], networks.get(key), position)
 
         judged = curves["judged"]
-        tally.add(f"dial_error_{DINOV2}", curves["error"][:, inside].ravel(), DINOV2)
+        meter.add(f"dial_error_{DINOV2}", curves["error"][:, inside].ravel(), DINOV2)
         if model.calibration:
             errors = abs(curves["judged_uncalibrated"] - curves["requested"])
-            tally.add(f"dial_error_uncalibrated_{DINOV2}", errors[:, inside].ravel(), DINOV2)
-        tally.add(f"dial_rank_{DINOV2}", rank_correlation(judged[:, inside]), DINOV2)
+            meter.add(f"dial_error_uncalibrated_{DINOV2}", errors[:, inside].ravel(), DINOV2)
+        meter.add(f"dial_rank_{DINOV2}", rank_correlation(judged[:, inside]), DINOV2)
         # Gap by gap as well: over the whole dial, the domains' order alone would give nearly 1.
         for start in range(0, len(positions) - 1, STEPS_A_GAP):
             where = "between" if 0 <= positions[start] < gaps else "beyond"
             correlations = rank_correlation(judged[:, start : start + STEPS_A_GAP + 1])
-            tally.add(f"dial_rank_{where}_{DINOV2}", correlations, DINOV2)
+            meter.add(f"dial_rank_{where}_{DINOV2}", correlations, DINOV2)
         if lpips:
             lengths = np.sqrt(curves["step_lpips"][:, inside][:, 1:])  # LPIPS is a squared length
-            tally.add(f"dial_evenness_{lpips.key}", evenness(lengths), lpips.name)
-            tally.add(
+            meter.add(f"dial_evenness_{lpips.key}", evenness(lengths), lpips.name)
+            meter.add(
                 f"dial_source_{lpips.key}", curves["source_lpips"][:, inside].ravel(), lpips.name
             )
         if scorer.scoring.drawn:
-            tally.add("dial_truth_psnr", curves["true_psnr"][:, inside].ravel())
-    return tally.scores()
+            meter.add("dial_truth_psnr", curves["true_psnr"][:, inside].ravel())
+    return meter.scores()
 
 
 def _walk(
@@ -80,18 +80,18 @@ def _walk(
     rngs = (np.random.default_rng([scorer.settings.seed, photo]) for photo in photos)
     noises = np.stack([rng.standard_normal(translator.noise_dim, np.float32) for rng in rngs])
     noise = torch.from_numpy(noises).to(scorer.device)
-    sources = scorer.split.signal(photos, scorer.device)
+    sources = scorer.split.images(photos, scorer.device)
     content, origin, previous = translator.encode(sources), lpips(sources) if lpips else None, None
     for column, position in enumerate(positions.tolist()):
         styles = translator.style_from_noise(position, noise)
         pixels = to_pixels(model.draw(content, styles, noise.new_full([len(photos)], position)))
         curves["requested"][:, column] = model.dial.value(position)
-        curves["judged"][:, column] = judge(scorer.dinov2(to_signal(pixels)))
+        curves["judged"][:, column] = judge(scorer.dinov2(to_images(pixels)))
         if model.calibration:
-            plain = to_signal(to_pixels(translator.decode(content, styles)))
+            plain = to_images(to_pixels(translator.decode(content, styles)))
             curves["judged_uncalibrated"][:, column] = judge(scorer.dinov2(plain))
         if lpips and origin is not None:
-            embedded = lpips(to_signal(pixels))
+            embedded = lpips(to_images(pixels))
             curves["source_lpips"][:, column] = lpips_between(embedded, origin).cpu()
             if previous is not None:
                 curves["step_lpips"][:, column] = lpips_between(embedded, previous).cpu()

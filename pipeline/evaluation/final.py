@@ -8,19 +8,19 @@ from typing import Any
 
 import torch
 
-from pipeline.errors import UserError
-from pipeline.evaluation import outputs
-from pipeline.evaluation.catalog import BASELINES, parts
-from pipeline.evaluation.codes import plot_codes
-from pipeline.evaluation.scorer import Scorer, Scoring
-from pipeline.evaluation.scores import Evaluation, Score, combine, model_digest
-from pipeline.evaluation.sheet import dial_sheet, reference_sheet, sheet_photos
-from pipeline.evaluation.tasks import Task, baseline_tasks, perform, tasks_for
-from pipeline.inference.model import Model
-from pipeline.progress import progress
-from pipeline.shards.manifest import data_digest
-from pipeline.storage.parcel import Parcel
-from pipeline.training.allocator import keep_freed_memory
+from styledial.pipeline.core.allocator import keep_freed_memory
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.progress import progress
+from styledial.pipeline.data.shards.manifest import data_digest
+from styledial.pipeline.evaluation import outputs
+from styledial.pipeline.evaluation.catalog import BASELINES, parts
+from styledial.pipeline.evaluation.codes import plot_codes
+from styledial.pipeline.evaluation.scorer import Scorer, Scoring
+from styledial.pipeline.evaluation.scores import Evaluation, Score, combine, model_digest
+from styledial.pipeline.evaluation.sheet import dial_sheet, reference_sheet, sheet_photos
+from styledial.pipeline.evaluation.tasks import Task, baseline_tasks, perform, tasks_for
+from styledial.pipeline.inference.model import Model
+from styledial.pipeline.storage.artifact import Artifact
 
 STYLES_SHOWN = 5
 
@@ -46,8 +46,8 @@ def evaluate(
     tasks = baseline_tasks(scorer, model) + tasks_for(scorer, model)
     done: Iterable[list[Score]] = map(partial(perform, scorer, model), tasks)
     if spread:
-        parcel = Parcel.of(folder / "model", scoring.shards.storage)
-        done = spread(partial(_worker, scoring, parcel), tasks)
+        artifact = Artifact.of(folder / "model", scoring.shards.storage)
+        done = spread(partial(_worker, scoring, artifact), tasks)
     found = [score for scores in progress("score", len(tasks), "tasks", done) for score in scores]
     scores = combine(found, model.task.domains)
     names, settings = scorer.split.manifest.names, asdict(scoring.settings)
@@ -59,9 +59,12 @@ def evaluate(
     return evaluation
 
 
-def _worker(scoring: Scoring, model: Parcel, device: torch.device) -> Worker:
+def _worker(scoring: Scoring, model: Artifact, device: torch.device) -> Worker:
+    """The driver has loaded this very model, so any code in it is trusted."""
     keep_freed_memory()
-    return partial(perform, Scorer(scoring, device), Model.load(model.here(), device))
+    return partial(
+        perform, Scorer(scoring, device), Model.load(model.materialise(), device, trust_code=True)
+    )
 
 
 def about_scoring(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:

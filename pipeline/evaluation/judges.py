@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from pipeline.evaluation import heads
-from pipeline.evaluation.heads import Head
-from pipeline.evaluation.protocol import Protocol
-from pipeline.evaluation.scores import Tally
-from pipeline.shards.reader import Split
-from pipeline.weights import DINOV2
+from styledial.pipeline.core.weights import DINOV2
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.evaluation import heads
+from styledial.pipeline.evaluation.heads import Head
+from styledial.pipeline.evaluation.protocol import Protocol
+from styledial.pipeline.evaluation.scores import MeanMeter
 
 MOST_PHOTOS, MOST_FOR_A_SMALL_SHARE = 4000, 10
 
@@ -64,32 +64,36 @@ class Judges:
             [*map(self.split.manifest.dial.value, self.position(features)[:, 0].tolist())]
         )
 
-    def rate(self, tally: Tally, features: Tensor, sources: np.ndarray, wanted: np.ndarray) -> None:
+    def score(
+        self, meter: MeanMeter, features: Tensor, sources: np.ndarray, wanted: np.ndarray
+    ) -> None:
         """features [B, F] of pictures made from `sources`, for the tally's domain and `wanted`."""
-        if self.domain and tally.domain in self.protocol.judged:
-            self._add_hits(tally, *hits(self.domain(features), tally.domain))
+        if self.domain and meter.domain in self.protocol.judged:
+            self._add_hits(meter, *hits(self.domain(features), meter.domain))
         if self.position:
-            _add_errors(tally, "label_error", self.label(features) - wanted)
+            _add_errors(meter, "label_error", self.label(features) - wanted)
         if self.kept:
             found = self.kept(features)[:, 0].numpy()
-            _add_errors(tally, "kept_error", found - self.split.kept[sources])
+            _add_errors(meter, "kept_error", found - self.split.kept[sources])
 
-    def rate_chance(self, tally: Tally, members: np.ndarray, labels: np.ndarray) -> None:
+    def score_chance(self, meter: MeanMeter, members: np.ndarray, labels: np.ndarray) -> None:
         """What guessing gets on a domain's photos: any domain, or always the middle label."""
-        if self.domain and tally.domain in self.protocol.judged:
+        if self.domain and meter.domain in self.protocol.judged:
             share = np.full(len(members), 1 / int(self.domain.bias.isfinite().sum()))
-            self._add_hits(tally, share, np.minimum(5 * share, 1))
+            self._add_hits(meter, share, np.minimum(5 * share, 1))
         if self.position:
-            _add_errors(tally, "label_error", labels - np.median(self.split.manifest.dial.marks))
+            _add_errors(meter, "label_error", labels - np.median(self.split.manifest.dial.marks))
         if self.kept:
             kept = self.split.kept
-            _add_errors(tally, "kept_error", kept[members] - np.nanmedian(kept))
+            _add_errors(meter, "kept_error", kept[members] - np.nanmedian(kept))
 
-    def _add_hits(self, tally: Tally, top1: Tensor | np.ndarray, top5: Tensor | np.ndarray) -> None:
-        tally.add(f"accuracy_{DINOV2}", top1, DINOV2)
+    def _add_hits(
+        self, meter: MeanMeter, top1: Tensor | np.ndarray, top5: Tensor | np.ndarray
+    ) -> None:
+        meter.add(f"accuracy_{DINOV2}", top1, DINOV2)
         if self.protocol.has_top5:
-            tally.add(f"top5_{DINOV2}", top5, DINOV2)
+            meter.add(f"top5_{DINOV2}", top5, DINOV2)
 
 
-def _add_errors(tally: Tally, stem: str, errors: np.ndarray) -> None:
-    tally.add(f"{stem}_{DINOV2}", abs(errors[np.isfinite(errors)]), DINOV2)  # a label may be absent
+def _add_errors(meter: MeanMeter, stem: str, errors: np.ndarray) -> None:
+    meter.add(f"{stem}_{DINOV2}", abs(errors[np.isfinite(errors)]), DINOV2)  # a label may be absent

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.datasets.pairs import HALVES
-from pipeline.errors import UserError
-from pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE
-from pipeline.evaluation.settings import OFF, EvaluateSettings
-from pipeline.metrics.folders import FEWEST
-from pipeline.shards.manifest import Manifest
-from pipeline.weights import DINOV2
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.weights import DINOV2
+from styledial.pipeline.data.readers.pairs import HALVES
+from styledial.pipeline.data.shards.manifest import Manifest
+from styledial.pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE
+from styledial.pipeline.evaluation.metrics.folders import FEWEST
+from styledial.pipeline.evaluation.settings import OFF, EvaluateSettings
 
 ENOUGH_FOR_A_JUDGE = 30  # photos of each domain
 LONG_DIAL = 16  # gaps between domains

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.export.passes import move_to_device_pass
 
-from pipeline.errors import UserError
-from pipeline.files import file_digest
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.files import file_digest
 
 
 @dataclass(frozen=True)

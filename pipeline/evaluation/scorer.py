@@ -10,26 +10,24 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.datasets.layouts import BUILT_IN, LAYOUTS
-from pipeline.evaluation import heads
-from pipeline.evaluation.judges import Judges, fit_heads, photos_to_learn_from
-from pipeline.evaluation.lineup import Lineup, gallery_of, nearest, own_source
-from pipeline.evaluation.protocol import Protocol
-from pipeline.evaluation.recogniser import Recogniser
-from pipeline.evaluation.settings import OFF, EvaluateSettings
-from pipeline.files import fingerprint
-from pipeline.metrics.dinov2 import Dinov2, StandardisedDinov2
-from pipeline.metrics.distances import Features
-from pipeline.metrics.networks import Inception, Perceptual
-from pipeline.pixels import chunks
-from pipeline.project import Project
-from pipeline.shards.manifest import Manifest, data_digest
-from pipeline.shards.reader import Split
-from pipeline.storage.cache import Cache
-from pipeline.storage.parcel import Parcel
-from pipeline.training.checkpoints import load_tensors, save_tensors
-from pipeline.versions import SCORING, code_digest
-from pipeline.weights import DINOV2, fetch
+from styledial.pipeline.core.files import fingerprint
+from styledial.pipeline.core.pixels import chunks
+from styledial.pipeline.core.tensors import load_tensors, save_tensors
+from styledial.pipeline.core.versions import SCORING, code_digest
+from styledial.pipeline.core.weights import DINOV2, fetch
+from styledial.pipeline.data.shards.manifest import data_digest
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.evaluation import heads
+from styledial.pipeline.evaluation.judges import Judges, fit_heads, photos_to_learn_from
+from styledial.pipeline.evaluation.metrics.dinov2 import Dinov2, StandardisedDinov2
+from styledial.pipeline.evaluation.metrics.distances import Features
+from styledial.pipeline.evaluation.metrics.networks import Inception, Perceptual
+from styledial.pipeline.evaluation.protocol import Protocol
+from styledial.pipeline.evaluation.recogniser import Recogniser
+from styledial.pipeline.evaluation.retrieval import Retrieval, gallery_of, nearest, own_source
+from styledial.pipeline.evaluation.settings import OFF, EvaluateSettings
+from styledial.pipeline.storage.artifact import Artifact
+from styledial.pipeline.storage.cache import Cache
 
 TENSORS = "tensors.safetensors"
 FEWEST_AT_ONCE = 16  # DINOv2 is slow on fewer pictures
@@ -41,32 +39,18 @@ Tensors = dict[str, Tensor]
 class Scoring:
     """What to score with. It is small, and travels to the workers."""
 
-    shards: Parcel
+    shards: Artifact
     split: str
     settings: EvaluateSettings
     cache: Cache
-    recogniser: Parcel | None = None  # of the one file that the settings name
+    recogniser: Artifact | None = None  # of the one file that the settings name
     drawn: str | None = None  # for the built-in data: the label that makes its domains
-
-
-def scoring_for(
-    project: Project, shards: Parcel, split: str, settings: EvaluateSettings
-) -> Scoring:
-    about, recogniser = project.config.datasets[shards.folder.name], None
-    if settings.recogniser:
-        file = project.root / settings.recogniser
-        recogniser = Parcel.of(file.parent, project.storage, [file.name])
-    drawn = (
-        about.label or next(iter(LAYOUTS[BUILT_IN].labels)) if about.layout == BUILT_IN else None
-    )
-    return Scoring(shards, split, settings, project.cache, recogniser, drawn)
 
 
 class Scorer:
     def __init__(self, scoring: Scoring, device: torch.device) -> None:
         self.scoring, self.settings, self.device = scoring, scoring.settings, device
-        folder = scoring.shards.here()
-        self.split = Split(folder, Manifest.load(folder), scoring.split)
+        self.split = Split.open(scoring.shards.materialise(), scoring.split)
         self.protocol = Protocol(self.split.manifest, scoring.split, self.settings)
         self.order = self.protocol.order
 
@@ -78,7 +62,7 @@ class Scorer:
 
     def prepare(self) -> None:
         """Fills the cache with the judges and the photos' features, for all workers to share."""
-        _ = self.judges, self.lineups
+        _ = self.judges, self.retrievals
 
     @cached_property
     def judge_split(self) -> Split:
@@ -126,7 +110,7 @@ class Scorer:
         return found
 
     @cached_property
-    def identities(self) -> list[Lineup]:
+    def identities(self) -> list[Retrieval]:
         """Of the people, if the dataset names them."""
         if not (subjects := self.protocol.subjects):
             return []
@@ -137,10 +121,10 @@ class Scorer:
         )
         directions = functional.normalize(self.embeddings[network][gallery])
         centres = functional.one_hot(torch.from_numpy(known)).T.float() @ directions
-        return [Lineup(key, network, nearest(centres), people)]
+        return [Retrieval(key, network, nearest(centres), people)]
 
     @cached_property
-    def lineups(self) -> list[Lineup]:
+    def retrievals(self) -> list[Retrieval]:
         return self.identities + [
             own_source(f"own_source_{n if n == DINOV2 else 'recogniser'}", n, embedded, self.order)
             for n, embedded in self.embeddings.items()
@@ -150,8 +134,8 @@ class Scorer:
     def recogniser(self) -> Recogniser | None:
         if not self.scoring.recogniser:
             return None
-        file = self.scoring.recogniser.here() / Path(self.settings.identity).name
-        return Recogniser.load(file, self.split.signal(next(self.chunks(self.order)), self.device))
+        file = self.scoring.recogniser.materialise() / Path(self.settings.identity).name
+        return Recogniser.load(file, self.split.images(next(self.chunks(self.order)), self.device))
 
     @cached_property
     def dinov2(self) -> StandardisedDinov2:
@@ -183,7 +167,7 @@ class Scorer:
             assert self.inception
             features = Features()
             for chunk in self.chunks(photos):
-                found = self.inception(split.signal(chunk, self.device))
+                found = self.inception(split.images(chunk, self.device))
                 features.add(found.repeat_interleave(copies, 0))
             return features.tensors()
 
@@ -200,7 +184,7 @@ class Scorer:
     def _through(
         self, network: Callable[[Tensor], Tensor], split: Split, photos: np.ndarray
     ) -> Tensor:
-        parts = (split.signal(chunk, self.device) for chunk in self.chunks(photos))
+        parts = (split.images(chunk, self.device) for chunk in self.chunks(photos))
         return torch.cat([network(part).cpu() for part in parts])
 
     def _cached(self, about: list[object], make: Callable[[], Tensors]) -> Tensors:

@@ -7,9 +7,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Protocol
 
-from pipeline.evaluation.catalog import UNSEEN
-from pipeline.files import file_digest, read_versioned, write_json
-from pipeline.weights import DINOV2
+from styledial.pipeline.core.files import file_digest, read_versioned, write_json
+from styledial.pipeline.core.weights import DINOV2
+from styledial.pipeline.evaluation.catalog import UNSEEN
 
 FORMAT = 1
 SCORES = "scores.json"
@@ -38,7 +38,7 @@ class Values(Protocol):
     def sum(self) -> Any: ...
 
 
-class Tally:
+class MeanMeter:
     """Running means. Sums stay on their device until the end."""
 
     def __init__(self, suffix: str = "", domain: int | None = None) -> None:

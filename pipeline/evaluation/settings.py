@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from models.settings import Settings, bounded
+from styledial.models.settings import Settings, bounded
 
 OFF = "none"
 

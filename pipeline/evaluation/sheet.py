@@ -5,19 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from PIL import Image, ImageDraw
+from PIL import Image
 from torch import Tensor
 
-from models.method import Translator
-from pipeline.datasets.domains import Dial
-from pipeline.datasets.settings import composed
-from pipeline.fonts import font_for
-from pipeline.pixels import to_pixels, to_signal
-from pipeline.shards.reader import Split
+from styledial.models.method import Translator
+from styledial.pipeline.core.pixels import to_images, to_pixels
+from styledial.pipeline.data.domains import Dial
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.inference.grid import INK, UNTRAINED_INK, arrange
 
 ROWS, MOST_COLUMNS = 8, 16
-SMALLEST_TILE, GAP, HEADER = 96, 2, 24
-PAPER, INK, UNTRAINED_INK = "white", "#202020", "#b0501a"
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ def dial_sheet(
     if len(targets) > MOST_COLUMNS:
         targets = [targets[round(i)] for i in np.linspace(0, len(targets) - 1, MOST_COLUMNS)]
     noise = np.random.default_rng(seed).standard_normal((len(sources), translator.noise_dim))
-    content = translator.encode(to_signal(sources.to(weight.device), weight.dtype))
+    content = translator.encode(to_images(sources.to(weight.device), weight.dtype))
     columns = [("source", INK, sources)]
     for target in targets:
         style = translator.style_from_noise(target, torch.from_numpy(noise).to(weight))
@@ -84,32 +81,12 @@ def reference_sheet(
 ) -> Image.Image:
     """The references are the top row. `style_of` takes one [1, 3, H, W] and its domain."""
     weight = next(translator.parameters())
-    content = translator.encode(to_signal(sources.to(weight.device), weight.dtype))
+    content = translator.encode(to_images(sources.to(weight.device), weight.dtype))
     columns = [("source", INK, torch.cat([torch.full_like(sources[:1], 255), sources]))]
     for reference in references:
-        photo = to_signal(reference.pixels.to(weight.device), weight.dtype)
+        photo = to_images(reference.pixels.to(weight.device), weight.dtype)
         style = style_of(photo, reference.domain).expand(len(sources), -1)
         results = to_pixels(translator.decode(content, style)).cpu()
         ink = UNTRAINED_INK if reference.unseen else INK
         columns.append((reference.caption, ink, torch.cat([reference.pixels, results])))
     return arrange(columns)
-
-
-def arrange(columns: list[tuple[str, str, Tensor]]) -> Image.Image:
-    """Each column is a caption, its colour, and uint8 [rows, H, W, 3]. The first stands apart."""
-    rows, height, width, _ = columns[0][2].shape
-    zoom = -(-SMALLEST_TILE // width)
-    width, height = width * zoom, height * zoom
-    size = (len(columns) * (width + GAP) + 3 * GAP, HEADER + rows * (height + GAP))
-    sheet = Image.new("RGB", size, PAPER)
-    pen = ImageDraw.Draw(sheet)
-    for column, (caption, ink, pictures) in enumerate(columns):
-        left = column * (width + GAP) + (3 * GAP if column else 0)
-        caption = composed(" ".join(caption.split()))
-        while pen.textlength(caption, font := font_for(caption, 13)) > width:
-            caption = caption[:-2] + "…"
-        pen.text((left + width / 2, HEADER / 2), caption, ink, font, anchor="mm")
-        for row, pixels in enumerate(pictures.cpu().numpy()):
-            tile = Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC)
-            sheet.paste(tile, (left, HEADER + row * (height + GAP)))
-    return sheet

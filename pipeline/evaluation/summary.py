@@ -1,11 +1,18 @@
 """An evaluation for the terminal: its main scores beside their baselines, and what to doubt."""
 
-from pipeline.datasets.pairs import HALVES
-from pipeline.evaluation.catalog import BASELINES, BY_LABEL, BY_REFERENCE, describe, parts, place
-from pipeline.evaluation.scores import Evaluation, overall
-from pipeline.evaluation.verdicts import split_rule, verdicts
-from pipeline.shards.manifest import Manifest
-from pipeline.weights import DINOV2
+from styledial.pipeline.core.weights import DINOV2
+from styledial.pipeline.data.readers.pairs import HALVES
+from styledial.pipeline.data.shards.manifest import Manifest
+from styledial.pipeline.evaluation.catalog import (
+    BASELINES,
+    BY_LABEL,
+    BY_REFERENCE,
+    describe,
+    parts,
+    place,
+)
+from styledial.pipeline.evaluation.caveats import caveats, split_rule
+from styledial.pipeline.evaluation.scores import Evaluation, overall
 
 COLUMNS = {BY_LABEL: "By label", BY_REFERENCE: "By reference", **BASELINES}
 
@@ -50,4 +57,4 @@ def summary(evaluation: Evaluation, manifest: Manifest) -> str:
             f"α itself finds {scores['alpha_nearer_to_reference']:.1%} of results nearer to their "
             "reference than to their source."
         )
-    return "\n".join([*lines, split_rule(evaluation), *verdicts(evaluation)])
+    return "\n".join([*lines, split_rule(evaluation), *caveats(evaluation)])

@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.evaluation.catalog import BY_LABEL
-from pipeline.evaluation.likeness import psnrs_and_ssims
-from pipeline.evaluation.scorer import Scorer
-from pipeline.evaluation.scores import MOST_FOR_SSIM, Score, Tally
-from pipeline.evaluation.truth import true_pictures
-from pipeline.inference.model import Model
-from pipeline.metrics.dinov2 import StandardisedDinov2
-from pipeline.metrics.distances import Features, distances
-from pipeline.metrics.folders import FEWEST
-from pipeline.metrics.networks import Diversity, Inception
-from pipeline.pixels import chunks, to_pixels, to_signal
-from pipeline.weights import DINOV2
+from styledial.pipeline.core.pixels import chunks, to_images, to_pixels
+from styledial.pipeline.core.weights import DINOV2
+from styledial.pipeline.evaluation.catalog import BY_LABEL
+from styledial.pipeline.evaluation.metrics.dinov2 import StandardisedDinov2
+from styledial.pipeline.evaluation.metrics.distances import Features, distances
+from styledial.pipeline.evaluation.metrics.folders import FEWEST
+from styledial.pipeline.evaluation.metrics.networks import Diversity, Inception
+from styledial.pipeline.evaluation.metrics.similarity import psnrs_and_ssims
+from styledial.pipeline.evaluation.scorer import Scorer
+from styledial.pipeline.evaluation.scores import MOST_FOR_SSIM, MeanMeter, Score
+from styledial.pipeline.evaluation.truth import true_pictures
+from styledial.pipeline.inference.model import Model
 
 MOST_TARGETS_A_PHOTO = 32
 
@@ -31,13 +31,13 @@ class Styles:
     labels: np.ndarray  # the label that each source's first style asks for
 
 
-def rate_results(scorer: Scorer, model: Model, domain: int, way: str) -> list[Score]:
+def score_results(scorer: Scorer, model: Model, domain: int, way: str) -> list[Score]:
     """DINOv2 sees the first result of each source that had to change.
 
     Inception and LPIPS see all results, of fewer sources from any domain, as in the papers.
     """
     split, device = scorer.split, scorer.device
-    sources, tally = sources_for(scorer, domain), Tally(f"_{way}", domain)
+    sources, meter = sources_for(scorer, domain), MeanMeter(f"_{way}", domain)
     styles = (_from_noise if way == BY_LABEL else _from_references)(scorer, model, domain, sources)
     compared, by_dinov2, by_inception = (
         compared_sources(scorer, domain, sources),
@@ -46,18 +46,18 @@ def rate_results(scorer: Scorer, model: Model, domain: int, way: str) -> list[Sc
     )
 
     for rows in scorer.chunks(np.arange(len(sources))):
-        content = model.translator.encode(split.signal(sources[rows], device))
+        content = model.translator.encode(split.images(sources[rows], device))
         # As 8-bit pixels, which is what a user gets.
         first = to_pixels(model.translator.decode(content, styles.of(rows, 0)))
         if (moved := split.domains[sources[rows]] != domain).any():
-            embedded, photos = scorer.embed(to_signal(first[moved])), sources[rows[moved]]
-            scorer.judges.rate(tally, embedded[DINOV2], photos, styles.labels[rows[moved]])
-            for lineup in scorer.lineups:
-                lineup.rate(tally, embedded[lineup.network], photos)
+            embedded, photos = scorer.embed(to_images(first[moved])), sources[rows[moved]]
+            scorer.judges.score(meter, embedded[DINOV2], photos, styles.labels[rows[moved]])
+            for retrieval in scorer.retrievals:
+                retrieval.score(meter, embedded[retrieval.network], photos)
             by_dinov2.add(embedded[DINOV2])
         if few := int((rows < MOST_FOR_SSIM).sum()):
             results = first[:few].cpu().numpy()
-            rate_likeness(scorer, tally, results, sources[rows[:few]], by_label=way == BY_LABEL)
+            score_likeness(scorer, meter, results, sources[rows[:few]], by_label=way == BY_LABEL)
         if not (few := int((rows < compared).sum())):
             continue
         found, diversity = [], Diversity()
@@ -67,16 +67,16 @@ def rate_results(scorer: Scorer, model: Model, domain: int, way: str) -> list[Sc
                 style = styles.of(rows[:few], number)
                 pixels = to_pixels(model.translator.decode(content[:few], style))
             if scorer.inception:
-                found.append(scorer.inception(to_signal(pixels)))
+                found.append(scorer.inception(to_images(pixels)))
             if scorer.perceptual and styles.distinct and styles.count > 1:
-                diversity.add(scorer.perceptual(to_signal(pixels)))
+                diversity.add(scorer.perceptual(to_images(pixels)))
         if found:
             by_inception.add(torch.stack(found, dim=1).expand(-1, styles.count, -1).flatten(0, 1))
         if scorer.perceptual and scorer.settings.styles > 1:
             means = diversity.mean.expand(styles.count, few).flatten()  # counts every picture
-            tally.add(f"diversity_{scorer.perceptual.key}", means, scorer.perceptual.name)
+            meter.add(f"diversity_{scorer.perceptual.key}", means, scorer.perceptual.name)
 
-    scores = tally.scores() + distance_scores(scorer, scorer.dinov2, by_dinov2, domain, way)
+    scores = meter.scores() + distance_scores(scorer, scorer.dinov2, by_dinov2, domain, way)
     if scorer.inception:
         scores += distance_scores(scorer, scorer.inception, by_inception, domain, way, styles.count)
     return scores
@@ -148,7 +148,7 @@ def _from_references(scorer: Scorer, model: Model, domain: int, sources: np.ndar
     groups = members[(used[:, None] + np.arange(s.references)) % len(members)]
     table = torch.cat(
         [
-            model.style_of_domain([scorer.split.signal(p, scorer.device) for p in part.T], domain)
+            model.style_of_domain([scorer.split.images(p, scorer.device) for p in part.T], domain)
             for part in chunks(groups, model.task, scorer.device)
         ]
     )
@@ -158,13 +158,13 @@ def _from_references(scorer: Scorer, model: Model, domain: int, sources: np.ndar
     )
 
 
-def rate_likeness(
-    scorer: Scorer, tally: Tally, results: np.ndarray, sources: np.ndarray, *, by_label: bool
+def score_likeness(
+    scorer: Scorer, meter: MeanMeter, results: np.ndarray, sources: np.ndarray, *, by_label: bool
 ) -> None:
-    tally.add("source_ssim", psnrs_and_ssims(scorer.split.pictures(sources).numpy(), results)[1])
+    meter.add("source_ssim", psnrs_and_ssims(scorer.split.pictures(sources).numpy(), results)[1])
     if scorer.scoring.drawn and by_label:
-        assert tally.domain is not None
-        truths = true_pictures(scorer.split, sources, scorer.scoring.drawn, tally.domain)
+        assert meter.domain is not None
+        truths = true_pictures(scorer.split, sources, scorer.scoring.drawn, meter.domain)
         psnrs, ssims = psnrs_and_ssims(truths, results)
-        tally.add("truth_psnr", psnrs)
-        tally.add("truth_ssim", ssims)
+        meter.add("truth_psnr", psnrs)
+        meter.add("truth_ssim", ssims)

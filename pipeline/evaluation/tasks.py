@@ -5,14 +5,18 @@ from functools import partial
 
 import torch
 
-from pipeline.evaluation.baselines import rate_dial_baselines, rate_real, rate_unchanged
-from pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE
-from pipeline.evaluation.continuity import dial_positions, rate_dial
-from pipeline.evaluation.references import rate_pairs, rate_style_taken
-from pipeline.evaluation.scorer import Scorer
-from pipeline.evaluation.scores import Score
-from pipeline.evaluation.targets import rate_results
-from pipeline.inference.model import Model
+from styledial.pipeline.evaluation.baselines import (
+    score_dial_baselines,
+    score_real,
+    score_unchanged,
+)
+from styledial.pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE
+from styledial.pipeline.evaluation.continuity import dial_positions, score_dial
+from styledial.pipeline.evaluation.references import score_pairs, score_style_taken
+from styledial.pipeline.evaluation.scorer import Scorer
+from styledial.pipeline.evaluation.scores import Score
+from styledial.pipeline.evaluation.targets import score_results
+from styledial.pipeline.inference.model import Model
 
 DIAL_PHOTOS_A_TASK = 32
 
@@ -22,12 +26,12 @@ Task = Callable[[Scorer, Model], list[Score]]
 def baseline_tasks(scorer: Scorer, model: Model) -> list[Task]:
     """No model changes their scores, so validation leaves them out."""
     tasks: list[Task] = [
-        partial(rate, domain=domain)
-        for rate in (rate_real, rate_unchanged)
+        partial(score, domain=domain)
+        for score in (score_real, score_unchanged)
         for domain in scorer.protocol.targets
     ]
     if scorer.protocol.dial_photos:
-        tasks.append(partial(rate_dial_baselines, positions=dial_positions(model, 0)))
+        tasks.append(partial(score_dial_baselines, positions=dial_positions(model, 0)))
     return tasks
 
 
@@ -36,14 +40,14 @@ def tasks_for(scorer: Scorer, model: Model) -> list[Task]:
     tasks: list[Task] = []
     trained = [domain for domain in protocol.targets if domain < model.task.domains]
     for way, domains in ((BY_LABEL, trained), (BY_REFERENCE, protocol.targets)):
-        tasks += [partial(rate_results, domain=domain, way=way) for domain in domains]
+        tasks += [partial(score_results, domain=domain, way=way) for domain in domains]
     photos = scorer.order[: protocol.dial_photos]
     starts = range(0, len(photos), DIAL_PHOTOS_A_TASK)
-    tasks += [partial(rate_dial, photos=photos[n : n + DIAL_PHOTOS_A_TASK]) for n in starts]
+    tasks += [partial(score_dial, photos=photos[n : n + DIAL_PHOTOS_A_TASK]) for n in starts]
     if protocol.manifest.paired:
-        tasks += [partial(rate_pairs, domain=domain) for domain in (0, 1)]
+        tasks += [partial(score_pairs, domain=domain) for domain in (0, 1)]
     if not model.translator.needs_domain:
-        tasks.append(rate_style_taken)
+        tasks.append(score_style_taken)
     return tasks
 
 

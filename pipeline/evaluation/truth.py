@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.datasets.drawing import draw
-from pipeline.datasets.heads import Head
-from pipeline.shards.reader import Split
+from styledial.pipeline.data.readers.drawing import draw
+from styledial.pipeline.data.readers.heads import Head
+from styledial.pipeline.data.shards.reader import Split
 
 
 def true_pictures(split: Split, photos: np.ndarray, label: str, position: float) -> np.ndarray:

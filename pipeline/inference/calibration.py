@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from models.classifier import Classifier
-from models.method import Translator
+from styledial.models.classifier import Classifier
+from styledial.models.method import Translator
 
 TRIALS = 2
 GAIN = 0.5  # below 1, since the reader errs too
@@ -26,9 +26,9 @@ def positions_of(values: Tensor, marks: Tensor) -> Tensor:
 class Calibration(nn.Module):
     marks: Tensor
 
-    def __init__(self, reader: Classifier, marks: Sequence[float]) -> None:
+    def __init__(self, regressor: Classifier, marks: Sequence[float]) -> None:
         super().__init__()
-        self.reader, device = reader, reader.head.weight.device
+        self.regressor, device = regressor, regressor.head.weight.device
         self.register_buffer("marks", torch.tensor(marks, dtype=torch.float32, device=device))
 
     def forward(
@@ -51,6 +51,6 @@ class Calibration(nn.Module):
         inside = tried = wanted.clamp(0, last)
         for _ in range(TRIALS):
             trial = translator.decode(content, moved(tried)).clamp(-1, 1)
-            missing = inside - positions_of(self.reader(trial), self.marks)
+            missing = inside - positions_of(self.regressor(trial), self.marks)
             tried = (tried + GAIN * missing).clamp(inside - REACH, inside + REACH).clamp(0, last)
         return torch.where(aims.isnan()[:, None], styles, moved(wanted + tried - inside))

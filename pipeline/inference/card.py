@@ -1,8 +1,8 @@
 """The model card that goes with an export."""
 
-from models.settings import MOST_STEPS_BEYOND
-from pipeline.inference.model import Model
-from pipeline.markdown import escape_markdown
+from styledial.models.settings import MOST_STEPS_BEYOND
+from styledial.pipeline.core.markdown import escape_markdown
+from styledial.pipeline.inference.model import Model
 
 
 def model_card(model: Model, digests: dict[str, str]) -> str:

@@ -7,13 +7,13 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from models.layers import Grey
-from models.settings import MOST_STEPS_BEYOND
-from pipeline.files import file_digest, writing
-from pipeline.inference.calibration import positions_of
-from pipeline.inference.card import model_card
-from pipeline.inference.model import Model
-from pipeline.provenance import CARD, marked_text
+from styledial.models.layers import Grey
+from styledial.models.settings import MOST_STEPS_BEYOND
+from styledial.pipeline.core.files import file_digest, writing
+from styledial.pipeline.core.provenance import CARD, marked_text
+from styledial.pipeline.inference.calibration import positions_of
+from styledial.pipeline.inference.card import model_card
+from styledial.pipeline.inference.model import Model
 
 FILES = (*(f"by_{way}.{kind}" for way in ("label", "reference") for kind in ("pt2", "onnx")), CARD)
 
@@ -23,7 +23,7 @@ class _Graph(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.translator, self.picker = model.translator, model.picker
+        self.translator, self.domain_classifier = model.translator, model.domain_classifier
         self.calibration, self.draw = model.calibration, model.draw
         self.prepare = Grey() if model.task.grey else nn.Identity()
         self.register_buffer("marks", torch.tensor(model.dial.marks, dtype=torch.float32))
@@ -53,10 +53,12 @@ class ByReference(_Graph):
         """A target that is NaN leaves the reference in its own domain."""
         open_, reference = target.isnan(), self.prepare(reference)
         position = self._position(torch.where(open_, 0.0, target))
-        if self.picker is not None:
-            position = torch.where(open_, self.picker(reference).argmax(1).float(), position)
+        if self.domain_classifier is not None:
+            position = torch.where(
+                open_, self.domain_classifier(reference).argmax(1).float(), position
+            )
         style = self.translator.style_from_reference(position, reference)
-        if self.picker is None:
+        if self.domain_classifier is None:
             own = self.translator.style_from_reference(None, reference)
             style = torch.where(open_[:, None], own, style)
         return self._apply_style(photo, style, torch.where(open_, target, position))

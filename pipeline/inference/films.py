@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
-from pipeline.evaluation.sheet import arrange
-from pipeline.files import writing
-from pipeline.fonts import font_for
-from pipeline.provenance import MARK, save_png
+from styledial.pipeline.core.files import writing
+from styledial.pipeline.core.fonts import font_for
+from styledial.pipeline.core.provenance import MARK, save_png
+from styledial.pipeline.inference.grid import arrange
 
 FRAMES_A_SECOND = 20
 SMALLEST_SIDE = 128  # so that a caption fits

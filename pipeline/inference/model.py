@@ -1,27 +1,27 @@
 """The model folder: weights as safetensors, and a JSON that describes them in full."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from models.classifier import Classifier, Regressor
-from models.layers import Uninitialised, frozen
-from models.method import Translator
-from models.settings import MethodSettings, Task
-from pipeline.datasets.domains import Dial
-from pipeline.errors import UserError
-from pipeline.files import read_versioned, replacing, write_json
-from pipeline.inference.calibration import Calibration
-from pipeline.recipes import method_settings
-from pipeline.training.checkpoints import digests_in, load_weights, require_whole, save_tensors
+from styledial.models.classifier import Classifier, Regressor
+from styledial.models.layers import Uninitialised, for_inference
+from styledial.models.method import Translator
+from styledial.models.settings import MethodSettings, Task
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.files import read_versioned, replacing, write_json
+from styledial.pipeline.core.plugins import Plugin, built_in_equivalent, method_settings, plugin_of
+from styledial.pipeline.core.tensors import digests_in, load_weights, require_whole, save_tensors
+from styledial.pipeline.data.domains import Dial
+from styledial.pipeline.inference.calibration import Calibration
 
 FORMAT = 2
-ABOUT, TRANSLATOR, PICKER = "model.json", "translator.safetensors", "picker.safetensors"
-READER = "reader.safetensors"
+ABOUT, TRANSLATOR, CODE = "model.json", "translator.safetensors", "method.py"
+DOMAIN_CLASSIFIER, LABEL_REGRESSOR = "picker.safetensors", "reader.safetensors"
 REMEDY = "A model is a folder such as runs/<experiment>/model."
 
 
@@ -29,40 +29,27 @@ def origin_of(folder: Path) -> dict[str, Any]:
     return dict(read_versioned(folder / ABOUT, FORMAT, REMEDY)["origin"])
 
 
-class Description(NamedTuple):
-    """All that a model's JSON says."""
-
-    method: str
-    settings: MethodSettings
-    task: Task
-    dial: Dial
-    origin: dict[str, Any]
-    framing: dict[str, list[float]] | None
-    reader_ranges: int  # of labels, which the dial's reader learnt; 0 if there is none
-    bits: int | None
-    digests: dict[str, str] | None  # of its files of weights
-
-
-def described(folder: Path) -> Description:
+def read_about(folder: Path, *, trust_code: bool = False) -> tuple[dict[str, Any], MethodSettings]:
+    """A model's JSON, and its method's settings."""
     about = read_versioned(folder / ABOUT, FORMAT, REMEDY)
-    try:
-        method, dial, origin = about["method"], Dial.from_json(about["dial"]), about["origin"]
-        settings = method_settings(method, about["model"], str(folder / ABOUT))
-        task = Task(about["width"], about["height"], len(dial.names), about.get("grey", False))
-        framing, ranges = about.get("framing"), about.get("reader_ranges", 0)
-        return Description(
-            method,
-            settings,
-            task,
-            dial,
-            origin,
-            framing,
-            ranges,
-            about.get("bits"),
-            about.get("files"),
-        )
-    except KeyError as key:
-        raise UserError(f"{folder / ABOUT} is damaged: it lacks {key}. {REMEDY}") from None
+    for key in {"method", "model", "width", "height", "dial", "origin"} - about.keys():
+        raise UserError(f"{folder / ABOUT} is damaged: it lacks '{key}'. {REMEDY}")
+    plugins = {}
+    if reference := about.get("plugin"):
+        plugin = Plugin(**reference, source=(folder / CODE).read_text(encoding="utf-8"))
+        if not (trust_code or plugin.is_loaded):  # as it is if this project names the same code
+            raise UserError(
+                f"This model's networks are defined by its own code, {folder / CODE}. Read it, and "
+                "then allow it with --trust-code, or with trust_code=True in Python."
+            )
+        plugins[about["method"]] = plugin
+    return about, method_settings(about["method"], about["model"], str(folder / ABOUT), plugins)
+
+
+def task_of(about: dict[str, Any]) -> Task:
+    return Task(
+        about["width"], about["height"], len(about["dial"]["names"]), about.get("grey", False)
+    )
 
 
 @dataclass(frozen=True)
@@ -73,7 +60,9 @@ class Model:
     dial: Dial
     origin: dict[str, Any]  # the training's settings and versions; nothing is built from them
     translator: Translator
-    picker: Classifier | None  # names a reference's domain, for a translator that needs it
+    domain_classifier: (
+        Classifier | None
+    )  # names a reference's domain, for a translator that needs it
     framing: dict[str, list[float]] | None = None  # of the training pictures, if they are faces
     calibration: Calibration | None = None
     bits: int | None = None  # that its dataset's 16-bit files used
@@ -84,8 +73,10 @@ class Model:
 
     def pick_domain(self, references: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """references, each [B, 3, H, W] -> a row's likeliest domain [B], and its probability."""
-        assert self.picker is not None
-        votes = torch.stack([self.picker(pictures).softmax(1) for pictures in references])
+        assert self.domain_classifier is not None
+        votes = torch.stack(
+            [self.domain_classifier(pictures).softmax(1) for pictures in references]
+        )
         probabilities, domains = votes.mean(0).max(1)
         return domains, probabilities
 
@@ -113,44 +104,52 @@ class Model:
         return self.translator.decode(content, self.aimed(content, styles, aims))
 
     def save(self, folder: Path) -> None:
-        reader = self.calibration.reader.state_dict() if self.calibration else {}
+        method, settings = built_in_equivalent(self.settings) or (self.method, self.settings)
+        regressor = self.calibration.regressor.state_dict() if self.calibration else {}
         about = {
             "format": FORMAT,
-            "method": self.method,
-            "model": asdict(self.settings),
+            "method": method,
+            "model": asdict(settings),
             "width": self.task.width,
             "height": self.task.height,
             "grey": self.task.grey,
             "bits": self.bits,
             "dial": asdict(self.dial),
             "framing": self.framing,
-            "reader_ranges": len(reader.get("values", ())),
+            "reader_ranges": len(regressor.get("values", ())),
             "origin": self.origin,
         }
         with replacing(folder) as scratch:
             save_tensors(self.translator.state_dict(), scratch / TRANSLATOR)
-            if self.picker is not None:
-                save_tensors(self.picker.state_dict(), scratch / PICKER)
-            if reader:
-                save_tensors(reader, scratch / READER)
+            if self.domain_classifier is not None:
+                save_tensors(self.domain_classifier.state_dict(), scratch / DOMAIN_CLASSIFIER)
+            if regressor:
+                save_tensors(regressor, scratch / LABEL_REGRESSOR)
+            if plugin := plugin_of(settings):
+                (scratch / CODE).write_text(plugin.source, encoding="utf-8")
+                about["plugin"] = {"file": plugin.file, "class_name": plugin.class_name}
             write_json(scratch / ABOUT, about | {"files": digests_in(scratch)})
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> "Model":
-        method, settings, task, dial, origin, framing, ranges, bits, digests = described(folder)
+    def load(cls, folder: Path, device: torch.device, *, trust_code: bool = False) -> "Model":
+        about, settings = read_about(folder, trust_code=trust_code)
+        task, dial = task_of(about), Dial.from_json(about["dial"])
         with Uninitialised():
             translator = settings.build_translator(task)
         networks: dict[str, nn.Module] = {TRANSLATOR: translator}
-        picker = reader = None
+        domain_classifier = regressor = None
         if translator.needs_domain:
-            picker = networks[PICKER] = Classifier(task.domains)
-        if ranges:
-            reader = networks[READER] = Regressor(torch.zeros(ranges))
+            domain_classifier = networks[DOMAIN_CLASSIFIER] = Classifier(task.domains)
+        if ranges := about.get("reader_ranges"):
+            regressor = networks[LABEL_REGRESSOR] = Regressor(torch.zeros(ranges))
         for name, network in networks.items():
-            require_whole(folder / name, digests)
+            require_whole(folder / name, about.get("files"))
             load_weights(network, folder / name)
-            frozen(network, device)
-        calibration = Calibration(reader, dial.marks) if reader else None
-        return cls(
-            method, settings, task, dial, origin, translator, picker, framing, calibration, bits
+            for_inference(network, device)
+        calibration = Calibration(regressor, dial.marks) if regressor else None
+        model = cls(
+            about["method"], settings, task, dial, about["origin"], translator, domain_classifier
+        )
+        return replace(
+            model, framing=about.get("framing"), calibration=calibration, bits=about.get("bits")
         )

@@ -7,26 +7,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from pipeline.datasets.records import Skipped, walk
-from pipeline.errors import UserError
-from pipeline.progress import say
-from pipeline.provenance import require_replaceable
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.progress import say
+from styledial.pipeline.core.provenance import require_replaceable
+from styledial.pipeline.data.records import Skipped, walk
 
-MOST_NAMED = 5
-RAW = (
-    ".arw",
-    ".cr2",
-    ".cr3",
-    ".dng",
-    ".nef",
-    ".orf",
-    ".raf",
-    ".rw2",
-    ".dcm",
-    ".exr",
-    ".jxl",
-    ".mkv",
-)
+MOST_NAMED, MOST_REFERENCES = 5, 1000
+UNREAD_MEDIA = re.compile(r"\.(arw|cr[23]|dng|nef|orf|raf|rw2|dcm|exr|jxl|mkv)", re.IGNORECASE)
 
 
 def photos_in(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
@@ -47,6 +34,12 @@ def photos_in(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
     return list({path.absolute(): path for path in found}.values())
 
 
+def references_in(*paths: Path) -> list[Path]:
+    if len(photos := photos_in(paths)) > MOST_REFERENCES:
+        raise UserError(f"{paths[0]} holds more than {MOST_REFERENCES} references. A few will do.")
+    return photos
+
+
 def name_others(paths: Iterable[Path]) -> int:
     """Says which files of these folders are left out. Returns how many are pictures or films."""
     folders = [path for path in paths if path.is_dir()]
@@ -60,7 +53,7 @@ def name_others(paths: Iterable[Path]) -> int:
 
 def _is_media(path: Path) -> bool:
     kind = mimetypes.guess_type(f"file{path.suffix}")[0] or ""
-    return kind.startswith(("image/", "video/")) or path.suffix.lower() in RAW
+    return kind.startswith(("image/", "video/")) or bool(UNREAD_MEDIA.fullmatch(path.suffix))
 
 
 def plan_outputs(

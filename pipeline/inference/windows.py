@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from pipeline.datasets.decoding import UnreadableError, fit
+from styledial.pipeline.data.decoding import UnreadableError, fit
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 

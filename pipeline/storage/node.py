@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pipeline.files import fingerprint
+from styledial.pipeline.core.files import fingerprint
 
 UNUSED_SECONDS = 30 * 24 * 3600
 

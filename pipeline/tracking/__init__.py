@@ -1,10 +1,20 @@
-"""Runs reach MLflow through a journal on the driver's disk, so its server may fail or freeze."""
+"""Each run is recorded in a folder of the project, and MLflow is brought up to date from there."""
 
 import os
 from pathlib import Path
 from urllib.parse import quote
 
+from styledial.pipeline.core.files import fingerprint
+from styledial.pipeline.core.redaction import without_user
+
 DATABASE, ARTIFACTS = "mlflow.db", "mlartifacts"
+OWN_STORE = "project"
+
+
+def store_id() -> str:
+    """Names the MLflow store in use, without its credentials."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI")
+    return fingerprint(without_user(uri).rstrip("/")) if uri else OWN_STORE
 
 
 def store_uri(root: Path) -> str:

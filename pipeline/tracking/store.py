@@ -8,7 +8,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from pipeline.tracking import ARTIFACTS, DATABASE
+from styledial.pipeline.tracking import ARTIFACTS, DATABASE
 
 LOCATIONS = {
     "experiments": ["artifact_location"],

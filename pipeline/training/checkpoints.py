@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from torch import Tensor
 
-from pipeline.errors import NewerFormatError, UserError
-from pipeline.files import file_digest, read_versioned, write_json
-from pipeline.training.loop import Trainer
+from styledial.pipeline.core.errors import NewerFormatError, UserError
+from styledial.pipeline.core.files import file_digest, read_versioned, write_json
+from styledial.pipeline.core.tensors import copied, load_tensors, load_weights, save_tensors
+from styledial.pipeline.training.loop import Trainer
 
 FORMAT = 1
 ABOUT, METHOD = "checkpoint.json", "method.safetensors"
@@ -22,60 +21,6 @@ FILES = (METHOD, OPTIMIZERS, *RESULTS)
 BFLOAT16 = "bfloat16"  # beside the optimizers' moments: whether the run computes in it
 
 Snapshot = dict[str, dict[str, Any]]  # by file: tensors, or JSON
-
-
-def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
-    path.touch()
-    mode = path.stat().st_mode  # as the umask has it; safetensors' own is for the owner alone
-    try:
-        save_file({name: t.detach().cpu().contiguous() for name, t in tensors.items()}, path)
-    except SafetensorError as error:
-        raise UserError(
-            f"{path} could not be written ({error}). Make room, and run the command again."
-        ) from None
-    path.chmod(mode)
-
-
-def digests_in(folder: Path) -> dict[str, str]:
-    """For the JSON beside the weights. safetensors has no checksum."""
-    return {path.name: file_digest(path) for path in sorted(folder.glob("*.safetensors"))}
-
-
-def require_whole(path: Path, digests: dict[str, str] | None) -> None:
-    """Format 1 has no digests. There a kernel of zeros gives away a copy that was cut short."""
-    if digests is None:
-        whole = all(weight.any() for weight in load_tensors(path).values() if weight.ndim == 4)
-    else:
-        whole = path.is_file() and file_digest(path) == digests.get(path.name)
-    if not whole:
-        raise UserError(f"{path} is missing or damaged. Restore it, or train again.")
-
-
-def copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    """In this machine's memory, where training does not change them."""
-    return {
-        name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
-        for name, tensor in tensors.items()
-    }
-
-
-def load_tensors(path: Path) -> dict[str, Tensor]:
-    try:
-        # Copies: a file that is still mapped cannot be deleted on NFS.
-        return {name: tensor.clone() for name, tensor in load_file(path).items()}
-    except (SafetensorError, OSError) as error:
-        raise UserError(
-            f"{path} is missing or damaged ({error}). Restore it, or train again."
-        ) from None
-
-
-def load_weights(module: nn.Module, path: Path) -> None:
-    try:
-        module.load_state_dict(load_tensors(path))
-    except RuntimeError:
-        raise UserError(
-            f"{path} belongs to other networks than the JSON beside it describes."
-        ) from None
 
 
 def _slots(trainer: Trainer) -> dict[str, tuple[torch.optim.Optimizer, Tensor]]:
@@ -153,18 +98,18 @@ def restore(trainer: Trainer, folder: Path) -> None:
     _set_moments(trainer, moments)
 
 
-def follow_first(trainer: Trainer) -> None:
+def broadcast(trainer: Trainer) -> None:
     """Gives all workers the state that the first has restored, so that only one reads it."""
-    team = trainer.team
+    distributed = trainer.distributed
     kinds = {name: (moment.ndim, moment.dtype) for name, moment in _moments(trainer).items()}
-    trainer.step, trainer.bfloat16, kinds = team.gather([(trainer.step, trainer.bfloat16, kinds)])[
-        0
-    ]
+    trainer.step, trainer.bfloat16, kinds = distributed.all_gather(
+        [(trainer.step, trainer.bfloat16, kinds)]
+    )[0]
     if not trainer.step:
         return
-    if team.rank > 0:
+    if distributed.rank > 0:
         _set_moments(trainer, {n: torch.zeros([1] * d, dtype=t) for n, (d, t) in kinds.items()})
     moments = _moments(trainer)
     weights = (*trainer.method.state_dict().values(), *trainer.average.state_dict().values())
     for tensor in (*weights, *(moments[name] for name in kinds)):
-        team.follow_first([tensor])  # singly, so that it takes little memory
+        distributed.broadcast([tensor])  # singly, so that it takes little memory

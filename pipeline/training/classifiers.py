@@ -8,26 +8,21 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from models.classifier import Classification, Classifier, Regression
-from models.layers import frozen
-from pipeline.files import fingerprint
-from pipeline.progress import progress
-from pipeline.shards.manifest import data_digest
-from pipeline.shards.reader import Split
-from pipeline.storage.cache import Cache
-from pipeline.training.checkpoints import load_weights, save_tensors
-from pipeline.training.loop import Trainer
-from pipeline.training.settings import LoopSettings
-from pipeline.versions import code_digest
+from styledial.models.classifier import Classification, Classifier, Regression
+from styledial.models.layers import for_inference
+from styledial.pipeline.core.files import fingerprint
+from styledial.pipeline.core.progress import progress
+from styledial.pipeline.core.tensors import load_weights, save_tensors
+from styledial.pipeline.core.versions import code_digest
+from styledial.pipeline.data.shards.manifest import data_digest
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.storage.cache import Cache
+from styledial.pipeline.training.loop import Trainer
+from styledial.pipeline.training.settings import LoopSettings
 
 CHECK_EVERY = 100
 RANGES = 64  # a regressor learns each label as the mean of one of so many ranges
 WEIGHTS = "weights.safetensors"
-
-
-def local_device(wanted: str = "auto") -> torch.device:
-    """This process's device. A cluster's driver may lack the GPUs that its workers have."""
-    return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
 
 
 @dataclass(frozen=True)
@@ -49,7 +44,7 @@ class Classifiers:
 
         network = build().product
         load_weights(network, self.cache.entry(fingerprint(inputs), train) / WEIGHTS)
-        return frozen(network, self.device)
+        return for_inference(network, self.device)
 
     def regressor(self, title: str, photos: Split, labels: np.ndarray, *, flip: bool) -> Classifier:
         """Of the photos whose label is finite. `flip` is whether labels survive mirroring."""

@@ -12,7 +12,7 @@ import torch._functorch.config
 from torch import nn
 from torch.utils._triton import has_triton
 
-from pipeline.errors import UserError
+from styledial.pipeline.core.errors import UserError
 
 MOST_VARIANTS = 64  # of one `forward`: by batch size, and by what needs gradients
 

@@ -7,9 +7,10 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from pipeline.files import read_versioned
-from pipeline.training.checkpoints import BEST, FORMAT, HISTORY, Snapshot, copied, load_tensors
-from pipeline.training.team import Team
+from styledial.pipeline.core.files import read_versioned
+from styledial.pipeline.core.tensors import copied, load_tensors
+from styledial.pipeline.training.checkpoints import BEST, FORMAT, HISTORY, Snapshot
+from styledial.pipeline.training.distributed import DistributedContext
 
 Scores = dict[str, float]
 
@@ -18,8 +19,8 @@ Scores = dict[str, float]
 class Validation:
     steps: tuple[int, ...]
     # Makes what scores a method's product. All workers call that together, and get the same.
-    scorer: Callable[[torch.device, Team], Callable[[nn.Module], Scores]]
-    merit: Callable[[Scores], float]  # higher is better
+    scorer: Callable[[torch.device, DistributedContext], Callable[[nn.Module], Scores]]
+    objective: Callable[[Scores], float]  # higher is better
 
 
 @dataclass
@@ -36,7 +37,7 @@ class History:
         self.scores[step] = scores
         # A run that another release began has other scores, which cannot be ranked with these.
         alike = [at for at, found in self.scores.items() if found.keys() == scores.keys()]
-        if step == max(alike, key=lambda at: validation.merit(self.scores[at])):
+        if step == max(alike, key=lambda at: validation.objective(self.scores[at])):
             self.best_step = step
             self.best = copied(product.state_dict())
 

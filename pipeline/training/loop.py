@@ -11,20 +11,20 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from models.method import Batch, Method, Phase, Pretrained
-from pipeline.errors import UserError
-from pipeline.shards.feed import batches
-from pipeline.shards.reader import Split
-from pipeline.shards.sampler import Sampler
-from pipeline.training.allocator import keep_freed_memory
-from pipeline.training.compiling import Compiled, will_compile
-from pipeline.training.precision import has_bfloat16
-from pipeline.training.replay import Outcome, Replay
-from pipeline.training.settings import Execution, LoopSettings
-from pipeline.training.team import Team
-from pipeline.weights import fetch
+from styledial.models.method import Batch, Method, Phase, Pretrained
+from styledial.pipeline.core.allocator import keep_freed_memory
+from styledial.pipeline.core.device import has_bfloat16
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.weights import fetch
+from styledial.pipeline.data.shards.loader import batches
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.data.shards.sampler import Sampler
+from styledial.pipeline.training.compiling import Compiled, will_compile
+from styledial.pipeline.training.cuda_graphs import CudaGraphs, Outcome
+from styledial.pipeline.training.distributed import DistributedContext
+from styledial.pipeline.training.settings import Execution, LoopSettings
 
-ALONE, PLAIN = Team(), Execution()
+SINGLE_PROCESS, DEFAULT_EXECUTION = DistributedContext(), Execution()
 
 
 def diverged(how: str) -> UserError:
@@ -42,14 +42,14 @@ class Trainer:
         build: Callable[[], Method],
         settings: LoopSettings,
         device: torch.device,
-        team: Team = ALONE,
-        execution: Execution = PLAIN,
+        distributed: DistributedContext = SINGLE_PROCESS,
+        execution: Execution = DEFAULT_EXECUTION,
     ) -> None:
-        self.settings, self.device, self.team, self.step = settings, device, team, 0
+        self.settings, self.device, self.distributed, self.step = settings, device, distributed, 0
         self.micro_batches = execution.micro_batches
         self.dtype = torch.float64 if settings.precision == "float64" else torch.float32
         self.bfloat16 = settings.precision == "bfloat16" or (
-            settings.precision == "auto" and all(team.gather([has_bfloat16(device)]))
+            settings.precision == "auto" and all(distributed.all_gather([has_bfloat16(device)]))
         )
         if device.type == "cuda":
             torch.backends.cudnn.benchmark = True  # every step has the same shapes
@@ -64,7 +64,7 @@ class Trainer:
         self.method.recomputes = self.micro_batches > 1
         self.method.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         # The same seed is not enough: other processors may round the initial weights otherwise.
-        team.follow_first(list(self.method.state_dict().values()))
+        distributed.broadcast(list(self.method.state_dict().values()))
         self.average = product = self.method.product
         if settings.ema > 0:
             self.average = copy.deepcopy(product).requires_grad_(False).eval()
@@ -83,9 +83,9 @@ class Trainer:
         self._outcomes: list[tuple[int, Outcome]] = []  # by step, since the losses were taken
         compiles = will_compile(execution.compile, device)
         self._compiled = Compiled(self.method.compiled() if compiles else [])
-        self.replay = None
+        self.graphs = None
         if execution.cuda_graphs and device.type == "cuda":
-            self.replay = Replay(self.optimizers.values())
+            self.graphs = CudaGraphs(self.optimizers.values())
 
     def run(
         self,
@@ -109,8 +109,8 @@ class Trainer:
             range(self.step, until or s.steps),
             device=self.device,
             dtype=self.dtype,
-            rank=self.team.rank,
-            workers=self.team.size,
+            rank=self.distributed.rank,
+            workers=self.distributed.size,
         ):
             self.iterate(batch)
             if after_step:
@@ -118,13 +118,13 @@ class Trainer:
 
     def iterate(self, batch: Batch) -> None:
         """One iteration. The host never waits for the device in here."""
-        factor = self.method.rate_factor(self.step, self.settings.steps)
+        factor = self.method.lr_factor(self.step, self.settings.steps)
         for group, rate in self._rates:
             group["lr"] = rate * factor
         due = self.method.begin(self.step)
         with self._compiled.in_use():
-            if self.replay:
-                outcome = self.replay(self._updates, batch, due)
+            if self.graphs:
+                outcome = self.graphs(self._updates, batch, due)
             else:
                 outcome = self._updates(batch, due)
         if self.settings.ema > 0 and outcome.trained & self._moves_product:
@@ -173,7 +173,7 @@ class Trainer:
         pooled = [
             torch.stack(each).mean(0) for each in zip(*(p.pooled for p in parts), strict=True)
         ]
-        self.team.average([*(weight.grad for weight in weights), *pooled])  # type: ignore[list-item]
+        self.distributed.all_reduce_mean([*(weight.grad for weight in weights), *pooled])  # type: ignore[list-item]
         for name in phase.trains:
             with self._autocast():  # for Muon's matrix products; the weights stay as they are
                 self.optimizers[name].step()
@@ -193,7 +193,7 @@ class Trainer:
         """Each term's mean since the last call, over all workers. All of them must call it."""
         outcomes, self._outcomes = self._outcomes, []
         values, found = torch.cat([outcome.terms for _, outcome in outcomes]), defaultdict(list)
-        self.team.average([values])
+        self.distributed.all_reduce_mean([values])
         names = ((step, name) for step, outcome in outcomes for name in outcome.names)
         for (step, name), value in zip(names, values.tolist(), strict=True):
             if not math.isfinite(value):  # the first such term is the cause of the later ones

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from models.method import TranslationMethod, Translator
-from pipeline.storage.parcel import Parcel
-from pipeline.training.checkpoints import load_tensors
+from styledial.models.method import TranslationMethod, Translator
+from styledial.pipeline.core.tensors import load_tensors
+from styledial.pipeline.storage.artifact import Artifact
 
 # α and the centroids belong to the new dataset.
 OWN = ("alpha.", "centroids")
@@ -30,9 +30,9 @@ def misfit_in(stored: dict[str, Tensor], translator: Translator) -> str | None:
 
 
 @torch.no_grad()
-def warm(build: Callable[[], TranslationMethod], model: Parcel) -> TranslationMethod:
+def warm(build: Callable[[], TranslationMethod], model: Artifact) -> TranslationMethod:
     """`model` holds a translator's file alone. A model has no critic, so that starts afresh."""
     method, (file,) = build(), model.files
-    stored = fitting(load_tensors(model.here() / file), method.translator)
+    stored = fitting(load_tensors(model.materialise() / file), method.translator)
     method.translator.load_state_dict(stored, strict=False)
     return method

@@ -2,7 +2,7 @@
 
 from contextlib import chdir
 
-from stages.cli import main
+from styledial.stages.cli.main import main
 from tests.stages.projects import assert_equals_one_worker, init, query
 
 STEPS, EVERY = 120, 10

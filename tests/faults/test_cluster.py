@@ -23,7 +23,7 @@ from tests.faults.servers import (
     in_bucket,
     start_s3,
 )
-from tests.stages.projects import CHECKOUT, edit, init, query, unbroken
+from tests.stages.projects import CHECKOUT, copy_code, edit, init, query, unbroken
 from tests.stages.test_sweep import ABLATION, WEIGHTS, ablation
 
 pytestmark = pytest.mark.full
@@ -154,10 +154,11 @@ def test_a_job_runs_dvc_repro_in_a_shared_checkout(site):
 def test_jobs_train_both_papers_with_the_uploaded_code(site):
     changes = EXACT | {"resources.storage": f"{BUCKET}/jobs"}
     project = init(site.private / "jobs", "--method=lscgan", "--method=dosgan", **changes)
-    for name in ("models", "pipeline", "stages"):
-        shutil.copytree(CHECKOUT / name, project / name, ignore=shutil.ignore_patterns("*.pyc"))
+    copy_code(project)
     losses = project / "models/lscgan/editing.py"
-    losses.write_text(losses.read_text().replace('_weighed("g",', '_weighed("uploaded",'))
+    losses.write_text(
+        losses.read_text().replace('_generator_phase("g",', '_generator_phase("uploaded",')
+    )
 
     assert "has no heads" in site.submit(project, "styledial train", "--working-dir=.", status=1)
     site.lab.run("styledial shard", project)

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from pipeline.training.checkpoints import fault_in
+from styledial.pipeline.training.checkpoints import fault_in
 from tests.faults.runs import (
     STEPS,
     assert_as_if_unbroken,

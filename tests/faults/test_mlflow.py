@@ -70,4 +70,4 @@ def test_a_run_that_is_killed_and_finishes_without_its_server_arrives_whole(lab,
     assert_whole_curve(server.folder, STEPS)
     assert len(list(server.folder.glob("mlartifacts/*/*/artifacts/images/*.png"))) == 3
     assert len(list(server.folder.glob("mlartifacts/*/*/artifacts/model/data/model/*"))) == 4
-    assert not list(project.glob(".styledial/journal/*/[0-9]*"))
+    assert not list(project.glob(".styledial/runs/*/files/*"))

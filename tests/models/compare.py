@@ -5,10 +5,10 @@ from functools import partial
 
 import torch
 
-from models.dosgan.dosgan import DosGan
-from models.dosgan.stargan import StarGan
-from pipeline.training.loop import Trainer
-from pipeline.training.settings import TrainSettings
+from styledial.models.dosgan.dosgan import DosGan
+from styledial.models.dosgan.stargan import StarGan
+from styledial.pipeline.training.loop import Trainer
+from styledial.pipeline.training.settings import TrainSettings
 from tests import tiny
 from tests.models.plain import Plain
 from tests.models.plain_dosgan import PlainDosGan, PlainStarGan

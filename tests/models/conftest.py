@@ -5,5 +5,5 @@ import pytest
 def any_width(request, monkeypatch):
     """Tiny networks take torch's convolutions, and then the products that are for wide layers."""
     if request.param != "narrow":
-        monkeypatch.setattr("models.convolution.WIDE", 1)
-        monkeypatch.setattr("models.convolution.MANY_PRODUCTS", 0)
+        monkeypatch.setattr("styledial.models.ops.convolution.WIDE", 1)
+        monkeypatch.setattr("styledial.models.ops.convolution.MANY_PRODUCTS", 0)

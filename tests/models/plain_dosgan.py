@@ -7,8 +7,8 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from models.dosgan import networks
-from models.normalisation import InstanceNorm
+from styledial.models.dosgan import networks
+from styledial.models.ops.normalisation import InstanceNorm
 
 
 def run(net, x):

@@ -5,9 +5,9 @@ import pytest
 import torch
 from torch import nn
 
-from models.dosgan.settings import AlphaSettings, DosGanSettings
-from models.dosgan.wasserstein import gradient_penalty
-from models.settings import Task
+from styledial.models.dosgan.settings import AlphaSettings, DosGanSettings
+from styledial.models.dosgan.wasserstein import gradient_penalty
+from styledial.models.settings import Task
 from tests import tiny
 from tests.models.compare import assert_equals_plain
 
@@ -68,10 +68,10 @@ def test_the_layers_are_those_of_the_papers_text():
 def test_the_rate_holds_and_then_falls_to_nothing_in_stairs():
     method = replace(tiny.DOSGAN, hold_steps=100_000, decay_every=1000).build(tiny.TASK)
     steps = (0, 100_999, 101_000, 150_000, 199_999)
-    factors = [method.rate_factor(step, 200_000) for step in steps]
+    factors = [method.lr_factor(step, 200_000) for step in steps]
     assert factors == pytest.approx([1, 1, 0.99, 0.5, 0.01])
-    assert method.rate_factor(200_000, 300_000) == pytest.approx(0.5)
-    assert method.rate_factor(499, 500) == 1
+    assert method.lr_factor(200_000, 300_000) == pytest.approx(0.5)
+    assert method.lr_factor(499, 500) == 1
 
 
 def test_no_work_is_wasted_in_a_cycle_of_five():

@@ -15,23 +15,23 @@ from torchvision.models import resnet18
 from torchvision.models.feature_extraction import create_feature_extractor
 from torchvision.transforms.functional import normalize
 
-from models import augment
-from models.catalog import METHODS
-from models.classifier import Classifier
-from models.layers import frozen
-from models.lscgan.critics import DomainMeans
-from models.method import Pretrained
-from models.resnet import ResNet18
-from models.settings import Task
-from pipeline.datasets.domains import Dial
-from pipeline.inference.model import Model
-from pipeline.inference.studio import Studio
-from pipeline.shards.feed import batches
-from pipeline.shards.sampler import Sampler
-from pipeline.training import checkpoints
-from pipeline.training.loop import Trainer
-from pipeline.training.settings import LoopSettings
-from pipeline.weights import DINOV2, FID_NETWORKS, LPIPS_NETWORKS, fetch
+from styledial.models import augment
+from styledial.models.catalog import METHODS
+from styledial.models.classifier import Classifier
+from styledial.models.layers import for_inference
+from styledial.models.lscgan.critics import DomainMeans
+from styledial.models.method import Pretrained
+from styledial.models.resnet import ResNet18
+from styledial.models.settings import Task
+from styledial.pipeline.core.weights import DINOV2, FID_NETWORKS, LPIPS_NETWORKS, fetch
+from styledial.pipeline.data.domains import Dial
+from styledial.pipeline.data.shards.loader import batches
+from styledial.pipeline.data.shards.sampler import Sampler
+from styledial.pipeline.inference.model import Model
+from styledial.pipeline.inference.predictor import Predictor
+from styledial.pipeline.training import checkpoints
+from styledial.pipeline.training.loop import Trainer
+from styledial.pipeline.training.settings import LoopSettings
 from tests import tiny
 
 CPU, EDITING = torch.device("cpu"), tiny.VARIANTS["editing"]
@@ -40,7 +40,7 @@ CPU, EDITING = torch.device("cpu"), tiny.VARIANTS["editing"]
 def translator_of(task, boldness=1.0):
     """Its last layers start near zero, so they are scaled up to show faults."""
     torch.manual_seed(0)
-    translator = frozen(replace(EDITING, bottleneck=16).build_translator(task), CPU)
+    translator = for_inference(replace(EDITING, bottleneck=16).build_translator(task), CPU)
     for weight in translator.generator.outputs.parameters():
         weight *= boldness
     return translator
@@ -87,10 +87,7 @@ def test_a_large_photo_is_warped_at_its_own_size_and_stays_sharp(tmp_path):
     Image.fromarray(photo).save(tmp_path / "photo.png")
 
     def error(detail):
-        studio = Studio(model, whole=True, detail=detail)
-        (result,) = studio.render(
-            studio.sit(tmp_path / "photo.png"), studio.by_seeds(1, [0]), np.nan
-        )
+        result = Predictor(model).translate(tmp_path / "photo.png", to="b", detail=detail)
         return abs(np.asarray(result, int)[:, 64:-64] - photo[:, 64 + 16 : -64 + 16]).mean()
 
     assert error(detail=True) < 0.5 < 10 < error(detail=False)
@@ -123,10 +120,12 @@ def test_the_backbone_is_never_saved_and_a_model_opens_without_a_critic(
     saved = sum(t.numel() for file in checkpoints.snapshot(trainer).values() for t in file.values())
     assert 20 * saved < sum(b.numel() for b in trainer.method.critic.backbone.buffers())
 
-    picker = Classifier(tiny.TASK.domains)
-    model = Model("lscgan", EDITING, tiny.TASK, heads.manifest.dial, {}, trainer.average, picker)
+    domain_classifier = Classifier(tiny.TASK.domains)
+    model = Model(
+        "lscgan", EDITING, tiny.TASK, heads.manifest.dial, {}, trainer.average, domain_classifier
+    )
     model.save(tmp_path / "model")
-    monkeypatch.delattr("models.lscgan.dial.DialMethod.__init__")
+    monkeypatch.delattr("styledial.models.lscgan.dial.DialMethod.__init__")
     assert Model.load(tmp_path / "model", CPU).translator.generator.outputs
 
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from models import convolution, products
-from models.convolution import Geometry, convolve, penalised
-from models.normalisation import normalise
+from styledial.models.ops import convolution, products
+from styledial.models.ops.convolution import Geometry, convolve, input_gradient, penalised
+from styledial.models.ops.normalisation import normalise
 
 
 def drawn(*shapes, dtype=torch.float64):
@@ -23,9 +23,14 @@ def drawn(*shapes, dtype=torch.float64):
 
 
 def with_gradients(y, inputs, penalty=False):
+    """The penalty is on the input's gradient, as in R1, and on the weights' too."""
     loss = y.sin().sum()
     if penalty:
-        loss = loss + torch.autograd.grad(loss, inputs[0], create_graph=True)[0].square().sum()
+        grads = (
+            input_gradient(loss, inputs[0]),
+            *torch.autograd.grad(loss, inputs[1:], create_graph=True),
+        )
+        loss = loss + sum(grad.square().sum() for grad in grads)
     return y, *torch.autograd.grad(loss, inputs)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from models.settings import Task
+from styledial.models.settings import Task
 from tests import tiny
 from tests.models.compare import assert_equals_plain
 

@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch import nn, tensor
 
-from models.layers import row_at
-from models.lscgan import losses
-from models.lscgan.editors import Editors
+from styledial.models.layers import row_at
+from styledial.models.lscgan import losses
+from styledial.models.lscgan.editors import Editors
 
 CENTRES = tensor([[0.0, 0.0], [3.0, 4.0], [3.0, 0.0]])
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from models.lscgan import blocks
-from models.lscgan.settings import LscGanSettings, StarGan2Settings
-from models.settings import Task
+from styledial.models.lscgan import blocks
+from styledial.models.lscgan.settings import LscGanSettings, StarGan2Settings
+from styledial.models.settings import Task
 from tests import tiny
 
 

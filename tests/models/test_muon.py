@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from models.muon import AdamAndMuon, orthogonalised, orthogonalised_in_batches
+from styledial.models.muon import AdamAndMuon, orthogonalised, orthogonalised_in_batches
 
 
 @given(st.integers(1, 20), st.integers(1, 20), st.floats(1e-6, 1e6), st.integers(0, 99))

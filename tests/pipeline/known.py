@@ -5,20 +5,26 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from models.method import Translator
-from pipeline.evaluation.final import about_scoring
-from pipeline.evaluation.scorer import Scorer, Scoring
-from pipeline.evaluation.scores import Evaluation, combine
-from pipeline.evaluation.settings import EvaluateSettings
-from pipeline.evaluation.tasks import baseline_tasks, perform, tasks_for
-from pipeline.evaluation.truth import true_pictures
-from pipeline.inference.model import Model
-from pipeline.pixels import to_pixels, to_signal
-from pipeline.storage.cache import Cache
-from pipeline.storage.parcel import Parcel
+from styledial.models.method import Translator
+from styledial.pipeline.core.pixels import to_images, to_pixels
+from styledial.pipeline.evaluation.final import about_scoring
+from styledial.pipeline.evaluation.scorer import Scorer, Scoring
+from styledial.pipeline.evaluation.scores import Evaluation, combine
+from styledial.pipeline.evaluation.settings import EvaluateSettings
+from styledial.pipeline.evaluation.tasks import baseline_tasks, perform, tasks_for
+from styledial.pipeline.evaluation.truth import true_pictures
+from styledial.pipeline.inference.model import Model
+from styledial.pipeline.storage.artifact import Artifact
+from styledial.pipeline.storage.cache import Cache
 
 CPU = torch.device("cpu")
-PLAIN = {"fid": "none", "lpips": "none", "styles": 1, "judge_steps": 150, "dial_photos": 8}
+DEFAULT_EXECUTION = {
+    "fid": "none",
+    "lpips": "none",
+    "styles": 1,
+    "judge_steps": 150,
+    "dial_photos": 8,
+}
 
 
 class Idle(Translator):
@@ -73,14 +79,14 @@ class Oracle(Idle):
     def decode(self, content, style):
         photos = np.array([self.index[p.tobytes()] for p in to_pixels(content).numpy()])
         position = self.warp(float(style[0, 0]))
-        return to_signal(torch.from_numpy(true_pictures(self.split, photos, "age", position)))
+        return to_images(torch.from_numpy(true_pictures(self.split, photos, "age", position)))
 
 
 def scorer_of(split, cache, drawn=None, root=Path(), **settings):
-    settings = EvaluateSettings(**PLAIN | settings)
-    recogniser = settings.recogniser and Parcel.of(root, names=[settings.recogniser])
+    settings = EvaluateSettings(**DEFAULT_EXECUTION | settings)
+    recogniser = settings.recogniser and Artifact.of(root, names=[settings.recogniser])
     scoring = Scoring(
-        Parcel.of(split.folder), split.name, settings, Cache(cache), recogniser, drawn
+        Artifact.of(split.folder), split.name, settings, Cache(cache), recogniser, drawn
     )
     return Scorer(scoring, CPU)
 

@@ -7,12 +7,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.classifier import Classifier, Regressor
-from models.layers import frozen, row_at
-from pipeline.datasets.domains import Dial
-from pipeline.inference.calibration import REACH, Calibration, positions_of
-from pipeline.inference.model import Model
-from pipeline.inference.studio import translate
+from styledial.models.classifier import Classifier, Regressor
+from styledial.models.layers import for_inference, row_at
+from styledial.pipeline.data.domains import Dial
+from styledial.pipeline.inference.calibration import REACH, Calibration, positions_of
+from styledial.pipeline.inference.generation import translate
+from styledial.pipeline.inference.model import Model
 from tests import tiny
 from tests.pipeline.known import Idle
 
@@ -70,9 +70,9 @@ def test_only_a_number_is_aimed_at():
 
 def test_all_parts_of_a_photo_take_the_middle_ones_calibration():
     torch.manual_seed(0)
-    translator = frozen(tiny.LSCGAN.build(tiny.TASK).translator, CPU)
-    calibration = Calibration(frozen(Regressor(torch.tensor([0.0, 60])), CPU), DIAL.marks)
-    calibration.reader.head.weight *= 100  # so that it reads two photos differently
+    translator = for_inference(tiny.LSCGAN.build(tiny.TASK).translator, CPU)
+    calibration = Calibration(for_inference(Regressor(torch.tensor([0.0, 60])), CPU), DIAL.marks)
+    calibration.regressor.head.weight *= 100  # so that it reads two photos differently
     model = Model("lscgan", tiny.LSCGAN, tiny.TASK, DIAL, {}, translator, None, None, calibration)
     side, middle = torch.rand(2, 1, 3, 16, 16) * 2 - 1
     style, aim = translator.style_from_noise(1.5, torch.randn(1, 4)), torch.tensor([1.5])
@@ -84,6 +84,6 @@ def test_all_parts_of_a_photo_take_the_middle_ones_calibration():
 
 def test_a_reader_keeps_its_labels_apart_in_bfloat16():
     torch.manual_seed(0)
-    reader = frozen(Regressor(torch.tensor([1950.0, 2020])), CPU)
+    reader = for_inference(Regressor(torch.tensor([1950.0, 2020])), CPU)
     with torch.autocast("cpu", torch.bfloat16):
         assert len(reader(torch.rand(20, 3, 16, 16)).unique()) > 10

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from pipeline import config
-from pipeline.cluster.settings import Resources, Workers
-from pipeline.errors import UserError
+from styledial.pipeline.config.params import load_config, parse_config, read_yaml
+from styledial.pipeline.config.resources import Resources, Workers
+from styledial.pipeline.core.errors import UserError
 
 PARAMS = Path(__file__).parents[2] / "params.yaml"
 OURS = "experiments.heads-lscgan"
@@ -60,13 +60,13 @@ OURS = "experiments.heads-lscgan"
     ],
 )
 def test_a_wrong_setting_is_named(key, value, message):
-    params = place = config.read_yaml(PARAMS.read_text(), "")
+    params = place = read_yaml(PARAMS.read_text(), "")
     *above, last = key.split(".")
     for part in above:
         place = place[part]
     place[last] = value
     with pytest.raises(UserError, match=re.escape(message)):
-        config.parse(params)
+        parse_config(params)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_a_wrong_setting_is_named(key, value, message):
     ],
 )
 def test_an_alpha_that_does_not_fit_is_refused(pretrain_on, experiment, dataset, message):
-    params = config.read_yaml(PARAMS.read_text(), "")
+    params = read_yaml(PARAMS.read_text(), "")
     params["plan"] = {
         "draw": [],
         "shard": {pretrain_on: "a", dataset: "b"},
@@ -87,13 +87,13 @@ def test_an_alpha_that_does_not_fit_is_refused(pretrain_on, experiment, dataset,
         "sweep": {},
     }
     with pytest.raises(UserError, match=message):
-        config.parse(params)
+        parse_config(params)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_the_file_as_windows_saves_it_means_the_same(encoding, tmp_path):
     (tmp_path / "params.yaml").write_text(PARAMS.read_text(), encoding, newline="\r\n")
-    assert config.load(tmp_path / "params.yaml") == config.load(PARAMS)
+    assert load_config(tmp_path / "params.yaml") == load_config(PARAMS)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_the_file_as_windows_saves_it_means_the_same(encoding, tmp_path):
 def test_broken_yaml_is_explained(text, message, tmp_path):
     (tmp_path / "params.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
-        config.load(tmp_path / "params.yaml")
+        load_config(tmp_path / "params.yaml")
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from models.catalog import METHODS
-from pipeline.training import checkpoints
+from styledial.models.catalog import METHODS
+from styledial.pipeline.training import checkpoints
 from tests import sandbox, tiny
 from tests.pipeline.two_workers import save, trainer_of
 

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.datasets.domains import Dial
-from pipeline.datasets.drawing import draw
-from pipeline.datasets.heads import Head
-from pipeline.datasets.scan import scan, survey
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.errors import UserError
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.data.domains import Dial
+from styledial.pipeline.data.readers.drawing import draw
+from styledial.pipeline.data.readers.heads import Head
+from styledial.pipeline.data.scan import scan, survey
+from styledial.pipeline.data.settings import DatasetSettings
 from tests.tiny import write_folders, write_photo
 
 FOLDERS = DatasetSettings(size=16)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageOps
 
-from pipeline.datasets import decoding
-from pipeline.datasets.decoding import UnreadableError, decode, fit
+from styledial.pipeline.data import decoding
+from styledial.pipeline.data.decoding import UnreadableError, decode, fit
 from tests.tiny import write_photo
 
 

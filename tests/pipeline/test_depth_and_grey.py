@@ -8,15 +8,15 @@ import pytest
 import torch
 from PIL import Image
 
-from models.classifier import Classifier
-from pipeline.datasets.decoding import UnreadableError, decode
-from pipeline.datasets.domains import Dial
-from pipeline.datasets.scan import scan
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.inference.export import ByReference
-from pipeline.inference.model import Model
-from pipeline.inference.studio import Studio
-from pipeline.shards.writer import write_shards
+import styledial
+from styledial.models.classifier import Classifier
+from styledial.pipeline.data.decoding import UnreadableError, decode
+from styledial.pipeline.data.domains import Dial
+from styledial.pipeline.data.scan import scan
+from styledial.pipeline.data.settings import DatasetSettings
+from styledial.pipeline.data.shards.writer import write_shards
+from styledial.pipeline.inference.export import ByReference
+from styledial.pipeline.inference.model import Model
 from tests import tiny
 
 SETTINGS = DatasetSettings(size=16)
@@ -57,10 +57,10 @@ def test_one_stray_file_does_not_set_the_scale(tmp_path):
 def saved_model(name, task, folder, bits=None):
     settings = tiny.VARIANTS[name]
     translator = settings.build_translator(task)
-    picker = Classifier(task.domains) if translator.needs_domain else None
+    domain_classifier = Classifier(task.domains) if translator.needs_domain else None
     method, dial = name.replace("editing", "lscgan"), Dial(tuple("abcd"), True)
-    Model(method, settings, task, dial, {}, translator, picker, bits=bits).save(folder)
-    return Studio.open(folder)
+    Model(method, settings, task, dial, {}, translator, domain_classifier, bits=bits).save(folder)
+    return styledial.load(folder)
 
 
 def test_translate_reads_a_photo_as_its_models_dataset_was_read(tmp_path):
@@ -71,12 +71,11 @@ def test_translate_reads_a_photo_as_its_models_dataset_was_read(tmp_path):
 
 @pytest.mark.parametrize("name", ["lscgan", "editing", "dosgan", "stargan"])
 def test_a_grey_model_gives_grey_of_any_photo_and_so_does_its_export(name, tmp_path):
-    studio = saved_model(name, replace(tiny.TASK, grey=True), tmp_path / "model")
-    sitting = studio.sit(tiny.write_photo(tmp_path / "colour.png", 0))
-    (result,) = studio.render(sitting, studio.by_seeds(1, [0]), 1)
+    predictor = saved_model(name, replace(tiny.TASK, grey=True), tmp_path / "model")
+    result = predictor.translate(tiny.write_photo(tmp_path / "colour.png", 0), to=1)
     assert result.mode == "L"
     photos = tiny.random_batch(tiny.LSCGAN.build(tiny.TASK).needs, dtype=torch.float32).source
-    results = ByReference(studio.model)(photos, photos.flip(0), torch.ones(len(photos)))
+    results = ByReference(predictor.model)(photos, photos.flip(0), torch.ones(len(photos)))
     assert results.std() > 0.01
     assert (results == results[:, :1]).all()
 

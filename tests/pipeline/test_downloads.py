@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.datasets.guess import Guess, guess
-from pipeline.datasets.scan import scan, survey
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.errors import UserError
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.data.guess import Guess, guess
+from styledial.pipeline.data.scan import scan, survey
+from styledial.pipeline.data.settings import DatasetSettings
 from tests import downloads
 from tests.downloads import photo
 from tests.tiny import write_folders, write_pairs

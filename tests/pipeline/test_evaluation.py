@@ -10,16 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from pipeline.errors import UserError
-from pipeline.evaluation.catalog import describe
-from pipeline.evaluation.continuity import evenness, rank_correlation
-from pipeline.evaluation.heads import classifier, regressor
-from pipeline.evaluation.judges import fit_heads, hits
-from pipeline.evaluation.scores import Evaluation, Score, combine, overall
-from pipeline.evaluation.summary import summary
-from pipeline.evaluation.verdicts import verdicts
-from pipeline.shards.manifest import Manifest
-from pipeline.shards.reader import Split
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.data.shards.manifest import Manifest
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.evaluation.catalog import describe
+from styledial.pipeline.evaluation.caveats import caveats
+from styledial.pipeline.evaluation.continuity import evenness, rank_correlation
+from styledial.pipeline.evaluation.heads import classifier, regressor
+from styledial.pipeline.evaluation.judges import fit_heads, hits
+from styledial.pipeline.evaluation.scores import Evaluation, Score, combine, overall
+from styledial.pipeline.evaluation.summary import summary
 from tests.pipeline.known import CPU, Forgets, Idle, Oracle, Tints, evaluated, scorer_of
 
 
@@ -37,13 +37,14 @@ def idle(heads, cache):
 def forgetful(heads):
     seen = Split(heads.folder, heads.manifest, "judge")
     typical = [np.argmin(abs(seen.labels - value)) for value in heads.manifest.dial.values]
-    return Forgets(seen.signal(typical, CPU))
+    return Forgets(seen.images(typical, CPU))
 
 
 def test_a_judge_is_fitted_once_for_its_photos_and_settings(heads, cache, monkeypatch):
     fits = []
     monkeypatch.setattr(
-        "pipeline.evaluation.scorer.fit_heads", lambda *given: fits.append(1) or fit_heads(*given)
+        "styledial.pipeline.evaluation.scorer.fit_heads",
+        lambda *given: fits.append(1) or fit_heads(*given),
     )
 
     def is_fitted(split, steps):
@@ -93,12 +94,12 @@ def test_it_is_said_when_the_judges_learnt_nothing_or_the_photos_are_few(heads, 
     replace(heads.manifest, samples=shuffled).save(folder)
     scorer = scorer_of(Split(folder, Manifest.load(folder), "test"), cache, dial_photos=0)
     evaluation = evaluated(Idle(), scorer)
-    said = "\n".join(verdicts(evaluation))
+    said = "\n".join(caveats(evaluation))
     for judge in ("The judge", "The label judge", "The second label's judge"):
         assert f"{judge} is no better than a constant" in said
     assert "too few test photos" in said
     evaluation.about["test_people"] = 3
-    assert "too few people (3)" in verdicts(evaluation)[-1]
+    assert "too few people (3)" in caveats(evaluation)[-1]
 
 
 @given(st.integers(0, 20))
@@ -170,7 +171,7 @@ class Corner(torch.nn.Module):
 
 
 def test_a_users_recogniser_has_its_own_score(heads, forgetful, cache, tmp_path):
-    example, batch = (heads.signal([0, 1], CPU),), ({0: torch.export.Dim("batch")},)
+    example, batch = (heads.images([0, 1], CPU),), ({0: torch.export.Dim("batch")},)
     torch.export.save(
         torch.export.export(Corner(), example, dynamic_shapes=batch), tmp_path / "a.pt2"
     )
@@ -196,8 +197,8 @@ def test_a_result_finds_its_source_whatever_its_tint_unless_it_forgot_it(heads, 
 def test_the_size_of_a_batch_changes_no_score(heads, cache, monkeypatch):
     scorer = scorer_of(heads, cache, lpips="vgg", styles=3, pictures=120, photos=20, references=2)
     whole = overall(evaluated(Tints(), scorer).scores)
-    monkeypatch.setattr("pipeline.pixels.PIXELS_A_CHUNK", 1)
-    monkeypatch.setattr("pipeline.evaluation.scorer.FEWEST_AT_ONCE", 1)
+    monkeypatch.setattr("styledial.pipeline.core.pixels.PIXELS_A_CHUNK", 1)
+    monkeypatch.setattr("styledial.pipeline.evaluation.scorer.FEWEST_AT_ONCE", 1)
     assert overall(evaluated(Tints(), scorer).scores) == pytest.approx(whole, rel=1e-3)
     assert whole["diversity_lpips_vgg_by_label"] > 0 < whole["diversity_lpips_vgg_by_reference"]
     goals = scorer.protocol.goals(has_alpha=False)
@@ -206,7 +207,7 @@ def test_the_size_of_a_batch_changes_no_score(heads, cache, monkeypatch):
 
 
 def test_with_many_domains_each_is_scored_and_the_work_stays_bounded(heads, cache, monkeypatch):
-    monkeypatch.setattr("pipeline.evaluation.targets.MOST_TARGETS_A_PHOTO", 2)
+    monkeypatch.setattr("styledial.pipeline.evaluation.targets.MOST_TARGETS_A_PHOTO", 2)
     scores = evaluated(Idle(), scorer_of(heads, cache)).scores
     counts = [
         s.pictures for s in scores if s.key == "source_ssim_by_label" and s.domain is not None

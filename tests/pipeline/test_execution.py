@@ -11,11 +11,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from benchmarks import agreement
-from pipeline.errors import UserError
-from pipeline.training import compiling
-from pipeline.training.loop import Trainer
-from pipeline.training.replay import Replay
-from pipeline.training.settings import Execution, LoopSettings
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.training import compiling
+from styledial.pipeline.training.cuda_graphs import CudaGraphs
+from styledial.pipeline.training.loop import Trainer
+from styledial.pipeline.training.settings import Execution, LoopSettings
 from tests import tiny
 
 CPU = torch.device("cpu")
@@ -60,7 +60,7 @@ def trained(settings, *, replays=False, **execution):
         partial(settings.build, tiny.TASK), loop, CPU, execution=Execution(**execution)
     )
     if replays:
-        trainer.replay = Replay(trainer.optimizers.values())
+        trainer.graphs = CudaGraphs(trainer.optimizers.values())
     for step in range(loop.steps):
         trainer.iterate(tiny.random_batch(trainer.method.needs, size=4, seed=step))
     return trainer

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from models.classifier import Classifier, Regressor
-from models.layers import frozen
-from models.settings import Task
-from pipeline.datasets.domains import Dial
-from pipeline.inference.calibration import Calibration
-from pipeline.inference.export import FILES
-from pipeline.inference.model import Model
-from pipeline.provenance import CARD, is_ours, require_replaceable
-from stages.cli import main
+from styledial.models.classifier import Classifier, Regressor
+from styledial.models.layers import for_inference
+from styledial.models.settings import Task
+from styledial.pipeline.core.provenance import CARD, is_ours, require_replaceable
+from styledial.pipeline.data.domains import Dial
+from styledial.pipeline.inference.calibration import Calibration
+from styledial.pipeline.inference.export import FILES
+from styledial.pipeline.inference.model import Model
+from styledial.stages.cli.main import main
 from tests import sandbox, tiny
 
 CPU, TASK = torch.device("cpu"), Task(16, 24, 4)
@@ -20,7 +20,7 @@ DIAL = Dial(("0-6", "a|b", "20-39", "40+"), True, (3, 10, 30, 60), "years")
 TARGETS = [-20, 3, 17.5, 60, 135]
 ELSEWHERE = """
 import sys
-sys.modules.update(dict.fromkeys(["models", "pipeline", "stages"]))
+sys.modules.update(dict.fromkeys(["styledial", "models", "pipeline", "stages"]))
 import numpy as np, onnxruntime, torch
 for name in ("by_label", "by_reference"):
     inputs = dict(np.load(f"{name}.npz"))
@@ -39,15 +39,21 @@ exec(open("MODEL_CARD.md").read().split("```")[1].removeprefix("python"))
 def saved(name, folder):
     torch.manual_seed(0)
     settings = tiny.VARIANTS[name]
-    translator = frozen(settings.build(TASK).translator, CPU)
+    translator = for_inference(settings.build(TASK).translator, CPU)
     for key, weight in translator.state_dict().items():  # away from editors that do nothing
         weight += (1 if key == "centroids" else 0.02) * torch.randn_like(weight)
-    picker = frozen(Classifier(TASK.domains), CPU) if translator.needs_domain else None
+    domain_classifier = (
+        for_inference(Classifier(TASK.domains), CPU) if translator.needs_domain else None
+    )
     method = "lscgan" if name in ("without-fm", "quick", "editing") else name
     calibration = None
     if name == "quick":
-        calibration = Calibration(frozen(Regressor(torch.tensor([0.0, 60])), CPU), DIAL.marks)
-    Model(method, settings, TASK, DIAL, {}, translator, picker, None, calibration).save(folder)
+        calibration = Calibration(
+            for_inference(Regressor(torch.tensor([0.0, 60])), CPU), DIAL.marks
+        )
+    Model(method, settings, TASK, DIAL, {}, translator, domain_classifier, None, calibration).save(
+        folder
+    )
     return Model.load(folder, CPU)
 
 

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
-from pipeline import config
-from pipeline.datasets.domains import Dial
-from pipeline.datasets.quantities import quantities
-from pipeline.datasets.scan import survey
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.errors import UserError
-from pipeline.fonts import font_for
+from styledial.pipeline.config.params import read_dataset
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.fonts import font_for
+from styledial.pipeline.data.domains import Dial
+from styledial.pipeline.data.quantities import quantities
+from styledial.pipeline.data.scan import survey
+from styledial.pipeline.data.settings import DatasetSettings
 from tests.tiny import write_folders, write_photo
 
 FOLDERS = DatasetSettings(size=16)
@@ -102,7 +102,7 @@ def by_pattern(root, pattern, names, **settings):
     for number, name in enumerate(names):
         write_photo(root / name, number)
     raw = {"layout": "pattern", "pattern": pattern, **settings}
-    found = survey(root, config.read_dataset(raw, "dataset"))
+    found = survey(root, read_dataset(raw, "dataset"))
     return {r.source: (r.domain, r.subject) for r in found.records}, found.skipped
 
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from pipeline.datasets.scan import scan, survey
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.shards.reader import Split
-from pipeline.shards.writer import write_shards
+from styledial.pipeline.data.scan import scan, survey
+from styledial.pipeline.data.settings import DatasetSettings
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.data.shards.writer import write_shards
 from tests.tiny import write_folders, write_pairs, write_photo
 
 PAIRS, POINTING = DatasetSettings("pairs", 16), DatasetSettings("pointing04", 16)

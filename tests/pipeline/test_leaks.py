@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipeline.datasets import copies
-from pipeline.datasets.scan import scan, survey
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.errors import UserError
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.data import copies
+from styledial.pipeline.data.scan import scan, survey
+from styledial.pipeline.data.settings import DatasetSettings
 from tests.tiny import write_photo
 
 HALVED = DatasetSettings(size=16, test=0.5, val=0, judge=0)

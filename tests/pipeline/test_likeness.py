@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from models.dosgan.alpha import Alpha
-from models.method import Translator
-from pipeline.datasets.scan import scan
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.evaluation.likeness import psnr_and_ssim
-from pipeline.evaluation.scores import overall
-from pipeline.shards.reader import Split
-from pipeline.shards.writer import write_shards
-from pipeline.training.pretrained import centroids_of
+from styledial.models.dosgan.alpha import Alpha
+from styledial.models.method import Translator
+from styledial.pipeline.data.scan import scan
+from styledial.pipeline.data.settings import DatasetSettings
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.data.shards.writer import write_shards
+from styledial.pipeline.evaluation.metrics.similarity import psnr_and_ssim
+from styledial.pipeline.evaluation.scores import overall
+from styledial.pipeline.training.alpha import centroids_of
 from tests import tiny
 from tests.pipeline.known import evaluated, scorer_of
 
@@ -67,9 +67,9 @@ def test_alpha_tells_whether_the_style_was_taken(takes, heads, tmp_path):
 
 
 def test_a_centroid_is_its_domains_mean_of_alpha(heads, monkeypatch):
-    monkeypatch.setattr("pipeline.pixels.PIXELS_A_CHUNK", 16 * 16 * 7)
+    monkeypatch.setattr("styledial.pipeline.core.pixels.PIXELS_A_CHUNK", 16 * 16 * 7)
     alpha = Alpha(tiny.VARIANTS["alpha"], tiny.TASK).requires_grad_(False)
     means = [
-        alpha(heads.signal(np.flatnonzero(heads.domains == d), "cpu")).mean(0) for d in range(4)
+        alpha(heads.images(np.flatnonzero(heads.domains == d), "cpu")).mean(0) for d in range(4)
     ]
     torch.testing.assert_close(centroids_of(alpha, heads), torch.stack(means))

@@ -11,10 +11,10 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from pipeline.errors import UserError
-from pipeline.training import checkpoints
-from pipeline.training.loop import Trainer
-from pipeline.training.settings import TrainSettings
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.training import checkpoints
+from styledial.pipeline.training.loop import Trainer
+from styledial.pipeline.training.settings import TrainSettings
 from tests import tiny
 
 CPU = torch.device("cpu")
@@ -135,14 +135,16 @@ for name in [*METHODS, "editing", "alpha"]:
 def test_auto_takes_bfloat16_where_it_is_fast_and_a_run_resumes_as_it_began(
     began, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("pipeline.training.loop.has_bfloat16", lambda device: began == "bfloat16")
+    monkeypatch.setattr(
+        "styledial.pipeline.training.loop.has_bfloat16", lambda device: began == "bfloat16"
+    )
     first = trainer_of()
     assert first.bfloat16 == (began == "bfloat16")
     files = checkpoints.snapshot(first)
     if began == "before checkpoints said":
         del files[checkpoints.OPTIMIZERS][checkpoints.BFLOAT16]
     checkpoints.write(files, 0, tmp_path)
-    monkeypatch.setattr("pipeline.training.loop.has_bfloat16", lambda device: True)
+    monkeypatch.setattr("styledial.pipeline.training.loop.has_bfloat16", lambda device: True)
     resumed = trainer_of()
     assert resumed.bfloat16
     checkpoints.restore(resumed, tmp_path)

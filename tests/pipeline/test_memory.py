@@ -7,13 +7,13 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from models.dosgan.settings import AlphaSettings
-from models.settings import Task
-from pipeline.datasets.domains import Dial
-from pipeline.shards.reader import Split
-from pipeline.training.loop import Trainer
-from pipeline.training.pretrained import centroids_of
-from pipeline.training.settings import Execution, LoopSettings
+from styledial.models.dosgan.settings import AlphaSettings
+from styledial.models.settings import Task
+from styledial.pipeline.data.domains import Dial
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.training.alpha import centroids_of
+from styledial.pipeline.training.loop import Trainer
+from styledial.pipeline.training.settings import Execution, LoopSettings
 from tests import tiny
 
 
@@ -56,7 +56,7 @@ def test_accumulation_lowers_peak_memory_almost_in_proportion(name):
 @pytest.mark.full
 def test_memory_stays_flat_with_531_domains_and_100_000_pictures(heads, monkeypatch):
     """Their features alone would take 410 MB."""
-    monkeypatch.setattr("pipeline.shards.reader.CACHE_BYTES", 2**20)
+    monkeypatch.setattr("styledial.pipeline.data.shards.reader.CACHE_BYTES", 2**20)
     samples = [replace(heads.samples[n % len(heads)], domain=n % 531) for n in range(100_000)]
     dial = Dial(tuple(map(str, range(531))), ordered=False)
     split = Split(heads.folder, replace(heads.manifest, dial=dial, samples=samples), "train")

@@ -13,10 +13,10 @@ from torch.nn import functional as F
 from torchvision.models import alexnet, inception_v3
 from torchvision.transforms.functional import normalize
 
-from pipeline import weights
-from pipeline.errors import UserError
-from pipeline.metrics import dinov2, distances, networks
-from pipeline.metrics.folders import comparisons
+from styledial.pipeline.core import weights
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.evaluation.metrics import dinov2, distances, networks
+from styledial.pipeline.evaluation.metrics.folders import comparisons
 from tests.tiny import write_folders, write_photo
 
 CPU = torch.device("cpu")
@@ -89,7 +89,7 @@ def test_kids_spread_is_about_its_error_between_like_sets():
 
 
 def test_inception_is_torchvisions_on_imagenets_scale(heads):
-    path, pictures = weights.fetch("inception-tv"), heads.signal([0, 1], CPU)
+    path, pictures = weights.fetch("inception-tv"), heads.images([0, 1], CPU)
     plain = inception_v3(weights=None, aux_logits=False, init_weights=False).eval()
     plain.load_state_dict(load_file(path))
     plain.fc = torch.nn.Identity()
@@ -101,7 +101,7 @@ def test_inception_is_torchvisions_on_imagenets_scale(heads):
 
 
 def test_lpips_has_the_real_vgg_and_gives_the_packages_distances(heads):
-    path, pictures = weights.fetch("vgg"), heads.signal([0, 1, 2], CPU)
+    path, pictures = weights.fetch("vgg"), heads.images([0, 1, 2], CPU)
     embed = networks.Perceptual("vgg", path, CPU)
     assert embed.network.net.slice5[-2].weight.equal(load_file(path)["features.28.weight"])
     for others in (pictures, pictures * 0.9, pictures.roll(1, 0)):
@@ -171,7 +171,7 @@ def test_dinov2_is_the_network_of_transformers_and_sees_enough_pixels(
     path = weights.fetch("dinov2")
     config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
     plain = Dinov2Model.from_pretrained(None, config=config, state_dict=load_file(path)).eval()
-    pictures = torch.nn.functional.interpolate(heads.signal([0, 1], CPU), size)
+    pictures = torch.nn.functional.interpolate(heads.images([0, 1], CPU), size)
     resized = torch.nn.functional.interpolate(pictures, seen, mode="bicubic", antialias=True)
     with torch.no_grad():
         normalised = normalize((resized + 1) / 2, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))

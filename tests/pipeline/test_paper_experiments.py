@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from models.settings import Task
-from pipeline import config
-from stages.presets import preset_for
+from styledial.models.settings import Task
+from styledial.pipeline.config.params import load_config, parse_config, read_dataset, read_yaml
+from styledial.stages.cli.scaffold.presets import preset_for
 from tests import tiny
 
 PARAMS = Path(__file__).parents[2] / "params.yaml"
@@ -33,7 +33,7 @@ WIRING = {
 def planned(name):
     dataset, domains, alpha = WIRING[name]
     learnt_on = "facescrub" if dataset == "celeba" else dataset
-    params = config.read_yaml(PARAMS.read_text(), "")
+    params = read_yaml(PARAMS.read_text(), "")
     params["plan"] = {
         "draw": [],
         "shard": {dataset: "a", learnt_on: "b"},
@@ -41,7 +41,7 @@ def planned(name):
         "train": {name: [dataset, alpha] if alpha else [dataset]},
         "sweep": {},
     }
-    settings = config.parse(params)
+    settings = parse_config(params)
     task = Task(*settings.datasets[dataset].shape, domains)
     return settings.experiments[name], settings.alphas.get(alpha), task
 
@@ -86,7 +86,7 @@ def test_the_settings_are_the_papers(name, lambda_f, features, steps, shape):
 
 @pytest.mark.parametrize("name", ["ffhq-aging", "multi-pie", "facescrub", "celeba-hair", "seasons"])
 def test_the_catalogue_and_the_paper_preset_agree(name):
-    dataset = config.load(PARAMS).datasets[name]
+    dataset = load_config(PARAMS).datasets[name]
     preset = preset_for("paper", ["lscgan"], dataset.layout).dataset
-    written = config.read_dataset({"layout": dataset.layout, "label": dataset.label, **preset}, "")
+    written = read_dataset({"layout": dataset.layout, "label": dataset.label, **preset}, "")
     assert dataset == replace(written, test=dataset.test if name == "seasons" else written.test)

@@ -9,13 +9,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import UserError
-from pipeline.evaluation.periodic import goal_for
-from pipeline.evaluation.protocol import Protocol
-from pipeline.evaluation.settings import EvaluateSettings, ValidateSettings
-from pipeline.evaluation.targets import rate_results
-from pipeline.inference.model import Model
-from pipeline.metrics.networks import Inception, Perceptual
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.evaluation.metrics.networks import Inception, Perceptual
+from styledial.pipeline.evaluation.protocol import Protocol
+from styledial.pipeline.evaluation.settings import EvaluateSettings, ValidateSettings
+from styledial.pipeline.evaluation.targets import score_results
+from styledial.pipeline.evaluation.validation import goal_for
+from styledial.pipeline.inference.model import Model
 from tests import tiny
 from tests.pipeline.known import Tints, evaluated, scorer_of
 
@@ -48,9 +48,9 @@ def passes(monkeypatch):
 def test_one_targets_scores_are_those_of_the_libraries(heads, passes, tmp_path):
     scorer = scorer_of(heads, tmp_path, **NETWORKS, styles=3, pictures=24)
     model = Model("known", None, heads.manifest.task, heads.manifest.dial, {}, Tints(), None)
-    scores = {s.key: s for s in rate_results(scorer, model, 0, "by_label")}
+    scores = {s.key: s for s in score_results(scorer, model, 0, "by_label")}
     *made, (photos, real) = passes[Inception]
-    assert photos.equal(heads.signal(scorer.members(0)[:24], "cpu"))
+    assert photos.equal(heads.images(scorer.members(0)[:24], "cpu"))
 
     fake, real = (
         torch.cat([features for _, features in made]).double().numpy(),
@@ -91,7 +91,7 @@ def test_a_model_without_noise_has_no_diversity_and_its_copies_pass_once(heads, 
     scorer = scorer_of(heads, tmp_path, **NETWORKS, styles=2, pictures=16)
     translator = tiny.DOSGAN.build(tiny.TASK).translator.requires_grad_(False)
     model = Model("dosgan", None, tiny.TASK, heads.manifest.dial, {}, translator, None)
-    scores = {s.key: s for s in rate_results(scorer, model, 0, "by_label")}
+    scores = {s.key: s for s in score_results(scorer, model, 0, "by_label")}
     assert scores["diversity_lpips_vgg_by_label"].value == 0
     assert (scores["fid_inception_tv_by_label"].pictures, len(passes[Inception][0][0])) == (8, 4)
 
@@ -144,11 +144,13 @@ def test_the_goal_suits_the_method_and_the_data(heads):
     def goal(manifest, model=tiny.LSCGAN, **settings):
         return goal_for(manifest, ValidateSettings(**settings), model, "it")
 
-    assert goal(many, best_by="kid_inception_by_label").merit({"kid_inception_by_label": 2}) == -2
+    assert (
+        goal(many, best_by="kid_inception_by_label").objective({"kid_inception_by_label": 2}) == -2
+    )
     plain = goal(many, tiny.DOSGAN_C)
     assert str(plain) == "accuracy_dinov2_by_reference × source_ssim_by_reference"
     both = goal(many, best_by=("dial_error_dinov2", "dial_rank_dinov2"))
-    assert both.merit({"dial_rank_dinov2": 0.5, "dial_error_dinov2": 4}) == 1 / 8
+    assert both.objective({"dial_rank_dinov2": 0.5, "dial_error_dinov2": 4}) == 1 / 8
     assert goal(none) is goal(many, times=0) is None
     with pytest.raises(UserError, match="Choose from: kid_inception_by_label"):
         goal(many, best_by="kid_by_label")

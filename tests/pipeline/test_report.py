@@ -12,11 +12,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from pipeline.evaluation.scores import Evaluation, Score
-from pipeline.report.formats import as_latex, as_markdown, shown, write_table
-from pipeline.report.gather import Entry, Group
-from pipeline.report.published import published_table
-from pipeline.report.tables import Column, Number, Table, comparison_tables
+from styledial.pipeline.evaluation.scores import Evaluation, Score
+from styledial.pipeline.runs.report.formats import as_latex, as_markdown, shown, write_table
+from styledial.pipeline.runs.report.gather import Entry, Group
+from styledial.pipeline.runs.report.published import published_table
+from styledial.pipeline.runs.report.tables import Column, Number, Table, comparison_tables
 
 ODD = r"[1] *a* _b_ `c` <i>d</i> &amp; ~~e~~ $f^2$ #g 5% {h} \input|x -- é λ ![i](j)"
 NAMES = st.text(st.sampled_from(r"a1 \`*_[]()<>|&~$#!@%{}^=+-.:/'"), min_size=1).filter(str.strip)

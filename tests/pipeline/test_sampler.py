@@ -5,10 +5,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.method import Needs
-from pipeline.pixels import to_pixels, to_signal
-from pipeline.shards.feed import batches, crop
-from pipeline.shards.sampler import Sampler
+from styledial.models.method import Needs
+from styledial.pipeline.core.pixels import to_images, to_pixels
+from styledial.pipeline.data.shards.loader import batches, crop
+from styledial.pipeline.data.shards.sampler import Sampler
 
 NEEDS = Needs(references=2, noises=2, noise_dim=3)
 
@@ -86,5 +86,5 @@ def test_a_crop_enlarges_the_part_that_it_names():
 
 def test_pixels_survive_the_trip_to_a_signal_and_back():
     pixels = torch.arange(256, dtype=torch.uint8).view(1, 16, 16, 1).expand(-1, -1, -1, 3)
-    assert (to_signal(pixels).min(), to_signal(pixels).max()) == (-1, 1)
-    assert to_pixels(to_signal(pixels)).equal(pixels)
+    assert (to_images(pixels).min(), to_images(pixels).max()) == (-1, 1)
+    assert to_pixels(to_images(pixels)).equal(pixels)

@@ -14,17 +14,17 @@ from hypothesis import strategies as st
 from PIL import Image
 from webdataset import WebDataset
 
-from pipeline.datasets.drawing import draw
-from pipeline.datasets.heads import Head
-from pipeline.datasets.scan import examine, scan, survey
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.errors import UserError
-from pipeline.shards import writer
-from pipeline.shards.manifest import Manifest, data_digest
-from pipeline.shards.reader import Split
-from pipeline.shards.reuse import reuse_shards
-from pipeline.shards.writer import write_shards
-from pipeline.threads import map_ahead
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.threads import map_ahead
+from styledial.pipeline.data.readers.drawing import draw
+from styledial.pipeline.data.readers.heads import Head
+from styledial.pipeline.data.scan import examine, scan, survey
+from styledial.pipeline.data.settings import DatasetSettings
+from styledial.pipeline.data.shards import writer
+from styledial.pipeline.data.shards.manifest import Manifest, data_digest
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.data.shards.reuse import reuse_shards
+from styledial.pipeline.data.shards.writer import write_shards
 from tests.tiny import write_folders
 
 SETTINGS = DatasetSettings(size=20)

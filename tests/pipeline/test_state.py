@@ -10,19 +10,19 @@ import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pipeline.errors import UserError
-from pipeline.storage.exclusive import Hold
-from pipeline.storage.parcel import Parcel
-from pipeline.storage.place import Place, StorageError
-from pipeline.training import checkpoints
-from pipeline.training.checkpoints import ABOUT, FILES, METHOD
-from pipeline.training.history import History, Validation
-from pipeline.training.job import Job, Stopped, work
-from pipeline.training.keeper import Keeper
-from pipeline.training.lineage import Lineage
-from pipeline.training.loop import ALONE, Trainer
-from pipeline.training.settings import LoggingSettings, LoopSettings
-from pipeline.training.state import State
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.storage.artifact import Artifact
+from styledial.pipeline.storage.lock import Lease
+from styledial.pipeline.storage.path import StorageError, StoragePath
+from styledial.pipeline.training import checkpoints
+from styledial.pipeline.training.checkpoints import ABOUT, FILES, METHOD
+from styledial.pipeline.training.history import History, Validation
+from styledial.pipeline.training.job import Job, Stopped, work
+from styledial.pipeline.training.loop import SINGLE_PROCESS, Trainer
+from styledial.pipeline.training.resume import ResumePolicy
+from styledial.pipeline.training.saver import CheckpointSaver
+from styledial.pipeline.training.settings import LoggingSettings, LoopSettings
+from styledial.pipeline.training.store import CheckpointStore
 from tests import tiny
 from tests.pipeline.known import CPU
 
@@ -30,7 +30,7 @@ from tests.pipeline.known import CPU
 def job_of(heads, model=tiny.DOSGAN, steps=6, **changes):
     build, train = partial(model.build, tiny.TASK), LoopSettings(steps=steps, batch_size=2)
     logging = LoggingSettings(losses_every=1, checkpoint_seconds=999)
-    job = Job(Parcel.of(heads.folder), build, lambda *_: lambda _: ({}, None), train, logging)
+    job = Job(Artifact.of(heads.folder), build, lambda *_: lambda _: ({}, None), train, logging)
     return replace(job, **changes)
 
 
@@ -38,7 +38,7 @@ def train(job, state, *pauses):
     """Returns the notices."""
     events = []
     for step in pauses or [None]:
-        work(replace(job, pause_at=step), CPU, ALONE, state, events.append)
+        work(replace(job, pause_at=step), CPU, SINGLE_PROCESS, state, events.append)
     return "\n".join(event.notice for event in events if event.notice)
 
 
@@ -49,7 +49,7 @@ def weights(state):
 @pytest.fixture(scope="module")
 def whole(heads, tmp_path_factory):
     """Checkpoints at steps 4 and 6."""
-    state = State(Place(str(tmp_path_factory.mktemp("whole"))))
+    state = CheckpointStore(StoragePath(str(tmp_path_factory.mktemp("whole"))))
     train(job_of(heads), state, 2, 4, 6)
     assert state.steps() == [6, 4]
     return state
@@ -57,7 +57,7 @@ def whole(heads, tmp_path_factory):
 
 @pytest.fixture
 def state(place, whole):
-    copy = State(place / "name" / "state")
+    copy = CheckpointStore(place / "name" / "state")
     copy.copy_from(whole)
     return copy
 
@@ -111,12 +111,12 @@ def test_a_pickle_in_a_checkpoint_is_not_run(heads, tmp_path):
 
 
 def test_a_wish_to_stop_saves_that_very_step(heads, place, whole):
-    state = State(place)
+    state = CheckpointStore(place)
     with pytest.raises(Stopped):
-        work(job_of(heads), CPU, ALONE, state, lambda event: event.step == 3)
+        work(job_of(heads), CPU, SINGLE_PROCESS, state, lambda event: event.step == 3)
     assert state.steps() == [3]
     events = []
-    work(job_of(heads), CPU, ALONE, state, events.append)
+    work(job_of(heads), CPU, SINGLE_PROCESS, state, events.append)
     assert weights(state) == weights(whole)
     assert list(events[0].curves) == [1, 2, 3]  # in case the driver missed any
 
@@ -124,11 +124,11 @@ def test_a_wish_to_stop_saves_that_very_step(heads, place, whole):
 def test_a_diverged_run_keeps_its_last_good_checkpoint(heads, place):
     def build():
         method = tiny.DOSGAN.build(tiny.TASK)
-        method.rate_factor = lambda step, steps: 1 if step < 4 else float("nan")
+        method.lr_factor = lambda step, steps: 1 if step < 4 else float("nan")
         return method
 
     logging = LoggingSettings(losses_every=50, checkpoint_seconds=0)
-    job, state = job_of(heads, steps=40, build=build, logging=logging), State(place)
+    job, state = job_of(heads, steps=40, build=build, logging=logging), CheckpointStore(place)
     with pytest.raises(UserError, match=r"d/real became nan at step 6\."):
         train(job, state, 3, 40)
     assert state.done() in (3, 4)
@@ -146,19 +146,19 @@ def test_a_short_outage_of_the_storage_is_borne_and_a_long_one_is_not(heads):
                 raise StorageError("It is away.")
 
     job, said = job_of(heads), []
-    keeper = Keeper(Failing(), Trainer(job.build, job.train, CPU), 0, said.append)
+    saver = CheckpointSaver(Failing(), Trainer(job.build, job.train, CPU), 0, said.append)
     with pytest.raises(StorageError):
         while True:
-            keeper.save_if_due()
+            saver.save_if_due()
     assert said == ["A checkpoint was not saved; the training goes on. It is away."] * 4
 
 
 def test_a_worker_with_other_code_or_other_shards_refuses(heads, place):
     with pytest.raises(UserError, match="other training code"):
-        train(job_of(heads, code="another"), State(place))
-    other = Parcel(heads.folder, {"manifest.json": "0" * 64})
+        train(job_of(heads, code="another"), CheckpointStore(place))
+    other = Artifact(heads.folder, {"manifest.json": "0" * 64})
     with pytest.raises(UserError, match=r"manifest\.json was removed, truncated or altered"):
-        train(job_of(heads, shards=other), State(place))
+        train(job_of(heads, shards=other), CheckpointStore(place))
 
 
 def test_too_little_gpu_memory_names_the_remedy(heads, place):
@@ -166,14 +166,14 @@ def test_too_little_gpu_memory_names_the_remedy(heads, place):
         raise torch.OutOfMemoryError
 
     with pytest.raises(UserError, match=r"Raise resources\.micro_batches"):
-        train(job_of(heads, build=build), State(place))
+        train(job_of(heads, build=build), CheckpointStore(place))
 
 
 def begin(place, heads, model=tiny.DOSGAN, steps=6, any_code=False, **digests):
     job = job_of(heads, model, steps)
     inputs = {"model": asdict(model), "train": asdict(job.train), "data": "a", "code": "a"}
-    lineage = Lineage(place, inputs | digests)
-    return lineage, job, "\n".join(lineage.begin(job.build, may_extend=True, any_code=any_code))
+    policy = ResumePolicy(place, inputs | digests)
+    return policy, job, "\n".join(policy.begin(job.build, may_extend=True, any_code=any_code))
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,7 @@ def test_more_steps_continue_the_run_while_the_rate_has_not_fallen(model, stop, 
     longer, job, said = begin(place / "a", heads, model, 9)
     assert said == "Continuing the earlier run of 6 steps."
     assert train(job, longer.state) == f"Resuming at step {stop}."
-    train(job, unbroken := State(place / "b"))
+    train(job, unbroken := CheckpointStore(place / "b"))
     assert weights(longer.state) == weights(unbroken)
 
 
@@ -217,9 +217,9 @@ def test_only_the_furthest_states_are_kept_and_a_short_run_spares_a_long_one(hea
     states = {6: begin(place, heads)[0].state}
     states[6].copy_from(whole)
     for step in (5, 1, 4, 2, 3):
-        lineage, job, _ = begin(place, heads, data=f"{step}")
-        train(job, lineage.state, step)
-        states[step] = lineage.state
+        policy, job, _ = begin(place, heads, data=f"{step}")
+        train(job, policy.store, step)
+        states[step] = policy.store
     for steps, kept in ((5, [6, 5, 4]), (6, [5, 4])):
         begin(place, heads, steps=steps, data="last")[0].finish()
         assert [step for step, state in states.items() if state.done()] == kept
@@ -229,7 +229,7 @@ def test_only_the_furthest_states_are_kept_and_a_short_run_spares_a_long_one(hea
 def test_a_worker_whose_driver_has_lost_its_lease_touches_no_checkpoint(heads, state):
     (lock := state.place.parent / "lock").write(b"a successor's")
     with pytest.raises(UserError, match="took over"):
-        train(job_of(heads, steps=8), replace(state, hold=Hold(lock, "ours")))
+        train(job_of(heads, steps=8), replace(state, lease=Lease(lock, "ours")))
     assert state.steps() == [6, 4]
 
 

@@ -9,38 +9,38 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline import interrupts
-from pipeline.errors import UserError
-from pipeline.files import file_digest
-from pipeline.redaction import redact
-from pipeline.storage.cache import Cache
-from pipeline.storage.exclusive import LOCK, exclusive
-from pipeline.storage.node import UNUSED_SECONDS, node_folder
-from pipeline.storage.parcel import Parcel, blob
-from pipeline.storage.place import Place
+from styledial.pipeline.core import interrupts
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.files import file_digest
+from styledial.pipeline.core.redaction import redact
+from styledial.pipeline.storage.artifact import Artifact, blob
+from styledial.pipeline.storage.cache import Cache
+from styledial.pipeline.storage.lock import LOCK, exclusive
+from styledial.pipeline.storage.node import UNUSED_SECONDS, node_folder
+from styledial.pipeline.storage.path import StoragePath
 
 
 @pytest.fixture
-def parcel(heads, place, tmp_path):
+def artifact(heads, place, tmp_path):
     """As on a node that does not see the driver's folder."""
-    packed = Parcel.of(shutil.copytree(heads.folder, tmp_path / "driver/heads"), place)
+    packed = Artifact.of(shutil.copytree(heads.folder, tmp_path / "driver/heads"), place)
     shutil.rmtree(packed.folder)
     return packed
 
 
-def test_a_node_gets_a_verified_copy_once_and_mends_it(parcel, heads):
-    copy = parcel.here()
+def test_a_node_gets_a_verified_copy_once_and_mends_it(artifact, heads):
+    copy = artifact.materialise()
     heads.manifest.verify(copy)
-    blob(parcel.storage, parcel.files["manifest.json"]).remove()  # it is not asked for again
+    blob(artifact.storage, artifact.files["manifest.json"]).remove()  # it is not asked for again
     os.truncate(copy / "train-00000.tar", 512)
-    heads.manifest.verify(parcel.here())
+    heads.manifest.verify(artifact.materialise())
 
 
-@pytest.mark.parametrize("harm", [Place.remove, lambda file: file.write(b"x" * file.size())])
-def test_a_file_that_was_harmed_in_the_storage_is_named_and_never_used(harm, parcel, tmp_path):
-    harm(blob(parcel.storage, parcel.files["train-00000.tar"]))
+@pytest.mark.parametrize("harm", [StoragePath.remove, lambda file: file.write(b"x" * file.size())])
+def test_a_file_that_was_harmed_in_the_storage_is_named_and_never_used(harm, artifact, tmp_path):
+    harm(blob(artifact.storage, artifact.files["train-00000.tar"]))
     with pytest.raises(UserError, match=r"heads/train-00000\.tar is missing, truncated or altered"):
-        parcel.unpack(tmp_path / "copy")
+        artifact.unpack(tmp_path / "copy")
     assert not list((tmp_path / "copy").iterdir())
 
 
@@ -48,7 +48,7 @@ def test_a_file_that_was_harmed_in_the_storage_is_named_and_never_used(harm, par
 def test_an_index_cannot_lead_out_of_its_folder(files, place, tmp_path):
     (index := place / "index.json").write(json.dumps({"format": 1, "files": files}).encode())
     with pytest.raises(UserError, match="is damaged"):
-        Parcel.listed_in(index, tmp_path, place)
+        Artifact.listed_in(index, tmp_path, place)
 
 
 def test_a_cache_entry_is_made_on_one_node_only(place, tmp_path, monkeypatch):
@@ -70,7 +70,7 @@ def test_a_nodes_cache_drops_only_its_own_unused_folders(tmp_path, monkeypatch):
 
 
 def test_a_file_that_is_rewritten_with_its_old_time_gets_a_new_digest(tmp_path, monkeypatch):
-    monkeypatch.setattr("pipeline.files.SETTLED_SECONDS", 0.05)
+    monkeypatch.setattr("styledial.pipeline.core.files.SETTLED_SECONDS", 0.05)
     digests = set()
     for text in "ab":
         (file := tmp_path / "file").write_text(text)
@@ -82,7 +82,7 @@ def test_a_file_that_is_rewritten_with_its_old_time_gets_a_new_digest(tmp_path, 
 
 @pytest.fixture
 def quick_beats(monkeypatch):
-    monkeypatch.setattr("pipeline.storage.exclusive.BEAT_SECONDS", 0.1)
+    monkeypatch.setattr("styledial.pipeline.storage.lock.BEAT_SECONDS", 0.1)
 
 
 def test_a_name_has_one_holder_at_a_time(place, quick_beats):
@@ -92,7 +92,7 @@ def test_a_name_has_one_holder_at_a_time(place, quick_beats):
 
 
 def test_a_dead_holders_lease_runs_out_and_one_that_lost_it_stops(tmp_path, quick_beats):
-    place = Place(f"memory://{tmp_path}")
+    place = StoragePath(f"memory://{tmp_path}")
     (place / LOCK).write(b"a dead one's")
     with interrupts.handled(), pytest.raises(UserError, match="took over"), exclusive(place):
         for _ in range(500):

@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
 
-from pipeline.tracking.store import follow_project
+from styledial.pipeline.tracking.store import follow_project
 
 
 def test_only_runs_whose_files_came_along_or_are_gone_are_pointed_here(tmp_path):

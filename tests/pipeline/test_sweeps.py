@@ -9,20 +9,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.catalog import METHODS
-from pipeline import config
-from pipeline.cluster.settings import Resources, Workers
-from pipeline.errors import UserError
-from pipeline.evaluation.catalog import Goal
-from pipeline.sweeps.design import Trial, sampled
-from pipeline.sweeps.records import Record
-from pipeline.sweeps.results import best_of
-from pipeline.sweeps.settings import SweepSettings
-from pipeline.sweeps.suggest import suggest
-from stages.paper_sweeps import sweeps_for
-from stages.presets import PRESETS
+from styledial.models.catalog import METHODS
+from styledial.pipeline.config.params import parse_config, read_yaml
+from styledial.pipeline.config.resources import Resources, Workers
+from styledial.pipeline.config.sweep_design import Trial, sampled
+from styledial.pipeline.config.sweeps import SweepSettings
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.evaluation.catalog import Goal
+from styledial.pipeline.runs.sweeps.records import Record
+from styledial.pipeline.runs.sweeps.results import best_of
+from styledial.pipeline.runs.sweeps.suggest import suggest
+from styledial.stages.cli.scaffold.presets import PRESETS
+from styledial.stages.cli.scaffold.sweeps import sweeps_for
 
-PARAMS = config.read_yaml((Path(__file__).parents[2] / "params.yaml").read_text(), "")
+PARAMS = read_yaml((Path(__file__).parents[2] / "params.yaml").read_text(), "")
 LSCGAN, DOSGAN = ["lscgan", "heads"], ["identities-dosgan", "people", "identities-alpha"]
 RANGE = {"low": 0.01, "high": 100, "log": True}
 
@@ -30,7 +30,7 @@ RANGE = {"low": 0.01, "high": 100, "log": True}
 def design_of(sweep, wiring=LSCGAN, **sections):
     plan = {"train": {}, "pretrain": {"identities-alpha": ["people"]}, "sweep": {"s": wiring}}
     params = PARAMS | {"plan": PARAMS["plan"] | plan, "sweeps": {"s": sweep}} | sections
-    return config.parse(params).design("s")
+    return parse_config(params).design("s")
 
 
 @pytest.mark.parametrize("method", ["lscgan", "dosgan"])
@@ -55,7 +55,7 @@ def test_init_writes_the_sweeps_that_the_checkout_has(method):
 def test_the_ablations_are_the_papers_experiments(name, wiring, same):
     design, experiments = (
         design_of(PARAMS["sweeps"][name], wiring),
-        config.parse(PARAMS).experiments,
+        parse_config(PARAMS).experiments,
     )
     trials = design.listed()
     assert [design.experiment(t).train.seed for t in trials] == [0] * 5 + [1] * 5 + [2] * 5
@@ -180,7 +180,7 @@ def search(kind, count):
 
 def test_optuna_closes_in_and_random_does_not():
     random, optuna = search("random", 30), search("optuna", 30)
-    late = [np.median([merit for _, merit in results[15:]]) for results in (random, optuna)]
+    late = [np.median([objective for _, objective in results[15:]]) for results in (random, optuna)]
     assert late[1] > late[0] / 2
     points = [point for point, _ in random]
     assert {type(point["model.r1_every"]) for point in points} == {int}

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from pipeline.datasets.scan import scan, survey
-from pipeline.datasets.settings import DatasetSettings
-from pipeline.errors import UserError
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.data.scan import scan, survey
+from styledial.pipeline.data.settings import DatasetSettings
 from tests.downloads import photo
 
 LABELS = {"a 1.jpg": -30.0, "Zoë, v2.final.JPG": 2.5, "007.png": 100.0, "b;c.png": 2.5}

@@ -1,25 +1,24 @@
 """The code that a result depends on is derived from imports, and nothing escapes it."""
 
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from pipeline.versions import PLUMBING, SCORING, TRAINING, code_of, is_within
-from tests.stages.projects import CHECKOUT
+from styledial.pipeline.core.versions import PLUMBING, SCORING, TRAINING, code_of, is_within
+from tests.stages.projects import CHECKOUT, copy_code
 
 STAGES = ("shard", "pretrain", "train", "evaluate", "sweep", "report")
 
 
 def test_every_module_is_some_stages_or_plumbing_or_only_for_commands():
     """A module that is imported in a way that the search cannot see would be none of them."""
-    commands = tuple(f"stages.{file.stem}" for file in (CHECKOUT / "stages").glob("*.py"))
-    reached = code_of((*commands, "pipeline.inference.served")).values()
+    entries = "styledial.stages", "styledial.pipeline.inference.pyfunc"
+    reached = {file.resolve() for file in code_of(entries).values()}
     for file in (*CHECKOUT.glob("models/**/*.py"), *CHECKOUT.glob("pipeline/**/*.py")):
-        name = ".".join(file.relative_to(CHECKOUT).with_suffix("").parts)
+        name = ".".join(["styledial", *file.relative_to(CHECKOUT).with_suffix("").parts])
         assert file in reached or is_within(name, PLUMBING), name
 
 
@@ -27,9 +26,7 @@ def test_plumbing_computes_nothing():
     for module in PLUMBING:
         place = CHECKOUT / module.replace(".", "/")
         for file in [*place.glob("*.py")] or [place.with_suffix(".py")]:
-            assert not re.search(r"import (numpy|models)|from (torch|numpy)", file.read_text()), (
-                file
-            )
+            assert not re.search(r"import numpy|from (torch|numpy)", file.read_text()), file
 
 
 @pytest.mark.parametrize(
@@ -37,15 +34,17 @@ def test_plumbing_computes_nothing():
     [
         ("pipeline/inference/model.py", {"scores", "train", "evaluate", "sweep"}),
         ("models/layers.py", {"weights", "scores", *STAGES[1:]}),
-        ("pipeline/report/page.html", {"report"}),
+        ("pipeline/runs/report/page.html", {"report"}),
         ("pipeline/tracking/backend.py", set()),
     ],
 )
 def test_an_edit_changes_the_digests_that_depend_on_it(file, stale, tmp_path):
-    for package in ("models", "pipeline", "stages"):
-        shutil.copytree(CHECKOUT / package, tmp_path / package)
-    entries = {"weights": TRAINING, "scores": SCORING} | {s: (f"stages.{s}",) for s in STAGES}
-    script = f"from pipeline.versions import *; print(*map(code_digest, {[*entries.values()]}))"
+    copy_code(tmp_path)
+    entries = {"weights": TRAINING, "scores": SCORING} | {
+        s: (f"styledial.stages.{s}",) for s in STAGES
+    }
+    script = "from styledial.pipeline.core.versions import *; "
+    script += f"print(*map(code_digest, {[*entries.values()]}))"
 
     def digests():
         return subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).split()

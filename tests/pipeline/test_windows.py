@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from skimage import data
 
-from pipeline.datasets.decoding import UnreadableError
-from pipeline.inference import faces, windows
-from pipeline.inference.outputs import plan_outputs
-from pipeline.inference.windows import Result, Window
+from styledial.pipeline.data.decoding import UnreadableError
+from styledial.pipeline.inference import faces, windows
+from styledial.pipeline.inference.outputs import plan_outputs
+from styledial.pipeline.inference.windows import Result, Window
 
 SIZES = st.tuples(st.integers(3, 90), st.integers(3, 90))
 SHAPES = st.sampled_from([(16, 16), (16, 20)])

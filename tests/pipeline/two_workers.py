@@ -6,17 +6,17 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
-from pipeline.errors import UserError
-from pipeline.shards.manifest import Manifest
-from pipeline.shards.reader import Split
-from pipeline.training import checkpoints
-from pipeline.training.loop import ALONE, Trainer
-from pipeline.training.settings import Execution, LoopSettings
-from pipeline.training.team import Team
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.data.shards.manifest import Manifest
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.training import checkpoints
+from styledial.pipeline.training.distributed import DistributedContext
+from styledial.pipeline.training.loop import SINGLE_PROCESS, Trainer
+from styledial.pipeline.training.settings import Execution, LoopSettings
 from tests import tiny
 
 
-def trainer_of(name, precision, team=ALONE, micro_batches=1):
+def trainer_of(name, precision, distributed=SINGLE_PROCESS, micro_batches=1):
     settings = LoopSettings(steps=10, batch_size=4, ema_warmup=True, precision=precision)
 
     def build():
@@ -25,7 +25,7 @@ def trainer_of(name, precision, team=ALONE, micro_batches=1):
             method.translator.centroids.normal_()
         return method
 
-    return Trainer(build, settings, torch.device("cpu"), team, Execution(micro_batches))
+    return Trainer(build, settings, torch.device("cpu"), distributed, Execution(micro_batches))
 
 
 def save(trainer, folder):
@@ -35,26 +35,26 @@ def save(trainer, folder):
 def main(rank, shards, out):
     torch.set_num_threads(1)
     dist.init_process_group("gloo", (out / "meet").as_uri(), world_size=2, rank=rank)
-    team = Team(rank, 2)
+    distributed = DistributedContext(rank, 2)
     for name in tiny.VARIANTS:
         split = Split(shards, Manifest.load(shards), "train")
-        trainer = trainer_of(name, "float64", team)
+        trainer = trainer_of(name, "float64", distributed)
         trainer.run(split)
         (folder := out / name / str(rank)).mkdir(parents=True)
         save(trainer, folder)
 
-        resumed = trainer_of(name, "float64", team)
+        resumed = trainer_of(name, "float64", distributed)
         if rank == 0:  # as if it had restored what one worker trained
-            resumed.team = ALONE
+            resumed.distributed = SINGLE_PROCESS
             resumed.run(split, until=3)
-            resumed.team = team
-        checkpoints.follow_first(resumed)
+            resumed.distributed = distributed
+        checkpoints.broadcast(resumed)
         resumed.run(split)
         (folder := out / name / f"resumed-{rank}").mkdir()
         save(resumed, folder)
 
     try:
-        team.together(lambda: Manifest.load(shards).verify(out if rank else shards))
+        distributed.run_on_all(lambda: Manifest.load(shards).verify(out if rank else shards))
     except UserError as error:
         (out / f"error-{rank}").write_text(str(error))
     dist.destroy_process_group()

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.weights import fetch
+from styledial.pipeline.core.weights import fetch
 from tests import sandbox
 from tests.stages import projects
 
@@ -27,7 +27,7 @@ def styledial(capsys):
     """Calls the command in this process, and returns all that it printed."""
 
     def call(*arguments, status=0):
-        from stages.cli import main
+        from styledial.stages.cli.main import main
 
         assert main([str(argument) for argument in arguments]) == status, capsys.readouterr()
         return "".join(capsys.readouterr())

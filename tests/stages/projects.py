@@ -10,15 +10,15 @@ import torch
 from ruamel.yaml import YAML
 from safetensors.torch import load_file, save_file
 
-from pipeline import config
-from pipeline.experiment import Ingredients
-from pipeline.inference.model import origin_of
-from pipeline.project import Project
-from pipeline.shards.manifest import Manifest
-from pipeline.shards.reader import Split
-from pipeline.training.checkpoints import digests_in
-from pipeline.training.loop import Trainer
-from stages.cli import main
+from styledial.pipeline.config.params import load_config
+from styledial.pipeline.core.tensors import digests_in
+from styledial.pipeline.data.shards.manifest import Manifest
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.inference.model import origin_of
+from styledial.pipeline.runs.experiment import ExperimentRun
+from styledial.pipeline.runs.project import Project
+from styledial.pipeline.training.loop import Trainer
+from styledial.stages.cli.main import main
 from tests import tiny
 
 CHECKOUT = Path(__file__).parents[2]
@@ -69,6 +69,13 @@ def emboldened(project, folder):
     return folder
 
 
+def copy_code(folder):
+    """As a clone has it."""
+    for name in ("styledial", "models", "pipeline", "stages"):
+        ignore = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(CHECKOUT / name, folder / name, symlinks=True, ignore=ignore)
+
+
 def no_weights(folder):
     """The environment of a machine that has neither the metrics' weights nor a network."""
     return {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(folder / "no-cache")}
@@ -90,15 +97,14 @@ def query(project, sql):
         return database.execute(sql).fetchall()
 
 
-def recipe_of(folder, name):
-    project = Project(folder, config.load(folder / "params.yaml"))
-    ingredients = Ingredients(project, *project.config.plan.train[name])
-    return ingredients.recipe(name, project.config.experiments[name], "")
+def run_of(folder, name):
+    project = Project(folder, load_config(folder / "params.yaml"))
+    return ExperimentRun.planned(project, name)
 
 
 def unbroken(project, name):
     """The experiment, trained by the bare loop in this process, on one thread."""
-    job, before = recipe_of(project, name).training.job, torch.get_num_threads()
+    job, before = run_of(project, name).job, torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         trainer = Trainer(job.build, job.train, torch.device("cpu"))

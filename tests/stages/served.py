@@ -16,7 +16,9 @@ def load(uri):
     import pandas
 
     model = mlflow.pyfunc.load_model(uri)
-    assert "/code/" in sys.modules["pipeline.inference.served"].__file__  # the copy in the model
+    assert (
+        "/code/" in sys.modules["styledial.pipeline.inference.pyfunc"].__file__
+    )  # the copy in the model
     rows = [{"photo": PHOTO, "to": "45"}, {"photo": PHOTO, "like": PHOTO}]
     by_label, by_reference = model.predict(pandas.DataFrame(rows), params={"seed": 2})["result"]
     assert by_label != by_reference

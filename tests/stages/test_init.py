@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from models.catalog import METHODS
-from pipeline import config
-from pipeline.shards.manifest import Manifest
-from pipeline.training.settings import TrainSettings
-from stages.presets import PRESETS
-from stages.sizes import size_for
+from styledial.models.catalog import METHODS
+from styledial.pipeline.config.params import load_config
+from styledial.pipeline.data.shards.manifest import Manifest
+from styledial.pipeline.training.settings import TrainSettings
+from styledial.stages.cli.scaffold.presets import PRESETS
+from styledial.stages.cli.scaffold.sizes import size_for
 from tests import sandbox
 from tests.stages.projects import CHECKOUT, init_arguments
 from tests.tiny import write_folders, write_photo
@@ -23,13 +23,13 @@ from tests.tiny import write_folders, write_photo
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_suits_every_method(preset, styledial, tmp_path):
     styledial("init", tmp_path / "p", "--preset", preset, *(f"--method={m}" for m in METHODS))
-    experiments = config.load(tmp_path / "p/params.yaml").experiments
+    experiments = load_config(tmp_path / "p/params.yaml").experiments
     assert [experiment.method for experiment in experiments.values()] == list(METHODS)
 
 
 def test_the_paper_preset_is_the_papers(styledial, tmp_path):
     styledial("init", tmp_path / "p", "--preset=paper")
-    settings = config.load(tmp_path / "p/params.yaml")
+    settings = load_config(tmp_path / "p/params.yaml")
     model, train = settings.experiments["lscgan"].model, settings.experiments["lscgan"].train
     assert (model.lambda_cdc, model.lambda_tam, model.lambda_ccc, model.margin) == (1, 1, 1, 1)
     assert (model.beta1, model.beta2, model.r1_every) == (0.5, 0.999, 1)
@@ -41,7 +41,7 @@ def test_the_paper_preset_is_the_papers(styledial, tmp_path):
 
 def test_the_paper_preset_is_dosgans_paper_too(styledial, tmp_path):
     styledial("init", tmp_path / "p", "--preset=paper", "--method=dosgan")
-    settings = config.load(tmp_path / "p/params.yaml")
+    settings = load_config(tmp_path / "p/params.yaml")
     dosgan, alpha = settings.experiments["dosgan"], settings.alphas["alpha"]
     assert (dosgan.model.lambda_f, dosgan.model.lambda_im, alpha.model.features) == (5, 10, 1024)
     assert (dosgan.train.steps, dosgan.train.batch_size, alpha.train.steps) == (200_000, 6, 160_000)
@@ -57,7 +57,7 @@ def test_set_reaches_the_experiments_that_have_the_setting(styledial, tmp_path):
     ]
     options = ["--method=lscgan", "--method=stargan2", "--preset=cpu", "--steps=7"]
     styledial("init", tmp_path / "p", *options, *(f"--set={change}" for change in changes))
-    settings = config.load(tmp_path / "p/params.yaml")
+    settings = load_config(tmp_path / "p/params.yaml")
     a, b = settings.experiments.values()
     assert (a.model.lambda_cdc, a.model.rate, b.model.rate) == (2, 3e-4, 3e-4)
     assert (a.train.seed, b.train.seed, b.train.steps) == (0, 5, 7)
@@ -92,7 +92,7 @@ def test_a_mistake_is_named_and_nothing_is_made(options, message, styledial, tmp
 def test_dosgan_p_pretrains_nothing(styledial, tmp_path):
     changes = ["--set=model.pretrained=false", "--set=alpha.model.features=9"]
     styledial("init", tmp_path / "p", "--preset=cpu", "--method=dosgan", *changes)
-    settings = config.load(tmp_path / "p/params.yaml")
+    settings = load_config(tmp_path / "p/params.yaml")
     assert (settings.plan.pretrain, settings.experiments["dosgan"].model.alpha.features) == ({}, 9)
 
 
@@ -155,7 +155,7 @@ def test_the_recipe_is_ours_but_for_views(options, ours, styledial, tmp_path, mo
                 f"{folder}/{number}.png"
             )
     styledial("init", "p", "--preset=cpu", *options, "--set=model.lambda_cyc=7")
-    settings = config.load(tmp_path / "p/params.yaml")
+    settings = load_config(tmp_path / "p/params.yaml")
     baseline = settings.sweeps["lscgan-ablations"].variants["StarGAN v2"]["model"]
     assert baseline.keys() <= {"mapping_rate", "beta1", "beta2"}
     model = settings.experiments["lscgan"].model
@@ -178,7 +178,7 @@ def test_only_the_paper_preset_enlarges_pictures(side, options, size, styledial,
     for number in range(4):
         write_photo(tmp_path / f"photos/{number % 2}/{number}.png", number, (side + 2, side))
     said = styledial("init", tmp_path / "p", "--data", tmp_path / "photos", *options)
-    dataset = config.load(tmp_path / "p/params.yaml").datasets["photos"]
+    dataset = load_config(tmp_path / "p/params.yaml").datasets["photos"]
     assert dataset.size == size
     assert f"{size}×{size}" in said
     assert sum(dataset.held_out.values()) < 0.2

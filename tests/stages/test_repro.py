@@ -13,8 +13,9 @@ import pytest
 from PIL import Image
 from ruamel.yaml import YAML
 
+from styledial.stages.cli.init import TEMPLATE
 from tests import sandbox
-from tests.stages.projects import CHECKOUT, edit, query
+from tests.stages.projects import CHECKOUT, copy_code, edit, query
 from tests.tiny import write_photo
 
 
@@ -205,8 +206,7 @@ def test_dvc_exp_run_sets_a_lambda(project, tmp_path):
 
 
 def test_dvc_reads_the_checkouts_own_plan(tmp_path):
-    for name in ("models", "pipeline", "stages"):
-        shutil.copytree(CHECKOUT / name, tmp_path / name)
+    copy_code(tmp_path)
     (tmp_path / ".dvc").mkdir()
     for name in ("dvc.yaml", "params.yaml", ".dvcignore", ".dvc/config"):
         shutil.copyfile(CHECKOUT / name, tmp_path / name)
@@ -219,7 +219,7 @@ def test_dvc_reads_the_checkouts_own_plan(tmp_path):
 
 def test_projects_get_the_checkouts_stages():
     for ours, theirs in (("dvc.yaml", "dvc-stages.yaml"), (".dvc/config", "dvc-config")):
-        assert (CHECKOUT / ours).read_text() == (CHECKOUT / "stages/template" / theirs).read_text()
+        assert (CHECKOUT / ours).read_text() == (TEMPLATE / theirs).read_text()
 
 
 def test_a_typo_removes_no_model_and_a_later_failure_says_how_to_get_it_back(project, tmp_path):

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 from PIL import ImageFilter
 
-from pipeline.datasets.drawing import draw
-from pipeline.datasets.heads import Head
+from styledial.pipeline.data.readers.drawing import draw
+from styledial.pipeline.data.readers.heads import Head
 from tests import sandbox
 from tests.stages.projects import init, no_weights
 

@@ -8,8 +8,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from pipeline import config
-from pipeline.sweeps.records import Outcome
+from styledial.pipeline.config.params import parse_config, read_yaml
+from styledial.pipeline.runs.sweeps.records import Outcome
 from tests import sandbox
 from tests.stages.projects import edit, init, query
 from tests.stages.test_ui import browse
@@ -107,7 +107,7 @@ def test_the_best_settings_can_be_pasted(swept):
     text = (
         (swept / "params.yaml").read_text().replace("\nexperiments:\n", f"\nexperiments:\n{best}")
     )
-    experiment = config.parse(config.read_yaml(text, "")).experiments[f"{ABLATION}-best"]
+    experiment = parse_config(read_yaml(text, "")).experiments[f"{ABLATION}-best"]
     winner = Outcome.load(swept / "runs" / ABLATION).best
     assert experiment.method == {"plain": "lscgan", ODD: "stargan2"}[winner]
 
@@ -164,7 +164,7 @@ def test_asha_stops_poor_trials_and_a_longer_search_keeps_its_earlier_ones(tmp_p
     )
     finished = [record for record in first.records if record.status == "finished"]
     best = max(finished, key=lambda record: record.kept["source_ssim_by_label"])
-    pasted = config.read_yaml((project / f"runs/{SEARCH}/best.yaml").read_text(), "")
+    pasted = read_yaml((project / f"runs/{SEARCH}/best.yaml").read_text(), "")
     assert pasted[f"{SEARCH}-best"]["model"]["rate"] == best.trial.point["model.rate"]
     assert not query(project, "select key from metrics where key like 'test/%'")
 

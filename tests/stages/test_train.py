@@ -10,15 +10,15 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from pipeline.inference.model import origin_of
-from pipeline.storage.place import Place
-from pipeline.training.history import Validation
-from pipeline.training.job import work
-from pipeline.training.loop import ALONE
-from pipeline.training.state import State
+from styledial.pipeline.inference.model import origin_of
+from styledial.pipeline.storage.path import StoragePath
+from styledial.pipeline.training.history import Validation
+from styledial.pipeline.training.job import work
+from styledial.pipeline.training.loop import SINGLE_PROCESS
+from styledial.pipeline.training.store import CheckpointStore
 from tests import sandbox
 from tests.pipeline.known import CPU
-from tests.stages.projects import assert_equals_one_worker, edit, init, query, recipe_of
+from tests.stages.projects import assert_equals_one_worker, edit, init, query, run_of
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_two_workers_equal_one(method, changes, tmp_path, request):
     torch.set_num_threads(1)
     (stored,) = project.glob(".styledial/checkpoints/*/*/checkpoint_*/average.safetensors")
     trainer.average.load_state_dict(load_file(stored))
-    scores = recipe_of(project, method).training.job.validation.scorer(CPU, ALONE)(trainer.average)
+    scores = run_of(project, method).job.validation.scorer(CPU, SINGLE_PROCESS)(trainer.average)
     assert "accuracy_dinov2_by_reference" in scores
     assert {key: logged[f"val/{key}"] for key in scores} == scores
 
@@ -56,17 +56,17 @@ def test_two_workers_equal_one(method, changes, tmp_path, request):
 def test_the_best_weights_outlast_a_pause_and_can_become_the_model(project, tmp_path):
     copy = shutil.copytree(project, tmp_path / "copy")
     edit(copy, "experiments.lscgan.validate.keep", "best")
-    recipe, scores = recipe_of(copy, "lscgan"), iter([1, 3, 2, 0])
+    run, scores = run_of(copy, "lscgan"), iter([1, 3, 2, 0])
     scripted = Validation(
         (2, 4, 8, 10), lambda *_: lambda _: {"it": next(scores)}, itemgetter("it")
     )
-    job, averages = replace(recipe.training.job, validation=scripted), {}
-    state = State(Place(str(tmp_path / "state")))
+    job, averages = replace(run.job, validation=scripted), {}
+    state = CheckpointStore(StoragePath(str(tmp_path / "state")))
     for step in (4, 10):
-        work(replace(job, pause_at=step), CPU, ALONE, state, lambda event: False)
+        work(replace(job, pause_at=step), CPU, SINGLE_PROCESS, state, lambda event: False)
         checkpoint = state.at(step).local
         averages[step] = (checkpoint / "average.safetensors").read_bytes()
-    recipe.export(checkpoint, tmp_path / "model")
+    run.export(checkpoint, tmp_path / "model")
     assert (tmp_path / "model/translator.safetensors").read_bytes() == averages[4] != averages[10]
 
     outcome = sandbox.run("styledial train", copy)

@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from pipeline import config
-from pipeline.errors import UserError
-from pipeline.inference.model import Model
+from styledial.pipeline.config.params import load_config
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.inference.model import Model
 from tests import sandbox
 from tests.pipeline.known import CPU
 from tests.stages import projects
@@ -126,21 +126,21 @@ def test_a_training_starts_from_a_model_with_other_domains(styledial, project, t
     projects.init(
         new, "--start-from", model, "--sweep=lscgan-ablations", **{"dataset.label": "angle"}
     )
-    styledial_in = f"{sys.executable} -P -m stages"
+    styledial_in = f"{sys.executable} -P -m styledial"
     sandbox.run(f"{styledial_in} shard", new)
     before = Model.load(model, CPU).translator.state_dict()
-    now = projects.recipe_of(new, "lscgan").training.job.build().translator.state_dict()
+    now = projects.run_of(new, "lscgan").job.build().translator.state_dict()
     fresh = {name for name in now if not now[name].equal(before[name])}
     assert fresh == {name for name in now if ".branches." in name} != set()
 
-    uses = config.load(new / "params.yaml").uses()
+    uses = load_config(new / "params.yaml").uses()
     assert {use.stage for use in uses if use.experiment.train.start_from} == {"train"}
 
     projects.edit(new, "experiments.lscgan.model.max_width", 5)
     assert "networks differ" in sandbox.run(f"{styledial_in} train", new, status=1).output
     projects.edit(new, "experiments.lscgan.train.start_from", "runs/lscgan/model")
     with pytest.raises(UserError, match="which the stages replace"):
-        projects.recipe_of(new, "lscgan")
+        _ = projects.run_of(new, "lscgan").job
     other = "--start-from", model, "--method=dosgan"
     assert "is a lscgan" in styledial("init", tmp_path / "other", *other, status=1)
 

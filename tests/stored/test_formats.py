@@ -14,20 +14,20 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipeline import config
-from pipeline.evaluation.scores import Evaluation
-from pipeline.project import Project
-from pipeline.shards.manifest import Manifest, data_digest
-from pipeline.shards.reader import Split
-from pipeline.storage.place import Place
-from pipeline.training.history import History
-from pipeline.training.job import work
-from pipeline.training.lineage import Lineage
-from pipeline.training.loop import ALONE
-from pipeline.versions import RELEASED
-from stages.cli import main
+from styledial.pipeline.config.params import load_config
+from styledial.pipeline.core.versions import RELEASED
+from styledial.pipeline.data.shards.manifest import Manifest, data_digest
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.evaluation.scores import Evaluation
+from styledial.pipeline.runs.project import Project
+from styledial.pipeline.storage.path import StoragePath
+from styledial.pipeline.training.history import History
+from styledial.pipeline.training.job import work
+from styledial.pipeline.training.loop import SINGLE_PROCESS
+from styledial.pipeline.training.resume import ResumePolicy
+from styledial.stages.cli.main import main
 from tests.pipeline.known import CPU
-from tests.stages.projects import recipe_of
+from tests.stages.projects import run_of
 from tests.tiny import write_photo
 
 EXAMPLES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
@@ -42,14 +42,14 @@ def stored(request, tmp_path):
 
 
 def test_the_newest_formats_have_an_example():
-    modules = ["shards.manifest", "inference.model", "evaluation.scores"]
-    modules += [f"training.{name}" for name in ("checkpoints", "lineage", "pretrained")]
-    newest = max(import_module(f"pipeline.{module}").FORMAT for module in modules)
+    modules = ["data.shards.manifest", "inference.model", "evaluation.scores"]
+    modules += [f"training.{name}" for name in ("checkpoints", "resume", "alpha")]
+    newest = max(import_module(f"styledial.pipeline.{module}").FORMAT for module in modules)
     assert [path.name for path in EXAMPLES] == [f"format-{n + 1}.tar.xz" for n in range(newest)]
 
 
 def test_shards_give_every_picture(stored):
-    folder = Project(stored, config.load(stored / "params.yaml")).shards("heads").folder
+    folder = Project(stored, load_config(stored / "params.yaml")).shards("heads").folder
     split = Split(folder, Manifest.load(folder), "train")
     with tarfile.open(folder / "train-00000.tar") as tar:
         files = [tar.extractfile(member).read() for member in tar if member.name.endswith("png")]
@@ -76,15 +76,15 @@ def test_a_model_gives_the_pictures_that_it_gave(stored, method, way, tmp_path):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_checkpoint_trains_on_to_the_losses_that_it_led_to(stored, method):
     """DosGAN's also opens its α."""
-    training = recipe_of(stored, method).training
+    training = run_of(stored, method)
     job = replace(training.job, validation=None)
-    lineage = Lineage(Place(f"{stored}/.styledial/checkpoints/{method}"), training.inputs)
-    lineage.begin(job.build, may_extend=True, any_code=True)
-    last, before = lineage.state.steps()
-    expected = History.load(lineage.state.at(last).local).curves[last]
-    lineage.state.at(last).remove()
+    policy = ResumePolicy(StoragePath(f"{stored}/.styledial/checkpoints/{method}"), training.inputs)
+    policy.begin(job.build, may_extend=True, any_code=True)
+    last, before = policy.store.steps()
+    expected = History.load(policy.store.at(last).local).curves[last]
+    policy.store.at(last).remove()
     events = []
-    work(job, CPU, ALONE, lineage.state, events.append)
+    work(job, CPU, SINGLE_PROCESS, policy.store, events.append)
     assert events[0].step == before < last - 1  # so that the optimizers' moments count too
     losses = {k: v for k, v in events[-1].curves[last].items() if not k.startswith("speed")}
     assert losses == pytest.approx({key: expected[key] for key in losses}, rel=1e-6, abs=1e-9)
@@ -104,10 +104,10 @@ def test_a_run_of_the_release_resumes_unasked(stored):
         about = json.loads(file.read_text())
         about["inputs"]["code"] = RELEASED[0]
         file.write_text(json.dumps(about))
-    training = recipe_of(stored, "lscgan").training
-    lineage = Lineage(Place(f"{stored}/.styledial/checkpoints/lscgan"), training.inputs)
-    lineage.begin(training.job.build, may_extend=True, any_code=False)
-    assert lineage.state.done() == 8
+    training = run_of(stored, "lscgan")
+    policy = ResumePolicy(StoragePath(f"{stored}/.styledial/checkpoints/lscgan"), training.inputs)
+    policy.begin(training.job.build, may_extend=True, any_code=False)
+    assert policy.store.done() == 8
 
 
 @pytest.mark.parametrize("by_dvc", [False, True])

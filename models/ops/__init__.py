@@ -1,0 +1,1 @@
+"""Faster convolutions and normalisations, which equal torch's but for rounding."""

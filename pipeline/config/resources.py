@@ -1,0 +1,93 @@
+"""The section `resources`, and the workers that it means on a given cluster."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from styledial.models.settings import bounded
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.training.settings import Execution
+
+MOST_CPUS_FOR_A_GPU = 8
+
+Nodes = list[tuple[int, int]]  # each one's (CPUs, GPUs)
+BUCKET = re.compile(r"s3://[\w.-]+(/[\w.=+-]+)*/?")
+
+
+def _room(nodes: Nodes, cpus_each: int, use_gpu: bool) -> int:
+    return sum(min(c // cpus_each, g) if use_gpu else c // cpus_each for c, g in nodes)
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int
+    cpus_each: int
+    use_gpu: bool
+
+    def __str__(self) -> str:
+        each = f"{'1 GPU and ' * self.use_gpu}{self.cpus_each} CPU{'s' * (self.cpus_each > 1)}"
+        return (
+            f"{self.count} workers with {each} each" if self.count > 1 else f"1 worker with {each}"
+        )
+
+    def fit_on(self, nodes: Nodes) -> bool:
+        return self.count <= _room(nodes, self.cpus_each, self.use_gpu)
+
+
+@dataclass(frozen=True)
+class Resources(Execution):
+    """Nothing here changes a model by more than rounding."""
+
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    workers: int | None = bounded(None, ge=1)  # None is one on CPUs, or one for each GPU
+    cpus_per_worker: int | None = bounded(None, ge=1)  # None shares out all that there are
+    trial_workers: int = bounded(1, ge=1)  # of each trial of a sweep
+    trials_at_once: int | None = bounded(None, ge=1)  # None is as many as there is room for
+    storage: str | None = None  # for nodes with no common disk; None is the project's folder
+    retries: int = bounded(3, ge=0)  # restarts after a worker's death, with no checkpoint between
+    patience_seconds: float = bounded(900.0, ge=0)  # for a lost node to be replaced
+
+    def __post_init__(self) -> None:
+        if self.storage is None or BUCKET.fullmatch(self.storage):
+            return
+        if self.storage.startswith("s3://"):  # not shown, since it may hold credentials
+            raise ValueError(
+                "storage must be s3://bucket/folder, in letters, digits and . _ - + =. Give "
+                "credentials and the server as AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and "
+                "AWS_ENDPOINT_URL"
+            )
+        if not self.storage.startswith("/") or not self.storage.strip("/"):
+            raise ValueError("storage must be s3://bucket/folder, or a folder's absolute path")
+
+    def workers_on(self, nodes: Nodes, batch_size: int = 0, setting: str = "workers") -> Workers:
+        """Refuses what the nodes cannot give, for which Ray would wait forever."""
+        gpus, use_gpu = sum(gpus for _, gpus in nodes), self._use_gpu(nodes)
+        count = self.workers or 1
+        if use_gpu and self.workers is None:
+            part = batch_size // self.micro_batches
+            count = max((n for n in range(1, gpus + 1) if part % n == 0), default=1)
+        if use_gpu and count > gpus:
+            raise UserError(
+                f"resources asks for {count} GPU workers, and Ray has {gpus} GPUs. "
+                f"Lower resources.{setting}, or set resources.device to cpu."
+            )
+        most = MOST_CPUS_FOR_A_GPU if use_gpu else max(cpus for cpus, _ in nodes)
+        for each in [self.cpus_per_worker] if self.cpus_per_worker else range(most, 0, -1):
+            if (workers := Workers(count, each, use_gpu)).fit_on(nodes):
+                return workers
+        raise UserError(
+            f"resources asks for {count} workers with {self.cpus_per_worker or 1} CPUs each, and "
+            f"Ray has {sum(cpus for cpus, _ in nodes)} CPUs. "
+            f"Lower resources.{setting} or resources.cpus_per_worker."
+        )
+
+    def trials_on(self, nodes: Nodes, trials: int, memory_for: int) -> tuple[int, Workers]:
+        """How many run at once, and each one's workers. There is memory for so many workers."""
+        each = self.trial_workers
+        room = _room(nodes, self.cpus_per_worker or 1, self._use_gpu(nodes)) // each
+        at_once = max(min(room, trials, self.trials_at_once or memory_for // each), 1)
+        together = replace(self, workers=at_once * each).workers_on(nodes, setting="trial_workers")
+        return at_once, replace(together, count=each)
+
+    def _use_gpu(self, nodes: Nodes) -> bool:
+        return self.device == "gpu" or (self.device == "auto" and any(gpus for _, gpus in nodes))

@@ -1,0 +1,96 @@
+"""What a scanned dataset holds, and what is wrong with it."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from PIL import Image, ImageDraw
+
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.fonts import font_for
+from styledial.pipeline.data.scan import Scan
+
+TILE, GAP, CAPTION = 96, 2, 150
+MOST_ROWS, COLUMNS = 40, 10
+STRAY_SHARE = 0.05  # of the median domain's pictures
+MOSTLY_KEPT = 0.6  # of a picture, once it is cut to the dataset's proportions
+
+
+@dataclass(frozen=True)
+class Inspection:
+    scan: Scan
+
+    @property
+    def refusal(self) -> str:
+        """Why sharding would fail, if it would."""
+        try:
+            self.scan.require_usable()
+        except UserError as error:
+            return str(error)
+        return ""
+
+    @property
+    def findings(self) -> list[str]:
+        """What was decided from the pictures."""
+        scan = self.scan
+        facts = [f"Pictures are {'' if scan.flip else 'not '}mirrored."]
+        facts += ["They are grey."] * scan.grey
+        facts += [f"Its 16-bit files hold {scan.bits}-bit values."] * bool(scan.bits)
+        return [" ".join(facts), scan.split_rule]
+
+    @property
+    def counts(self) -> dict[str, Counter[str | None]]:
+        """By domain, in order, and by split."""
+        found = {name: Counter[str | None]() for name in self.scan.names + self.scan.unseen}
+        for record in self.scan.records:
+            found[str(record.domain)][record.split] += 1
+        return found
+
+    @property
+    def warnings(self) -> list[str]:
+        counts = self.counts
+        totals = sorted(count.total() for count in counts.values())
+        few = STRAY_SHARE * totals[len(totals) // 2]
+        lists = {
+            "Far smaller than the others, and perhaps no domains (see `exclude`)": [
+                name for name, count in counts.items() if count.total() < few
+            ],
+            "Without test pictures, so never scored": [
+                name for name, count in counts.items() if not count["test"]
+            ],
+        }
+        lines = [
+            f"{start}: {', '.join(names[:20])}{', …' * (len(names) > 20)}."
+            for start, names in lists.items()
+            if names
+        ]
+        width, height = self.scan.settings.shape
+        usual = self.scan.usual_size() or (width, height)
+        ratio = usual[0] / usual[1] * height / width
+        if (kept := min(ratio, 1 / ratio)) < MOSTLY_KEPT:
+            lines.append(
+                f"{width}×{height} keeps only {kept:.0%} of a picture of {usual[0]}×{usual[1]}. "
+                "Give the dataset's size as [width, height], in those proportions."
+            )
+        return lines
+
+    def sheet(self) -> Image.Image:
+        """A row for each domain, cut as training will see it."""
+        members = defaultdict(list)
+        for record in self.scan.records:
+            members[record.domain].append(record)
+        names = list(self.counts)
+        names = names[:: -(-len(names) // MOST_ROWS)]
+        width, height = self.scan.settings.shape
+        zoom = min(TILE / height, 4 * TILE / width)
+        tile = round(zoom * width), max(round(zoom * height), 1)
+        columns = max(COLUMNS * TILE // max(tile[0], TILE), 1)
+        across, down = tile[0] + GAP, max(tile[1], TILE // 2) + GAP
+        sheet = Image.new("RGB", (CAPTION + columns * across, len(names) * down), "white")
+        pen = ImageDraw.Draw(sheet)
+        for row, name in enumerate(names):
+            records, font = members[name], font_for(name, 13)
+            pen.text((6, row * down + 4), f"{name[:20]}\n{len(records)}", "#202020", font)
+            for column, record in enumerate(records[:: len(records) // columns or 1][:columns]):
+                picture = self.scan.picture(record).resize(tile)
+                sheet.paste(picture, (CAPTION + column * across, row * down))
+        return sheet

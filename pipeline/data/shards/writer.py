@@ -1,0 +1,113 @@
+"""Writes a scanned dataset as WebDataset tars. The same pictures give the same bytes."""
+
+import io
+import json
+import tarfile
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from webdataset import TarWriter
+
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.files import file_digest, replacing, write_json
+from styledial.pipeline.core.progress import progress
+from styledial.pipeline.data.decoding import UnreadableError
+from styledial.pipeline.data.domains import Dial, medians
+from styledial.pipeline.data.layouts import PAIRED
+from styledial.pipeline.data.records import SPLITS, Record
+from styledial.pipeline.data.scan import Scan, Spread, on_threads
+from styledial.pipeline.data.shards.manifest import FORMAT, SETTINGS, Manifest, Sample
+
+SAMPLES_PER_SHARD = 2000
+
+
+def _encode(scan: Scan, record: Record) -> bytes | UserError:
+    """An error is returned, since Ray would wrap one that is raised."""
+    try:
+        picture = scan.picture(record)
+    except UnreadableError as error:
+        return UserError(f"{scan.root / record.source} {error}. Did it change meanwhile?")
+    png = io.BytesIO()
+    picture.save(png, "PNG", compress_level=1)  # higher levels gain little on photos
+    return png.getvalue()
+
+
+def write_shards(scan: Scan, folder: Path, spread: Spread = on_threads) -> Manifest:
+    """Replace `folder` by the dataset's shards and manifest, or leave it as it was."""
+    scan.require_usable()
+
+    def encoded() -> Iterator[tuple[str, Record, bytes]]:
+        records = sorted(scan.records, key=lambda record: SPLITS.index(str(record.split)))
+        results = spread(partial(_encode, replace(scan, records=[], skipped=[])), records)
+        counts = Counter[str | None]()
+        for png, record in zip(
+            progress("shard", len(records), "pictures", results), records, strict=True
+        ):
+            if isinstance(png, UserError):
+                raise png
+            yield f"{record.split}-{counts[record.split] // SAMPLES_PER_SHARD:05d}.tar", record, png
+            counts[record.split] += 1
+
+    with replacing(folder) as scratch:
+        samples, shards = list[Sample](), {}
+        for name, items in groupby(encoded(), key=lambda item: item[0]):
+            samples += _write_tar(scratch / name, items, len(samples), scan.names + scan.unseen)
+            shards[name] = file_digest(scratch / name)
+        manifest = manifest_of(scan, shards, samples)
+        manifest.save(scratch)
+        write_settings(scan, scratch)
+    return manifest
+
+
+def manifest_of(scan: Scan, shards: dict[str, str], samples: list[Sample]) -> Manifest:
+    training = [record for record in scan.records if record.split == "train"]
+    values = medians(scan.names, training) if scan.ordered else None
+    return Manifest(
+        *scan.settings.shape,
+        flip=scan.flip,
+        dial=Dial(tuple(scan.names), scan.ordered, values, scan.unit),
+        unseen=scan.unseen,
+        kept=scan.kept,
+        paired=scan.settings.layout == PAIRED,
+        shards=shards,
+        samples=samples,
+        grey=scan.grey,
+        bits=scan.bits,
+        copies_together=True,
+    )
+
+
+def write_settings(scan: Scan, folder: Path) -> None:
+    """Apart from the manifest, so that other settings that give the same shards retrain nothing."""
+    write_json(folder / SETTINGS, {"format": FORMAT, **asdict(scan.settings)})
+
+
+def _write_tar(
+    path: Path, items: Iterable[tuple[str, Record, bytes]], first_key: int, names: list[str]
+) -> list[Sample]:
+    numbers = {name: number for number, name in enumerate(names)}
+    samples = []
+    # An open file, because webdataset reads meaning into some characters of a path.
+    with path.open("wb") as file, TarWriter(file, encoder=False, mtime=0) as writer:
+        for number, (_, record, png) in enumerate(items, first_key):
+            key, domain = f"{number:08d}", numbers[str(record.domain)]
+            about: dict[str, Any] = {
+                "domain": domain,
+                "label": record.label,
+                "kept": record.kept,
+                "subject": record.subject,
+            }
+            writer.write({"__key__": key, "png": png, "json": json.dumps(about).encode()})
+            about |= {"split": record.split, "source": record.digest, "crc32": zlib.crc32(png)}
+            # The picture is a sample's last file, and is padded to whole blocks.
+            offset = writer.tarstream.offset - len(png) - -len(png) % tarfile.BLOCKSIZE
+            samples.append(
+                Sample(key=key, **about, shard=path.name, offset=offset, length=len(png))
+            )
+    return samples

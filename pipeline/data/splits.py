@@ -1,0 +1,119 @@
+"""Splits that do not leak, and that stay put when pictures are added."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from styledial.pipeline.data.records import Record, Skipped
+from styledial.pipeline.data.settings import DatasetSettings
+
+
+def drop_copies(records: list[Record]) -> tuple[list[Record], list[Skipped]]:
+    """Keep one of each set with the very same pixels, or none if their domains differ."""
+    copies = defaultdict(list)
+    for record in records:
+        copies[record.digest, record.half].append(record)
+    kept, skipped = [], []
+    for same in copies.values():
+        if len({record.domain for record in same}) > 1:
+            for record in same:
+                other = next(r for r in same if r.domain != record.domain)
+                skipped.append(
+                    Skipped(record.source, f"identical to {other.source}, of another domain")
+                )
+            continue
+        # Where the dataset's own splits share a file, the held-out copy is the one to keep.
+        first, *others = sorted(same, key=lambda record: record.split == "train")
+        kept.append(first)
+        skipped += [Skipped(r.source, f"a copy of {first.source}", fault=False) for r in others]
+    return kept, skipped
+
+
+def grouped(records: list[Record], lookalikes: list[list[str]]) -> list[Record]:
+    """Each with its group: its subject, or else itself, joined with those of its lookalikes.
+
+    `lookalikes` are sets of digests. The first of each is the original, and names the group.
+    """
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import
+
+    own = {record.digest: record.subject or record.digest for record in records}
+    groups, subjects = DisjointSet(own.values()), {record.subject for record in records}
+    for original, *others in lookalikes:
+        for other in others:
+            groups.merge(own[original], own[other])
+    originals, names = {digests[0] for digests in lookalikes}, dict[str, str]()
+    for members in groups.subsets():
+        name = min(members, key=lambda key: (key not in subjects, key not in originals, key))
+        names |= dict.fromkeys(members, name)
+    return [replace(record, group=names[own[record.digest]]) for record in records]
+
+
+def split(records: list[Record], settings: DatasetSettings, *, top_up: bool = True) -> list[Record]:
+    """Place each record by a hash of its group.
+
+    The dataset's own `val` and `test` stay as they are; the other splits come out of its `train`.
+    The halves of a pair have one file's pixels, so they stay together.
+    """
+    given = {record.split for record in records}
+    sizes = {name: size for name, size in settings.held_out.items() if name not in given}
+    groups = defaultdict(list)
+    for record in records:
+        groups[record.group].append(record)
+    points = {
+        key: int.from_bytes(hashlib.sha256(key.encode()).digest()[:8]) / 2**64 for key in groups
+    }
+    places = {key: own for key, group in groups.items() if (own := _own_split(group))}
+    free = sorted(groups.keys() - places.keys(), key=points.__getitem__)
+
+    for key in free:
+        point = points[key]
+        for name, share in sizes.items():
+            if share < 1:
+                if 0 <= point < share:
+                    places[key] = name
+                point -= share
+    domains = Counter(record.domain for record in records)
+    for name, count in sizes.items():
+        taken = Counter[str | None]()
+        for key in (key for key in free if key not in places) if count >= 1 else ():
+            pool = groups[key][0].domain if settings.per_domain else None
+            # A subject is never parted, so it may end a few above. A small domain keeps half.
+            if taken[pool] < (min(count, domains[pool] // 2) if settings.per_domain else count):
+                places[key] = name
+                taken[pool] += len({record.source for record in groups[key]})
+    for name in ("test", "judge"):
+        if top_up and sizes.get(name):
+            places |= dict.fromkeys(_for_missing_domains(name, groups, free, places), name)
+    return [replace(r, split=places.get(r.group, "train")) for r in records]
+
+
+def _for_missing_domains(
+    split: str, groups: dict[str, list[Record]], free: list[str], places: dict[str, str]
+) -> Iterator[str]:
+    """Among a few subjects, the hash may leave a split none of some domain. It then gets one."""
+    present = {r.domain for key, name in places.items() if name == split for r in groups[key]}
+    spare = defaultdict(list)
+    for key in (key for key in free if key not in places and groups[key][0].subject):
+        for domain in {record.domain for record in groups[key]}:
+            spare[domain].append(key)
+    for domain, keys in sorted(spare.items()):
+        if domain not in present and len(keys) > 2:
+            present |= {record.domain for record in groups[keys[0]]}
+            yield keys[0]
+
+
+def _own_split(group: list[Record]) -> str | None:
+    """If the dataset itself has a subject on both sides, all of it is held out."""
+    return next((name for name in ("test", "val") if any(r.split == name for r in group)), None)
+
+
+def hold_out(records: list[Record], unseen: list[str]) -> tuple[list[Record], list[Skipped]]:
+    """Drop the training and validation pictures of unseen domains. No other picture moves."""
+    kept, skipped = [], []
+    for record in records:
+        if record.domain in unseen and record.split in ("train", "val"):
+            skipped.append(Skipped(record.source, "its domain is among `unseen`", fault=False))
+        else:
+            kept.append(record)
+    return kept, skipped

@@ -1,1 +1,0 @@
-"""From a dataset as it lies on disk to labelled, split records."""

@@ -1,0 +1,98 @@
+"""Plain sentences on when an evaluation's figures should not be believed."""
+
+import math
+
+from styledial.pipeline.core.weights import DINOV2
+from styledial.pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE, CHANCE, REAL, UNCHANGED
+from styledial.pipeline.evaluation.scores import Evaluation, overall
+
+FEWEST_PHOTOS, FEWEST_PEOPLE = 10, 10  # the photos are those of each domain
+LEAST_GAIN = 0.1  # of an error or a distance; a smaller one is no better
+MOST_NAMED = 8
+ACCURACY = f"accuracy_{DINOV2}"
+
+
+def caveats(evaluation: Evaluation) -> list[str]:
+    return [*_on_judges(evaluation), *_on_model(evaluation), *_on_counts(evaluation)]
+
+
+def split_rule(evaluation: Evaluation) -> str:
+    """How the test photos were kept apart. Empty for stored scores that do not say."""
+    about = evaluation.about
+    if "split_by" not in about:
+        return ""
+    rule = f"The splits were made by {about['split_by']}"
+    rule += ", so one subject may be in training and in test" * (about["split_by"] == "picture")
+    copies = "kept together" if about["copies_together"] else "not looked for"
+    return f"{rule}. Resaved copies were {copies}."
+
+
+def _clearly_above(share: float, baseline: float, photos: int) -> bool:
+    """By two standard errors. A photo counts once, however many targets it went to."""
+    pooled = (share + baseline) / 2
+    return share - baseline > 2 * math.sqrt(pooled * (1 - pooled) / photos)
+
+
+def _on_judges(evaluation: Evaluation) -> list[str]:
+    scores, about, lines = overall(evaluation.scores), evaluation.about, []
+    if f"{ACCURACY}_{REAL}" in scores:
+        real, chance = (scores[f"{ACCURACY}_{way}"] for way in (REAL, CHANCE))
+        if not _clearly_above(real, chance, about["test_photos"]):
+            lines.append(
+                f"The judge is no better than a constant answer: it gets {real:.0%} of real photos "
+                f"right, and chance gets {chance:.0%}. The accuracies mean nothing."
+            )
+    for stem, judge in (("label_error", "label judge"), ("kept_error", "second label's judge")):
+        real, chance = (scores.get(f"{stem}_{DINOV2}_{way}", math.nan) for way in (REAL, CHANCE))
+        if real > (1 - LEAST_GAIN) * chance:
+            lines.append(
+                f"The {judge} is no better than a constant answer: it is off by {real:.3g} on real "
+                f"photos, and a constant by {chance:.3g}. Its errors mean nothing."
+            )
+    if about.get("judge_saw_training_photos"):
+        lines.append("The judges learnt from the model's training photos, which flatters it.")
+    return lines
+
+
+def _on_model(evaluation: Evaluation) -> list[str]:
+    scores, lines = overall(evaluation.scores), []
+    for way in (BY_LABEL, BY_REFERENCE):
+        start = f"{way.replace('_', ' ').capitalize()}, the model does no better than doing nothing"
+        if f"{ACCURACY}_{way}" in scores:
+            found, idle = (scores[f"{ACCURACY}_{w}"] for w in (way, UNCHANGED))
+            if not _clearly_above(found, idle, evaluation.about["translated_photos"]):
+                lines.append(
+                    f"{start}: {found:.0%} of its results are on target, and {idle:.0%} of the "
+                    "untouched sources."
+                )
+                continue
+        found, idle = (scores.get(f"kid_{DINOV2}_{w}", math.nan) for w in (way, UNCHANGED))
+        if found > idle - LEAST_GAIN * abs(idle):
+            lines.append(
+                f"{start} in realism: KID ×1000 on DINOv2 is {1000 * found:.0f} for its results, "
+                f"and {1000 * idle:.0f} for the untouched sources."
+            )
+    return lines
+
+
+def _on_counts(evaluation: Evaluation) -> list[str]:
+    about, lines = evaluation.about, []
+    few = [
+        f"{evaluation.domains[score.domain]} ({score.pictures})"
+        for score in evaluation.scores
+        if score.key == f"{ACCURACY}_{REAL}"
+        and score.domain is not None
+        and score.pictures < FEWEST_PHOTOS
+    ]
+    if few:
+        named = ", ".join(few[:MOST_NAMED]) + ", …" * (len(few) > MOST_NAMED)
+        lines.append(
+            f"These domains have too few test photos for their scores to be sure: {named}."
+        )
+    if (fewest := about.get("judge_fewest_photos", FEWEST_PHOTOS)) < FEWEST_PHOTOS:
+        lines.append(f"The judges learnt from too few photos: only {fewest} of one domain.")
+    if (people := about.get("test_people", FEWEST_PEOPLE)) < FEWEST_PEOPLE:
+        lines.append(
+            f"The test photos show too few people ({people}), so others may score otherwise."
+        )
+    return lines

@@ -1,0 +1,1 @@
+"""A project and its work: training runs, sweeps and the report."""

@@ -1,0 +1,100 @@
+"""A table as Markdown, CSV and LaTeX. In each, users' names stay text."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+from pylatexenc.latexencode import unicode_to_latex
+
+from styledial.pipeline.core.files import write_csv
+from styledial.pipeline.core.markdown import escape_markdown
+from styledial.pipeline.runs.report.tables import Cell, Column, Number, Table
+
+
+def shown(cell: Cell, column: Column) -> str:
+    if not isinstance(cell, Number):
+        return cell or ""
+    figures = [cell.mean] if cell.spread is None else [cell.mean, cell.spread]
+    return " ± ".join(f"{figure * column.scale:z.{column.digits}f}" for figure in figures)
+
+
+def is_best(cell: Cell) -> bool:
+    return isinstance(cell, Number) and cell.best
+
+
+def headings(table: Table) -> list[tuple[str, int]]:
+    """The upper row of a header: each title, and how many columns it spans."""
+    return [(title, len(list(group))) for title, group in groupby(c.title for c in table.columns)]
+
+
+def _rows(table: Table, escape: Callable[[str], str], bold: str) -> Iterator[list[str]]:
+    """`bold` has a %s for the text."""
+    for row in table.rows:
+        texts = map(escape, map(shown, row, table.columns))
+        yield [bold % text if is_best(c) else text for c, text in zip(row, texts, strict=True)]
+
+
+def as_markdown(table: Table) -> str:
+    def line(cells: list[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    columns = table.columns
+    lines = [
+        f"### {escape_markdown(table.title)}\n",
+        line([escape_markdown(f"{c.title}, {c.way}" if c.way else c.title) for c in columns]),
+        line(["---", *["--:"] * (len(columns) - 1)]),
+        *map(line, _rows(table, escape_markdown, "**%s**")),
+        *(f"\n{escape_markdown(note)}" for note in table.notes),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _latex(text: str) -> str:
+    escaped = unicode_to_latex(" ".join(text.split()), unknown_char_warning=False)
+    return re.sub(
+        r"[|\[\]*]|-(?=-)", lambda m: r"\textbar{}" if m[0] == "|" else f"{{{m[0]}}}", escaped
+    )
+
+
+def as_latex(table: Table) -> str:
+    def line(cells: list[str]) -> str:
+        return " & ".join(cells) + r" \\"
+
+    columns = table.columns
+    lines = [
+        r"% Needs \usepackage{booktabs,adjustbox}.",
+        r"\begin{table*}",
+        r"\centering",
+        rf"\caption{{{_latex(' '.join([f'{table.title}.', *table.notes]))}}}",
+        r"\adjustbox{max width=\linewidth}{%",
+        rf"\begin{{tabular}}{{l{'r' * (len(columns) - 1)}}}",
+        r"\toprule",
+        line(
+            [rf"\multicolumn{{{span}}}{{c}}{{{_latex(title)}}}" for title, span in headings(table)]
+        ),
+        *([line([c.way for c in columns])] if any(c.way for c in columns) else []),
+        r"\midrule",
+        *map(line, _rows(table, _latex, r"\textbf{%s}")),
+        r"\bottomrule",
+        r"\end{tabular}}",
+        r"\end{table*}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _csv_rows(table: Table) -> list[list[object]]:
+    """Unscaled and under the scores' own keys, each spread in a column of its own."""
+    columns: list[list[object]] = []
+    for column, cells in zip(table.columns, zip(*table.rows, strict=True), strict=True):
+        columns.append([column.key, *(c.mean if isinstance(c, Number) else c for c in cells)])
+        spreads = [cell.spread if isinstance(cell, Number) else None for cell in cells]
+        if any(spread is not None for spread in spreads):
+            columns.append([f"{column.key}_sd", *spreads])
+    return list(map(list, zip(*columns, strict=True)))
+
+
+def write_table(table: Table, folder: Path) -> None:
+    (folder / f"{table.name}.md").write_text(as_markdown(table), encoding="utf-8")
+    (folder / f"{table.name}.tex").write_text(as_latex(table), encoding="utf-8")
+    write_csv(folder / f"{table.name}.csv", _csv_rows(table))

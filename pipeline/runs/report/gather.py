@@ -1,0 +1,77 @@
+"""Reads the plan's results, and groups them into what the report compares."""
+
+import json
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.evaluation.scores import Evaluation, model_digest
+from styledial.pipeline.runs.project import Project
+from styledial.pipeline.runs.sweeps.records import BEST, TRIALS, Outcome
+
+
+@dataclass
+class Entry:
+    """One row of a table: runs that differ only in their seed."""
+
+    name: str
+    folders: list[Path] = field(default_factory=list)
+    evaluations: list[Evaluation] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def add(self, folder: Path) -> None:
+        evaluation = Evaluation.load(folder)
+        if (folder / "model").is_dir() and evaluation.model != model_digest(folder):
+            raise UserError(f"The scores in {folder} are an earlier model's. Run `dvc repro`.")
+        self.folders.append(folder)
+        self.evaluations.append(evaluation)
+
+
+@dataclass(frozen=True)
+class Group:
+    """The experiments on one dataset, or one sweep."""
+
+    name: str  # fit for a file's name
+    title: str
+    dataset: str
+    entries: list[Entry]
+    sweep: Outcome | None = None
+    best_settings: str = ""
+
+
+def gather(project: Project, names: list[str]) -> list[Group]:
+    plan, groups = project.config.plan, []
+    same: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for name in (name for name in plan.train if name in names):
+        settings = asdict(project.config.experiments[name])
+        settings["train"]["seed"] = None
+        same[project.dataset_of(name), json.dumps([settings, plan.train[name]])].append(name)
+    for dataset in dict.fromkeys(dataset for dataset, _ in same):
+        entries = [_seeds(project, found) for (on, _), found in same.items() if on == dataset]
+        groups.append(Group(f"{dataset}.comparison", f"Experiments on {dataset}", dataset, entries))
+    return groups + [_sweep(project, name) for name in plan.sweep if name in names]
+
+
+def _seeds(project: Project, names: list[str]) -> Entry:
+    entry, by_seed = Entry(", ".join(names)), dict[int, str]()
+    for name in names:  # a copy with the same seed is the same run, and would shrink the spread
+        by_seed.setdefault(project.config.experiments[name].train.seed, name)
+    for name in by_seed.values():
+        entry.add(project.run(name))
+    return entry
+
+
+def _sweep(project: Project, name: str) -> Group:
+    folder, dataset = project.run(name), project.config.plan.sweep[name][1]
+    outcome, entries = Outcome.load(folder), dict[str, Entry]()
+    for record in outcome.records:
+        if variant := record.trial.variant:
+            entry = entries.setdefault(variant, Entry(variant))
+            if record.error:
+                entry.failures.append(f"{record.trial.name} failed: {record.error}")
+            else:
+                entry.add(folder / TRIALS / record.trial.id)
+    kind = "Ablation" if entries else f"{outcome.kind.capitalize()} search"
+    best = (folder / BEST).read_text(encoding="utf-8")
+    return Group(name, f"{kind} {name} on {dataset}", dataset, [*entries.values()], outcome, best)

@@ -1,0 +1,101 @@
+"""Writes the report's folder. The page holds its pictures, so it can be read anywhere."""
+
+import base64
+import io
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+from PIL import Image
+
+from styledial.pipeline.core.files import replacing, writing
+from styledial.pipeline.core.threads import cores, map_ahead
+from styledial.pipeline.evaluation import outputs
+from styledial.pipeline.runs.project import Project
+from styledial.pipeline.runs.report import charts, formats
+from styledial.pipeline.runs.report.gather import Entry, Group, gather
+from styledial.pipeline.runs.report.published import published_table
+from styledial.pipeline.runs.report.tables import (
+    Table,
+    comparison_tables,
+    domain_table,
+    search_table,
+)
+
+PAGE, TABLES = "index.html", "tables"
+MOST_DOMAINS = 40  # in a table on the page; domains.csv has them all
+SHEETS = {
+    outputs.SHEET: "By label. Orange targets lie beyond the trained ends.",
+    outputs.REFERENCES: "By reference. The top row gives the styles.",
+    outputs.DIVERSITY: "One photo, with another noise in each row.",
+    outputs.CODES: "Style codes.",
+}
+
+
+@dataclass(frozen=True)
+class Details:
+    name: str
+    strip: str
+    sheets: list[tuple[str, str]]  # caption, picture
+    domains: Table | None
+
+
+@dataclass
+class Section:
+    group: Group
+    tables: list[Table]
+    charts: list[str] = field(default_factory=list)
+    details: list[Details] = field(default_factory=list)
+
+
+def write_report(project: Project, names: list[str]) -> Path:
+    sections = [_section(project, group) for group in gather(project, names)]
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
+    with replacing(project.reports / TABLES) as folder:
+        for table in (table for section in sections for table in section.tables):
+            formats.write_table(table, folder)
+    text = template.render(project=project.root.name, sections=sections, formats=formats)
+    with writing(project.reports / PAGE) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+    return project.reports / PAGE
+
+
+def _section(project: Project, group: Group) -> Section:
+    with tempfile.TemporaryDirectory() as scratch:
+        chart = Path(scratch, "chart.png")
+        if group.sweep and not group.entries:
+            section = Section(group, [search_table(group, group.sweep)])
+            for setting in group.sweep.records[0].trial.point:
+                charts.plot_setting(group.sweep, setting, chart)
+                section.charts.append(_embedded(chart))
+            return section
+        section = Section(group, comparison_tables(group))
+        if charts.plot_dials(group.entries, chart):
+            section.charts.append(_embedded(chart))
+    layout = project.config.datasets[group.dataset].layout
+    if published := published_table(group.name, group.dataset, layout):
+        section.tables.insert(1, published)
+    scored = [entry for entry in group.entries if entry.evaluations]
+    section.details = list(map_ahead(_details, scored, cores()))
+    return section
+
+
+def _details(entry: Entry) -> Details:
+    """Pictures are those of the first seed, and never of a chosen one."""
+    folder, first = entry.folders[0], entry.evaluations[0]
+    by_domain = len(first.domains) <= MOST_DOMAINS and any(s.domain for s in first.scores)
+    return Details(
+        entry.name,
+        _embedded(folder / outputs.STRIP),
+        [(caption, _embedded(folder / file)) for file, caption in SHEETS.items()],
+        domain_table(entry) if by_domain else None,
+    )
+
+
+def _embedded(path: Path) -> str:
+    data = io.BytesIO()
+    with Image.open(path) as picture:
+        picture.convert("RGB").save(data, "JPEG", quality=85, optimize=True)
+    return f"data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}"

@@ -1,0 +1,55 @@
+"""What came of each trial and of a whole sweep, as files. Resuming and the report read these."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from styledial.pipeline.config.sweep_design import Trial
+from styledial.pipeline.core.files import read_versioned, write_json
+
+FORMAT = 1
+TRIALS, RECORD, SWEEP, BEST = "trials", "trial.json", "sweep.json", "best.yaml"
+REMEDY = "Delete it, and run the sweep again."
+
+
+@dataclass(frozen=True)
+class Record:
+    trial: Trial
+    status: Literal["unfinished", "finished", "stopped", "failed"] = "unfinished"
+    training: str = ""  # fingerprints: of the training,
+    model: str = ""  # of the model in its folder, if there is one,
+    evaluation: str = ""  # and of the scores there
+    steps: int = 0  # that it has trained
+    validations: list[dict[str, float]] = field(default_factory=list)  # in order
+    kept: dict[str, float] = field(default_factory=dict)  # those of the weights that it keeps
+    error: str = ""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Record":
+        return cls(Trial(**stored.pop("trial")), **stored)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Record | None":
+        if not (folder / RECORD).is_file():
+            return None
+        return cls.from_json(read_versioned(folder / RECORD, FORMAT, REMEDY))
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / RECORD, {"format": FORMAT, **asdict(self)})
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: str  # ablation, grid, random or optuna
+    note: str
+    goal: list[str]  # the validation scores that decide, if there are any
+    best: str | None  # a variant's name, or a search's trial's
+    records: list[Record]
+
+    @classmethod
+    def load(cls, folder: Path) -> "Outcome":
+        stored = read_versioned(folder / SWEEP, FORMAT, f"Run `styledial sweep {folder.name}`.")
+        return cls(records=[Record.from_json(found) for found in stored.pop("records")], **stored)
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / SWEEP, {"format": FORMAT, **asdict(self)})

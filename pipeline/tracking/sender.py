@@ -1,0 +1,114 @@
+"""A thread that syncs changed runs to MLflow, so that no stage waits for the store."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import wait
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from styledial.pipeline.core.progress import say
+from styledial.pipeline.core.redaction import redact
+from styledial.pipeline.core.threads import in_background
+from styledial.pipeline.tracking import is_served, store_uri
+from styledial.pipeline.tracking.backend import open_client
+from styledial.pipeline.tracking.runs import Run, Tracker
+from styledial.pipeline.tracking.sync import RunSync
+
+IDLE_SECONDS, RETRY_SECONDS = 0.2, 2.0
+ATTEMPTS = 3  # for a run that a store refuses although it answers
+# At a command's end: the time without progress before the server is asked whether it is there,
+# the time that it has to answer, and the most that one run may take.
+STALL_SECONDS, ANSWER_SECONDS, LONGEST_SECONDS = 3.0, 10.0, 1800.0
+LONGEST_REASON = 300
+
+
+@contextmanager
+def sending(tracker: Tracker) -> Iterator[None]:
+    """Sends while the block runs, and after it for as long as the store answers."""
+    sender = _Sender(tracker)
+    thread = in_background(sender.run)
+    try:
+        yield
+    finally:
+        try:
+            sender.drain()
+        finally:
+            sender.stopping.set()
+        wait([thread], RETRY_SECONDS)  # a frozen call is left behind
+
+
+class _Sender:
+    def __init__(self, tracker: Tracker) -> None:
+        self.tracker, self.stopping, self.down = tracker, Event(), False
+        self.handled: dict[Path, int] = {}  # the version of each run that was sent, or given up
+        self.refusals = Counter[Path]()
+
+    @cached_property
+    def client(self) -> Any:
+        return open_client(self.tracker.root, self.tracker.folder / ".opening")
+
+    def backlog(self) -> list[tuple[Path, int]]:
+        """The least recently changed first."""
+        changed = sorted(self.tracker.changed.copy().items(), key=lambda item: item[1])
+        return [
+            (folder, version) for folder, version in changed if self.handled.get(folder) != version
+        ]
+
+    def run(self) -> None:
+        while not self.stopping.wait(IDLE_SECONDS):
+            for folder, version in self.backlog():
+                if self.stopping.is_set() or not self._send(folder):
+                    self.stopping.wait(RETRY_SECONDS)
+                    break
+                self.handled[folder] = version
+
+    def drain(self) -> None:
+        timeout = ANSWER_SECONDS if is_served(self.tracker.root) else None
+        for folder, version in self.backlog():
+            start = asked = time.monotonic()
+            while self.handled.get(folder) != version:
+                time.sleep(IDLE_SECONDS / 5)
+                if time.monotonic() - start > LONGEST_SECONDS:
+                    return
+                if time.monotonic() - asked > STALL_SECONDS:
+                    answer = in_background(self._store_answers)
+                    if not (wait([answer], timeout).done and answer.result()):
+                        return
+                    asked = time.monotonic()
+
+    def _store_answers(self) -> bool:
+        with suppress(Exception):
+            self.client.search_experiments(max_results=1)
+            return True
+        return False
+
+    def _send(self, folder: Path) -> bool:
+        """False if it should be tried again."""
+        try:
+            with FileLock(folder / ".sending", blocking=False):
+                RunSync(self.client, Run(self.tracker, folder)).sync()
+        except Timeout:  # another command is sending it
+            return False
+        except Exception as error:  # from MLflow, HTTP, SQL or an artifact store
+            reason = redact(str(error))[:LONGEST_REASON]
+            if not self._store_answers():
+                self._announce(True, f"does not answer. Its runs wait here. ({reason})")
+                return False
+            self.refusals[folder] += 1
+            if self.refusals[folder] == ATTEMPTS:
+                say(f"MLflow refused a part of a run, which the next stage sends again: {reason}")
+            return self.refusals[folder] >= ATTEMPTS
+        self.refusals.pop(folder, None)
+        self._announce(False, "answers again.")
+        return True
+
+    def _announce(self, down: bool, news: str) -> None:
+        if down != self.down:
+            say(f"MLflow at {store_uri(self.tracker.root)} {news}")
+        self.down = down

@@ -1,0 +1,1 @@
+"""What `styledial init` writes into a new project."""

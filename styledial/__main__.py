@@ -1,0 +1,1 @@
+../stages/__main__.py
