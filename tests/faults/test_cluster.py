@@ -24,9 +24,10 @@ from tests.faults.servers import (
     start_s3,
 )
 from tests.stages.projects import CHECKOUT, copy_code, edit, init, query, unbroken
+from tests.stages.test_python import with_own_loss
 from tests.stages.test_sweep import ABLATION, WEIGHTS, ablation
 
-pytestmark = pytest.mark.full
+full = pytest.mark.full
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -51,7 +52,6 @@ class Site:
         (folder / "hosts").write_text(Path("/etc/hosts").read_text() + "\n::ffff:127.0.0.1 node\n")
         lab.run(f"mount --bind {folder}/hosts /etc/hosts")
         self.mlflow = Mlflow(lab, folder / "mlflow").start()
-        self.s3 = start_s3(lab, folder / "s3")
         hidden = [self.private, *(CHECKOUT / name for name in ("models", "pipeline", "stages"))]
         program = ["python", "-P", Path(__file__).with_name("two_nodes.py"), *hidden]
         # The nodes have credentials, but must be told which server the driver uses.
@@ -83,10 +83,16 @@ class Site:
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def without_s3(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     with opened(folder) as lab:
         yield Site(lab, folder)
+
+
+@pytest.fixture(scope="module")
+def site(without_s3):
+    start_s3(without_s3.lab, without_s3.private.with_name("s3"))
+    return without_s3
 
 
 def assert_equals_one_worker(project, name):
@@ -96,6 +102,22 @@ def assert_equals_one_worker(project, name):
     torch.testing.assert_close(found, dict(expected), rtol=0, atol=1e-6, check_dtype=False)
 
 
+def test_a_job_trains_the_projects_own_loss_across_two_nodes(without_s3):
+    site, changes = without_s3, EXACT | {"validate.times": 0}
+    project = sharded(
+        site.private / "own",
+        steps=10,
+        **changes,
+        **{"resources.storage": str(site.shared / "storage")},
+    )
+    site.submit(with_own_loss(project), "styledial train", "--working-dir=.")
+    assert list((site.lab.home / "second-node").glob("*/heads/train-00000.tar"))
+    assert (site.runs()["lscgan"][1], site.steps("lscgan", "g/edges")) == ("FINISHED", [10])
+    site.lab.run("styledial pull", project)
+    assert_equals_one_worker(project, "lscgan")
+
+
+@full
 def test_settings_that_cannot_work_are_refused_before_any_work(site):
     project = sharded(site.private / "refused", **TWO)
 
@@ -123,6 +145,7 @@ def test_settings_that_cannot_work_are_refused_before_any_work(site):
     assert "2 GPU workers, and Ray has 0 GPUs" in refusal()
 
 
+@full
 def test_dvc_repro_on_a_node_trains_through_s3_and_dvc_shares_the_results(site):
     changes = EXACT | {"resources.storage": f"{BUCKET}/attached", "dataset.val": 0.1}
     project, lab = init(site.private / "attached", **changes), site.lab
@@ -144,6 +167,7 @@ def test_dvc_repro_on_a_node_trains_through_s3_and_dvc_shares_the_results(site):
     assert_equals_one_worker(project, "lscgan")
 
 
+@full
 def test_a_job_runs_dvc_repro_in_a_shared_checkout(site):
     project = init(site.shared / "checkout", **EXACT)
     site.submit(project, shlex.join(["bash", "-c", f"cd {project} && dvc repro"]))
@@ -151,6 +175,7 @@ def test_a_job_runs_dvc_repro_in_a_shared_checkout(site):
     assert_equals_one_worker(project, "lscgan")
 
 
+@full
 def test_jobs_train_both_papers_with_the_uploaded_code(site):
     changes = EXACT | {"resources.storage": f"{BUCKET}/jobs"}
     project = init(site.private / "jobs", "--method=lscgan", "--method=dosgan", **changes)
@@ -174,6 +199,7 @@ def test_jobs_train_both_papers_with_the_uploaded_code(site):
         assert_equals_one_worker(project, name)
 
 
+@full
 def test_a_sweep_runs_as_a_job_and_the_next_job_finds_it_done(site):
     changes = {"resources.storage": f"{BUCKET}/sweep"}
     project = ablation(site.private / "sweep", {"a": {}, "b": {}}, **changes)
@@ -190,6 +216,7 @@ def test_a_sweep_runs_as_a_job_and_the_next_job_finds_it_done(site):
     assert (project / "reports/index.html").is_file()
 
 
+@full
 def test_a_run_outlives_its_node_its_driver_and_ray_job_stop_bit_for_bit(site):
     lab, steps = site.lab, 240
 

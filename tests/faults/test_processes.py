@@ -85,8 +85,10 @@ def freeze_within_a_checkpoint(lab, training, project):
     return worker
 
 
-@full
-@pytest.mark.parametrize("how", ["ctrl-c", "kill", "kill within a checkpoint"])
+@pytest.mark.parametrize(
+    "how",
+    ["kill", *(pytest.param(how, marks=full) for how in ("ctrl-c", "kill within a checkpoint"))],
+)
 def test_a_stopped_or_killed_driver_resumes_bit_for_bit(how, lab, tmp_path):
     project = sharded(tmp_path / "p")
     training = lab.start("styledial train", project)

@@ -16,7 +16,8 @@ from styledial.pipeline.training.settings import TrainSettings
 from styledial.stages.cli.scaffold.presets import PRESETS
 from styledial.stages.cli.scaffold.sizes import size_for
 from tests import sandbox
-from tests.stages.projects import CHECKOUT, init_arguments
+from tests.stages.projects import CHECKOUT, init, init_arguments, query
+from tests.stages.test_python import with_own_loss
 from tests.tiny import write_folders, write_photo
 
 
@@ -216,16 +217,44 @@ def test_a_wrong_setting_is_refused_before_torch_is_even_imported(styledial, tmp
         )
 
 
-@pytest.mark.full
-def test_the_wheel_trains_on_the_users_own_folders(tmp_path):
-    site = tmp_path / "site"
-    subprocess.run([sys.executable, "-m", "build", "--wheel", "-o", tmp_path, CHECKOUT], check=True)
-    install = ["pip", "install", "--no-deps", "--target", site, *tmp_path.glob("*.whl")]
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """A folder with the wheel installed, which is built by way of the source distribution."""
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run([sys.executable, "-m", "build", "-o", folder, CHECKOUT], check=True)
+    install = ["pip", "install", "--no-deps", "--target", folder / "site", *folder.glob("*.whl")]
     subprocess.run([sys.executable, "-m", *install], check=True)
+    return folder / "site"
+
+
+@pytest.mark.full
+def test_the_wheel_serves_python_mlflow_and_an_own_loss_beside_a_models_py(site, tmp_path):
+    assert {path.name.split("-")[0] for path in site.iterdir()} == {"bin", "styledial"}
+    project = with_own_loss(init(tmp_path / "p", **{"validate.times": 0}))
+    write_photo(project / "photo.png", 0)
+    (project / "models.py").write_text("MINE = True")
+    (project / "use.py").write_text(
+        f"""import io, pathlib, mlflow, models, pandas, PIL.Image, styledial
+assert styledial.__file__.startswith({str(site)!r}) and models.MINE
+(run,) = mlflow.search_runs(experiment_names=["heads"])["run_id"]
+aged = styledial.load("runs/lscgan/model").translate("photo.png", to=70)
+table = pandas.DataFrame({{"photo": [pathlib.Path("photo.png").read_bytes()], "to": ["70"]}})
+(served,) = mlflow.pyfunc.load_model(f"runs:/{{run}}/model").predict(table)["result"]
+assert PIL.Image.open(io.BytesIO(served)).tobytes() == aged.tobytes()
+assert styledial.load(f"runs:/{{run}}/model").translate("photo.png", to=70) == aged
+"""
+    )
+    quiet = "MLFLOW_DISABLE_TELEMETRY=true MLFLOW_TRACKING_URI=sqlite:///mlflow.db"
+    sandbox.run(f"dvc repro train && {quiet} python use.py", project, PYTHONPATH=str(site))
+    assert query(project, "select step from metrics where key = 'g/edges'")
+
+
+@pytest.mark.full
+def test_the_wheel_trains_on_the_users_own_folders(site, tmp_path):
     photos = write_folders(tmp_path / "our péts; $(x)", ["=cat(1)", "dog, big", "[fox]"], 30)
     arguments = shlex.join(init_arguments("p", "--data", photos, "--method=stargan2"))
     outcome = sandbox.run(
-        f"""python -c 'import stages; print(stages.__file__)' &&
+        f"""python -c 'import styledial.stages as s; print(s.__file__)' &&
         styledial {arguments} && cd p && dvc repro &&
         styledial translate runs/stargan2/model ../our*/dog* --to '[fox]' --out ../foxes""",
         tmp_path,
