@@ -17,7 +17,7 @@ def keep_freed_memory() -> None:
 
 
 def release_freed_memory() -> None:
-    """For a driver, whose own small trainings are done, and whose workers now need the room."""
+    """Frees the memory of the driver's own small trainings, since the workers need it."""
     gc.collect()
     torch.cuda.empty_cache()
     if platform.libc_ver()[0] == "glibc":

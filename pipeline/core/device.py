@@ -9,7 +9,7 @@ def local_device(wanted: str = "auto") -> torch.device:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware has it. Emulated bfloat16 is slower than float32."""
+    """Whether the hardware supports bfloat16. Emulated bfloat16 is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     # AMX processors have AVX-512's bfloat16 too.

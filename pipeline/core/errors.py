@@ -10,7 +10,7 @@ class UserError(Exception):
 
 
 class NewerFormatError(UserError):
-    """The file may be whole, so it must not be treated as a damaged one."""
+    """The file may be intact, so it must not be treated as damaged."""
 
 
 def is_full_disk(error: Exception) -> bool:

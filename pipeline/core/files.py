@@ -1,4 +1,4 @@
-"""Hashes, and outputs that appear whole or not at all."""
+"""File hashes, and atomic writes: an output appears complete or not at all."""
 
 import csv
 import hashlib
@@ -17,14 +17,14 @@ from filelock import FileLock
 
 from styledial.pipeline.core.errors import NewerFormatError, UserError
 
-SETTLED_SECONDS = 2  # a file's times are coarse, so a change within these might not show in them
+SETTLED_SECONDS = 2  # timestamps are coarse, so a more recent change might not show in them
 
 
 def file_digest(path: Path) -> str:
-    """Its SHA-256. A process reads an unchanged file once."""
-    about = path.stat()
-    digest = _digest if time.time() - about.st_ctime > SETTLED_SECONDS else _digest.__wrapped__
-    return digest(path, (about.st_ino, about.st_size, about.st_mtime_ns, about.st_ctime_ns))
+    """The file's SHA-256. A process reads an unchanged file only once."""
+    stat = path.stat()
+    digest = _digest if time.time() - stat.st_ctime > SETTLED_SECONDS else _digest.__wrapped__
+    return digest(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
 
 
 @lru_cache(100_000)
@@ -53,7 +53,7 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def flush(path: Path) -> None:
-    """A file or a folder's list, to the disk. A rename alone does not outlast a power cut."""
+    """Syncs a file or a folder to the disk. A rename alone does not survive a power cut."""
     handle = os.open(path, os.O_RDONLY)
     try:
         os.fsync(handle)
@@ -91,7 +91,7 @@ def read_versioned(path: Path, version: int, remedy: str) -> dict[str, Any]:
 
 
 def parse_versioned(data: bytes, source: object, version: int, remedy: str) -> dict[str, Any]:
-    """The contents of one of our JSON files, less its `format`, which is at most `version`."""
+    """Parses one of our JSON files, and removes its `format`, which is at most `version`."""
     try:
         contents = json.loads(data)
         found = contents.pop("format")
@@ -123,7 +123,7 @@ def replacing(folder: Path) -> Iterator[Path]:
 
 
 def made_once(folder: Path, make: Callable[[Path], None]) -> Path:
-    """An entry of a cache. Of several processes that want it at once, one fills it."""
+    """Creates a cache entry. If several processes want it at once, only one calls `make`."""
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(f".{folder.name}.lock")):

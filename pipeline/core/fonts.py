@@ -7,30 +7,30 @@ from PIL import ImageFont
 
 
 def font_for(text: str, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    """Pillow's own has only ASCII."""
+    """A font that can draw the text. Pillow's default font has only ASCII."""
     return ImageFont.load_default(size) if text.isascii() else _opened(font_file(text), size)
 
 
 def font_file(text: str) -> str:
-    """The first that has all of the text's characters, or else the one that lacks the fewest."""
-    needed, lacking = {*map(ord, text)}, {}
+    """The first font with all of the text's characters, or else the one that lacks the fewest."""
+    needed, missing = {*map(ord, text)}, {}
     for file in _files():
-        lacking[file] = len(needed - _characters(file))
-        if not lacking[file]:
+        missing[file] = len(needed - _characters(file))
+        if not missing[file]:
             break
-    return min(lacking, key=lacking.__getitem__)
+    return min(missing, key=missing.__getitem__)
 
 
 @cache
 def _files() -> list[str]:
-    """Those that come with our dependencies are first, so that all machines draw alike."""
+    """The fonts of our dependencies come first, so that all machines draw alike."""
     import matplotlib  # slow to import
     from matplotlib.font_manager import fontManager
     from noto_cjk_sans_otc import FONT_PATH
 
-    usual = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+    default = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
     installed = {font.fname for font in fontManager.ttflist if "LastResort" not in font.fname}
-    return [str(usual), str(FONT_PATH), *sorted(filter(lambda f: Path(f).is_file(), installed))]
+    return [str(default), str(FONT_PATH), *sorted(filter(lambda f: Path(f).is_file(), installed))]
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and a closed terminal: all end a command alike, and a training saves first."""
+"""Handles Ctrl-C, SIGTERM and SIGHUP alike: the command ends, and a training saves first."""
 
 import os
 import signal
@@ -36,7 +36,7 @@ def install() -> None:
 
 @contextmanager
 def handled() -> Iterator[None]:
-    """For the length of a command."""
+    """Installs the signal handler for the duration of a command."""
     before = {number: signal.getsignal(number) for number in SIGNALS}
     _handler.wanted = False
     install()
@@ -52,7 +52,7 @@ def handled() -> Iterator[None]:
 def _end_with_dvc() -> None:
     """DVC does not pass a SIGTERM on: it dies, and would leave its stage running."""
     stage = psutil.Process()
-    if (shell := stage.parent()) and shell.cmdline()[-2:-1] == ["-c"]:  # bash gives way; dash stays
+    if (shell := stage.parent()) and shell.cmdline()[-2:-1] == ["-c"]:  # bash execs; dash forks
         stage = shell
     with suppress(psutil.NoSuchProcess):
         dvc = stage.ppid()
@@ -63,7 +63,7 @@ def _end_with_dvc() -> None:
 
 @contextmanager
 def deferred() -> Iterator[Callable[[], bool]]:
-    """Yields a test of whether to stop. The interruption itself comes at the block's end."""
+    """Yields a function that says whether to stop. KeyboardInterrupt waits for the block's end."""
     _handler.deferring = True
     try:
         yield lambda: _handler.wanted

@@ -1,4 +1,4 @@
-"""Between stored pixels, uint8 [B, H, W, 3], and what networks take: [B, 3, H, W] in [-1, 1]."""
+"""Converts between stored pixels, uint8 [B, H, W, 3], and images, [B, 3, H, W] in [-1, 1]."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ PIXELS_A_CHUNK = 2**16
 
 
 def to_images(pixels: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-    """The result is channels-last, without a copy to make it so."""
+    """The result is channels-last, which needs no extra copy."""
     return pixels.permute(0, 3, 1, 2).to(dtype) / 127.5 - 1
 
 
@@ -21,7 +21,7 @@ def to_pixels(images: Tensor) -> Tensor:
 
 
 def chunk_size(pixels: int, device: torch.device) -> int:
-    """Pictures at once in inference: few enough for a CPU's cache, or enough for a GPU."""
+    """The batch size for inference: small enough for a CPU's cache, or large enough for a GPU."""
     return max(4, PIXELS_A_CHUNK * (16 if device.type == "cuda" else 1) // pixels)
 
 

@@ -1,4 +1,4 @@
-"""What all plots share. None needs a display, and users' names stay text in them."""
+"""Shared plot setup. No plot needs a display, and users' names are never parsed as math."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -34,8 +34,7 @@ def drawing(path: Path) -> Iterator[Axes]:
 
 def legend(axes: Axes, handles: Mapping[str, Artist]) -> None:
     names = [n if len(n) <= LONGEST_NAME else f"{n[: LONGEST_NAME - 1]}…" for n in handles]
-    drawn = axes.legend(
-        list(handles.values()), names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
-    )
+    artists = list(handles.values())
+    drawn = axes.legend(artists, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     for text in drawn.get_texts():
         text.get_fontproperties().set_file(font_file(text.get_text()))

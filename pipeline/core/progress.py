@@ -11,7 +11,7 @@ from styledial.pipeline.core.redaction import redact
 
 
 def say(text: str) -> None:
-    """A line above any progress bar, from any thread."""
+    """Prints a line above any progress bar, from any thread."""
     with suppress(OSError):  # a closed terminal must not keep a training from saving
         tqdm.write(redact(text), sys.stderr)
 
@@ -35,7 +35,7 @@ def progress(
         mininterval=interval,
         maxinterval=2 * interval + 10,
         leave=leave,
-        delay=0 if leave else 1,  # a quick aside is not worth a line
+        delay=0 if leave else 1,  # a temporary bar appears only if the work is slow
         smoothing=0.05,
         dynamic_ncols=True,
     )

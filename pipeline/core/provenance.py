@@ -1,4 +1,4 @@
-"""Results say that styledial wrote them, so that a command replaces those and nothing else."""
+"""Marks the results that styledial writes, so that a command overwrites no other file."""
 
 import re
 import zlib
@@ -19,7 +19,7 @@ CARD = "MODEL_CARD.md"  # it has the hashes of the exported files beside it
 
 
 def _mark_for(contents: bytes) -> str:
-    """An editor may keep a file's comments, and a retouched result is the user's own work."""
+    """Includes a checksum: an editor may keep the comment, but an edited file is the user's."""
     return f"{MARK}, {zlib.crc32(contents):08x}"
 
 
@@ -47,8 +47,8 @@ def is_ours(path: Path) -> bool:
         if ending == ".mp4":
             import av  # slow to import
 
-            with suppress(av.FFmpegError), av.open(path.absolute(), format="mp4") as film:
-                return film.metadata.get("comment") == MARK
+            with suppress(av.FFmpegError), av.open(path.absolute(), format="mp4") as video:
+                return video.metadata.get("comment") == MARK
         elif ending in (".onnx", ".pt2"):
             return file_digest(path) in path.with_name(CARD).read_text(encoding="utf-8")
         else:
@@ -61,9 +61,9 @@ def is_ours(path: Path) -> bool:
 
 
 def require_replaceable(outputs: Iterable[Path], *, force: bool) -> None:
-    """Refuses before any work, and says what will be replaced."""
-    there = [path for path in outputs if path.exists()]
-    for path in there:
+    """Refuses to overwrite files that are not ours, and prints what will be replaced."""
+    existing = [path for path in outputs if path.exists()]
+    for path in existing:
         if path.is_dir():
             raise UserError(f"{path} is a folder, and a result needs its name. Move it away.")
         if not (force or is_ours(path)):
@@ -71,5 +71,5 @@ def require_replaceable(outputs: Iterable[Path], *, force: bool) -> None:
                 f"{path} exists, and styledial did not write it, or it was changed since. Write "
                 "elsewhere, or give --force to replace it."
             )
-    if there:
-        say(f"Replacing {there[0]}{f' and {len(there) - 1} more' * (len(there) > 1)}.")
+    if existing:
+        say(f"Replacing {existing[0]}{f' and {len(existing) - 1} more' * (len(existing) > 1)}.")

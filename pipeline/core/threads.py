@@ -1,4 +1,4 @@
-"""Work done ahead on threads. Pillow and hashlib release the interpreter's lock, so it scales."""
+"""Prefetching on threads. Pillow and hashlib release the GIL, so it scales."""
 
 import os
 from collections import deque
@@ -25,7 +25,7 @@ def map_ahead[T, R](function: Callable[[T], R], items: Iterable[T], threads: int
 
 
 def in_background[R](task: Callable[[], R]) -> Future[R]:
-    """Unlike an executor's thread, this one does not keep the process from ending."""
+    """Runs the task on a daemon thread. An executor's thread would block the process's exit."""
     result: Future[R] = Future()
 
     def run() -> None:

@@ -1,4 +1,4 @@
-"""Parsed YAML or JSON to a settings dataclass, with pydantic's findings in the user's terms."""
+"""Validates parsed YAML or JSON as a settings dataclass, and rewords pydantic's errors."""
 
 import json
 from collections.abc import Callable

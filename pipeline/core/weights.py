@@ -1,4 +1,4 @@
-"""Pretrained networks' weights. Each file is known by its hash, so none can be substituted."""
+"""Finds or downloads pretrained weights, and verifies each file by its hash."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ HUB_FILE = "model.safetensors"
 
 @dataclass(frozen=True)
 class Weights:
-    source: str  # a Hugging Face repository, or the URL that the network's own loader has
+    source: str  # a Hugging Face repository, or the URL that the network's own loader uses
     digest: str  # the start of the file's SHA-256
     revision: str | None = None  # the repository's commit
 
@@ -71,19 +71,18 @@ def cached(name: str) -> Path | None:
     weights, path = WEIGHTS[name], _in_torch_cache(name)
     if path.is_file():
         return path
-    if weights.on_hub:
-        found = _hub().try_to_load_from_cache(weights.source, HUB_FILE, revision=weights.revision)
-        if isinstance(found, str):
-            return Path(found)
-    return None
+    if not weights.on_hub:
+        return None
+    found = _hub().try_to_load_from_cache(weights.source, HUB_FILE, revision=weights.revision)
+    return Path(found) if isinstance(found, str) else None
 
 
 def fetch(name: str, otherwise: str = "") -> Path:
-    """The verified file. Nothing is contacted once it is there. `otherwise` is a further remedy."""
+    """The verified file, downloaded only if absent. `otherwise` is added to the error message."""
     weights = WEIGHTS[name]
     if not (path := cached(name)):
         try:
-            path = _from_hub(weights) if weights.on_hub else _from_url(name)
+            path = _download(name)
         except Exception as error:  # the hub's client lets its HTTP library's errors through
             raise UserError(
                 f"The weights of {name} are not on this machine, and {weights.source} did not give "
@@ -96,12 +95,11 @@ def fetch(name: str, otherwise: str = "") -> Path:
 
 
 def adopt(file: Path) -> tuple[str, Path]:
-    """Copies a file of known weights into the cache. Returns their name and new place."""
+    """Copies a file of known weights into the cache. Returns their name and new path."""
     digest = file_digest(file)
     for name, weights in WEIGHTS.items():
         if digest.startswith(weights.digest):
             path = _in_torch_cache(name)
-            path.parent.mkdir(parents=True, exist_ok=True)
             with writing(path) as scratch:
                 shutil.copyfile(file, scratch)
             return name, path
@@ -116,14 +114,12 @@ def _hub() -> ModuleType:
     return huggingface_hub
 
 
-def _from_hub(weights: Weights) -> Path:
-    return Path(_hub().hf_hub_download(weights.source, HUB_FILE, revision=weights.revision))
-
-
-def _from_url(name: str) -> Path:
+def _download(name: str) -> Path:
     from torch.hub import download_url_to_file
 
     weights, path = WEIGHTS[name], _in_torch_cache(name)
+    if weights.on_hub:
+        return Path(_hub().hf_hub_download(weights.source, HUB_FILE, revision=weights.revision))
     path.parent.mkdir(parents=True, exist_ok=True)
     download_url_to_file(weights.source, str(path), weights.digest)
     return path

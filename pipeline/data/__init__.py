@@ -1,1 +1,1 @@
-"""From a dataset as it lies on disk to labelled, split records, and on to shards."""
+"""Turns a dataset on disk into labelled, split records, and those into shards."""

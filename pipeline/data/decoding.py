@@ -13,11 +13,11 @@ from pillow_heif import register_heif_opener
 MOST_PIXELS = 150_000_000
 Image.MAX_IMAGE_PIXELS = MOST_PIXELS  # Pillow warns above this, and refuses twice as many
 register_heif_opener(thumbnails=False)
-# Whatever a file's ending, so that none reaches a decoder that starts a program, as EPS's does.
+# Only these decoders are tried, whatever the file's ending: EPS's would start a program.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM")
 LARGE_PIXELS, OVERSAMPLING = 4_000_000, 3
 ORIENTATION = 0x0112
-TURNS: dict[object, Image.Transpose] = {
+TRANSPOSES: dict[object, Image.Transpose] = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -28,14 +28,14 @@ TURNS: dict[object, Image.Transpose] = {
 }
 SRGB = ImageCms.createProfile("sRGB")
 DEPTHS = (8, 10, 12, 14, 16)  # the bits that data in a 16-bit file may use
-HOT_PIXELS = 0.001  # the share that may lie above them
-WITH_FRAMES = ("GIF", "TIFF", "PNG", "WEBP")  # a JPEG's or a HEIC's further pictures are previews
-# Linear light to sRGB's, by the number that an nclx box has for BT.2020 and for Display P3.
+HOT_PIXELS = 0.001  # the share of pixels that may exceed that depth
+MULTI_FRAME_FORMATS = ("GIF", "TIFF", "PNG", "WEBP")  # JPEG's and HEIC's are only previews
+# Matrices to linear sRGB, keyed by the nclx codes of BT.2020 and Display P3.
 TO_SRGB = {
     9: [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]],
     12: [[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0983]],
 }
-HDR_CURVES = (16, 18)  # PQ and HLG, in the same box
+HDR_CURVES = (16, 18)  # the nclx codes of PQ and HLG
 
 
 class UnreadableError(Exception):
@@ -45,7 +45,7 @@ class UnreadableError(Exception):
 class Decoded(NamedTuple):
     picture: Image.Image
     size: tuple[int, int]  # upright and in full, even if `picture` is smaller
-    bits: int | None  # that its values use, if the file has 16
+    bits: int | None  # the depth that the values use, if the file is 16-bit
     frames: int  # `picture` is the first
 
 
@@ -63,22 +63,22 @@ def decoded(
     """The picture upright, in 8-bit sRGB, with anything transparent on white.
 
     If all of it is to be fitted to `shape`, a camera's JPEG is decoded at a fraction of its size.
-    A 16-bit file's white is that of `bits`, or of its own values if those need more.
+    A 16-bit file is scaled by the depth `bits`, or by its own depth if that is larger.
     """
     given = nullcontext(source) if isinstance(source, Image.Image) else None
     try:
         with given or Image.open(source, formats=FORMATS) as opened:  # type: ignore[arg-type]
             if opened.width * opened.height > MOST_PIXELS:
                 raise Image.DecompressionBombError
-            frames = getattr(opened, "n_frames", 1) if opened.format in WITH_FRAMES else 1
+            frames = getattr(opened, "n_frames", 1) if opened.format in MULTI_FRAME_FORMATS else 1
             size, reduced = opened.size, False
             # Not a caller's own image, which `draft` would shrink in place.
             if shape and not given and opened.width * opened.height > LARGE_PIXELS:
                 reduced = bool(opened.draft(None, (OVERSAMPLING * max(shape),) * 2))
             picture, used = _in_8_bits(opened, bits)
             # Not `exif_transpose`, which rewrites the other tags, and fails on odd ones.
-            turn = TURNS.get(opened.getexif().get(ORIENTATION))
-            upright = _to_rgb(picture if turn is None else picture.transpose(turn))
+            transpose = TRANSPOSES.get(opened.getexif().get(ORIENTATION))
+            upright = _to_rgb(picture if transpose is None else picture.transpose(transpose))
             size = size if upright.size == picture.size else size[::-1]
             return Decoded(upright, size if reduced else upright.size, used, frames)
     except Image.DecompressionBombError:
@@ -86,25 +86,24 @@ def decoded(
     except Image.UnidentifiedImageError:
         raise UnreadableError("is not in a known picture format") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
-        raise UnreadableError(
-            f"cannot be read: {getattr(error, 'strerror', None) or error}"
-        ) from None
+        reason = getattr(error, "strerror", None) or error
+        raise UnreadableError(f"cannot be read: {reason}") from None
 
 
 def _in_8_bits(opened: Image.Image, bits: int | None) -> tuple[Image.Image, int | None]:
-    """Also gives the bits that a 16-bit file uses. `convert` would clip its values."""
+    """Scales a 16-bit file, which `convert` would clip. Also returns the depth that it uses."""
     tiles = getattr(opened, "tile", ())  # of a file that is not loaded yet
-    deep_colour = opened.mode == "RGB" and any("RGB;16" in str(tile.args) for tile in tiles)
-    if deep_colour:  # Pillow keeps the upper bytes alone
+    is_rgb16 = opened.mode == "RGB" and any("RGB;16" in str(tile.args) for tile in tiles)
+    if is_rgb16:  # Pillow keeps the upper bytes alone
         import cv2  # slow to import
 
         assert isinstance(opened, ImageFile.ImageFile) and opened.fp
         opened.fp.seek(0)
         stored = np.frombuffer(opened.fp.read(), np.uint8)
     opened.load()
-    if not (deep_colour or opened.mode.startswith("I")):
+    if not (is_rgb16 or opened.mode.startswith("I")):
         return opened, None
-    if deep_colour:
+    if is_rgb16:
         flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
         if (found := cv2.imdecode(stored, flags)) is None:
             raise UnreadableError("cannot be read: its 16-bit colours are damaged")
@@ -115,10 +114,10 @@ def _in_8_bits(opened: Image.Image, bits: int | None) -> tuple[Image.Image, int 
     if not (used := next((depth for depth in DEPTHS if peak < 2**depth), None)):
         raise UnreadableError("holds values of more than 16 bits, whose range is unknown")
     white = 2 ** max(used, bits or 0) - 1
-    if deep_colour and white == 65535:
+    if is_rgb16 and white == 65535:
         return opened, used
     scaled = (values / (white / 255)).round().clip(0, 255).astype(np.uint8)
-    if not deep_colour:
+    if not is_rgb16:
         scaled[values == opened.info.get("transparency", -1)] = 255
     return Image.fromarray(scaled), used
 
@@ -136,11 +135,11 @@ def _to_rgb(picture: Image.Image) -> Image.Image:
         picture = Image.alpha_composite(white, picture.convert("RGBA"))
     matrix = TO_SRGB.get(nclx.get("color_primaries", 0))
     picture = picture.convert("RGB")
-    return picture.filter(_primaries(matrix)) if matrix else picture
+    return picture.filter(_gamut_lut(matrix)) if matrix else picture
 
 
-def _primaries(matrix: list[list[float]]) -> ImageFilter.Color3DLUT:
-    """Both sides have sRGB's curve."""
+def _gamut_lut(matrix: list[list[float]]) -> ImageFilter.Color3DLUT:
+    """A lookup table that applies `matrix` in linear light. Input and output have sRGB's gamma."""
     steps = np.linspace(0, 1, 65)
     light = np.where(steps > 0.04045, ((steps + 0.055) / 1.055) ** 2.4, steps / 12.92)
     blue, green, red = np.meshgrid(light, light, light, indexing="ij")
@@ -150,7 +149,7 @@ def _primaries(matrix: list[list[float]]) -> ImageFilter.Color3DLUT:
 
 
 def _in_srgb(picture: Image.Image, profile: bytes) -> Image.Image:
-    """Phones use wider colours. Like a viewer, this ignores a profile that it cannot use."""
+    """Applies an ICC profile, as phones write. Like a viewer, ignores one that it cannot use."""
     with suppress(ImageCms.PyCMSError, OSError):
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         if "sRGB" not in ImageCms.getProfileDescription(source):
@@ -167,7 +166,7 @@ def greyed(picture: Image.Image) -> Image.Image:
 
 
 def fit(picture: Image.Image, shape: tuple[int, int]) -> Image.Image:
-    """The largest central part with the proportions of shape (width, height), at that size."""
+    """Centre-crops the picture to the proportions of `shape` (width, height), and resizes it."""
     fitted = ImageOps.fit(picture, shape, Image.Resampling.LANCZOS)
     fitted.info.clear()  # EXIF and comments must not travel into shards and results
     return fitted

@@ -1,18 +1,18 @@
-"""Domains: how records fall into them, their order, and the dial that runs through them."""
+"""The dial, which maps names and labels to positions along the ordered domains."""
 
 import bisect
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from styledial.models.settings import MOST_STEPS_BEYOND
 from styledial.pipeline.core.errors import UserError, choices
 from styledial.pipeline.data.quantities import quantities
-from styledial.pipeline.data.records import Record, Skipped
+from styledial.pipeline.data.records import Record
 from styledial.pipeline.data.settings import composed
 
 
@@ -32,7 +32,7 @@ class Dial:
 
     @property
     def marks(self) -> tuple[float, ...]:
-        """Where the domains lie. Without numeric labels, their own numbers serve."""
+        """Each domain's label. Without numeric labels, that is the domain's index."""
         return self.values or tuple(range(len(self.names)))
 
     def domain(self, name: str) -> int | None:
@@ -60,7 +60,7 @@ class Dial:
         return position
 
     def aim(self, target: str | None) -> float:
-        """Where a calibrated dial is to hit. NaN for a name, which means its domain as trained."""
+        """The position for a calibrated dial to hit. NaN for a name: its domain as trained."""
         named = target is None or self.domain(target) is not None
         return math.nan if named else self.position(str(target))
 
@@ -91,65 +91,6 @@ class Dial:
         marks = self.marks
         left = min(max(math.floor(position), 0), len(marks) - 2)
         return marks[left] + (position - left) * (marks[left + 1] - marks[left])
-
-
-def range_names(edges: Sequence[float], labels: Sequence[float]) -> list[str]:
-    """`0-6`, `7-14`, `70+` for whole numbers from 0 up; else `under -45`, `-45..-15`, `45+`."""
-    if edges[0] > 0 and all(n >= 0 for n in labels) and all(float(e).is_integer() for e in edges):
-        spans = [f"{a:.15g}-{b - 1:.15g}" for a, b in pairwise([0, *edges])]
-    else:
-        spans = [f"under {edges[0]:.15g}", *(f"{a:.15g}..{b:.15g}" for a, b in pairwise(edges))]
-    return [*spans, f"{edges[-1]:.15g}+"]
-
-
-def quantile_edges(records: Iterable[Record], count: int) -> list[float]:
-    """Labels that occur, so that no domain is empty."""
-    labels = sorted(record.label for record in records if record.label is not None)
-    edges = sorted({labels[len(labels) * n // count] for n in range(count)})[1:] if labels else []
-    if len(edges) < count - 1:
-        raise UserError(
-            f"The labels have too few different numbers for {count} quantiles. Ask for fewer, or "
-            "give edges."
-        )
-    return edges
-
-
-def require_known(setting: str, names: Iterable[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            quotes = " A name such as 007 needs quotes." * name.isdigit()
-            raise UserError(
-                f"{setting} names {name}, which has no pictures. {choices(name, known)}{quotes}"
-            )
-
-
-def group(
-    records: list[Record], edges: Sequence[float] | None, names: list[str] | None
-) -> tuple[list[Record | Skipped], list[str], bool]:
-    """Records with their domains, the domains in order, and whether that order means anything."""
-    if edges is not None:
-        labels = [r.label for r in records if r.label is not None]
-        order = names or range_names(edges, labels)
-        return (
-            [
-                Skipped(r.source, "edges need a numeric label, and it has none")
-                if r.label is None
-                else replace(r, domain=order[bisect.bisect(edges, r.label)])
-                for r in records
-            ],
-            order,
-            True,
-        )
-    found = {r.domain: r.label for r in records if r.domain is not None}
-    if names is not None:
-        require_known("domains", names, found)
-        unlisted = "its domain is not among `domains`"
-        kept = [r if r.domain in names else Skipped(r.source, unlisted, False) for r in records]
-        return kept, names, True
-    numbered = {name: value for name, value in found.items() if value is not None}
-    if len(set(numbered.values())) == len(found):
-        return list(records), sorted(numbered, key=numbered.__getitem__), True
-    return list(records), sorted(found), False
 
 
 def medians(names: Sequence[str], training: Iterable[Record]) -> tuple[float, ...] | None:

@@ -1,4 +1,4 @@
-"""What a folder looks like, for users who name another layout or point one level too high."""
+"""Guesses a folder's layout, for users who name the wrong one or point one level too high."""
 
 import re
 import shlex

@@ -11,8 +11,8 @@ from styledial.pipeline.data.scan import Scan
 
 TILE, GAP, CAPTION = 96, 2, 150
 MOST_ROWS, COLUMNS = 40, 10
-STRAY_SHARE = 0.05  # of the median domain's pictures
-MOSTLY_KEPT = 0.6  # of a picture, once it is cut to the dataset's proportions
+STRAY_SHARE = 0.05  # warn of a domain with less than this share of the median's pictures
+MOSTLY_KEPT = 0.6  # warn if cropping to the dataset's proportions keeps less of a picture
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Inspection:
 
     @property
     def findings(self) -> list[str]:
-        """What was decided from the pictures."""
+        """The settings that were inferred from the pictures, as sentences."""
         scan = self.scan
         facts = [f"Pictures are {'' if scan.flip else 'not '}mirrored."]
         facts += ["They are grey."] * scan.grey
@@ -39,7 +39,7 @@ class Inspection:
 
     @property
     def counts(self) -> dict[str, Counter[str | None]]:
-        """By domain, in order, and by split."""
+        """The number of pictures, by domain and then by split."""
         found = {name: Counter[str | None]() for name in self.scan.names + self.scan.unseen}
         for record in self.scan.records:
             found[str(record.domain)][record.split] += 1
@@ -50,13 +50,11 @@ class Inspection:
         counts = self.counts
         totals = sorted(count.total() for count in counts.values())
         few = STRAY_SHARE * totals[len(totals) // 2]
+        strays = [name for name, count in counts.items() if count.total() < few]
+        untested = [name for name, count in counts.items() if not count["test"]]
         lists = {
-            "Far smaller than the others, and perhaps no domains (see `exclude`)": [
-                name for name, count in counts.items() if count.total() < few
-            ],
-            "Without test pictures, so never scored": [
-                name for name, count in counts.items() if not count["test"]
-            ],
+            "Far smaller than the others, and perhaps no domains (see `exclude`)": strays,
+            "Without test pictures, so never scored": untested,
         }
         lines = [
             f"{start}: {', '.join(names[:20])}{', …' * (len(names) > 20)}."

@@ -22,19 +22,19 @@ from styledial.pipeline.data.readers import (
 )
 from styledial.pipeline.data.readers.folders import FOLDERS
 from styledial.pipeline.data.records import Record, Skipped
-from styledial.pipeline.data.settings import ANSWERS, DatasetSettings
+from styledial.pipeline.data.settings import BY_FOLDER, NO_SUBJECT, DatasetSettings
 
 
 @dataclass(frozen=True)
 class Label:
-    """What makes the domains. Unless it is `nominal`, it may be a number."""
+    """The label that defines the domains. Unless it is `nominal`, it may be a number."""
 
     unit: str = ""
     edges: tuple[float, ...] | None = None
     flip: bool | None = True  # None where it has to be measured
     nominal: bool = False  # its domains have no order, even where the user lists them
     kept: str = ""  # what the records' second label is
-    domains: tuple[str, ...] | None = None  # the usual ones, where it has more
+    domains: tuple[str, ...] | None = None  # the default domains, if the dataset has more
     views: bool | None = False  # whether its domains are viewing angles; None is measured
 
 
@@ -42,7 +42,7 @@ class Label:
 class Layout:
     read: Callable[[Path, DatasetSettings], Iterable[Record | Skipped]]
     labels: dict[str, Label]
-    columns: Label | None = None  # for any other label, where the dataset's table has more
+    columns: Label | None = None  # describes any other label, if the dataset's table has more
     paper: dict[str, Any] = field(default_factory=dict)  # its paper's size and splits
 
 
@@ -52,7 +52,7 @@ UNKNOWN = Label(flip=None, views=None)
 ANGLE = Label("degrees", flip=False, views=True)
 BUILT_IN, PAIRED, TABLE, UNLABELLED = "heads", "pairs", "table", "flat"
 PATTERN = "pattern"
-ANY_DATA = (FOLDERS, TABLE, PATTERN, UNLABELLED)  # whose subjects have to be found
+ANY_DATA = (FOLDERS, TABLE, PATTERN, UNLABELLED)  # generic layouts: subjects must be detected
 
 LAYOUTS = {
     FOLDERS: Layout(folders.read, {"folder": UNKNOWN}),
@@ -107,9 +107,8 @@ LAYOUTS = {
 def label_of(settings: DatasetSettings) -> Label:
     """The label in use, with the user's edges. Raises ValueError where the settings do not fit."""
     if settings.layout not in LAYOUTS:
-        raise ValueError(
-            f"layout {settings.layout} is unknown. {choices(settings.layout, LAYOUTS)}"
-        )
+        remedy = choices(settings.layout, LAYOUTS)
+        raise ValueError(f"layout {settings.layout} is unknown. {remedy}")
     layout = LAYOUTS[settings.layout]
     name = settings.label or next(iter(layout.labels))
     if not (label := layout.labels.get(name, layout.columns)):
@@ -129,8 +128,8 @@ def label_of(settings: DatasetSettings) -> Label:
         pattern.Pattern(settings.pattern).check(*pattern.used_fields(settings).values())
     if settings.subject and settings.layout not in ANY_DATA:
         raise ValueError(f"only the layouts {', '.join(ANY_DATA)} take a subject")
-    if settings.layout in (FOLDERS, UNLABELLED) and settings.subject not in (None, *ANSWERS):
-        raise ValueError(f"in the layout {settings.layout}, subject is {' or '.join(ANSWERS)}")
+    if settings.layout in (FOLDERS, UNLABELLED) and settings.subject_field is not None:
+        raise ValueError(f"in the layout {settings.layout}, subject is {BY_FOLDER} or {NO_SUBJECT}")
     if settings.edges or settings.quantiles:
         if label.nominal:
             raise ValueError(f"edges and quantiles need a numeric label, and {name} is a name")

@@ -37,7 +37,7 @@ class Quantities(NamedTuple):
 
 
 def tidied(label: str) -> str:
-    """Without the differences that one cannot see, such as a no-break space."""
+    """Normalises invisible differences, such as a no-break space."""
     marks = label.translate(str.maketrans("−º˚", "-°°"))
     return " ".join(unicodedata.normalize("NFKC", marks).split())
 
@@ -46,7 +46,7 @@ def quantities(labels: Collection[str]) -> Quantities:
     texts = {label: tidied(label) for label in labels}
     dated, spans = _dates(texts.values()), _spans(texts.values())
     years = [spans.get(text) for text in texts.values() if YEARS.fullmatch(text)]
-    if 2 * len(dated.values) > len(texts) and not _follow_each_other(years):
+    if 2 * len(dated.values) > len(texts) and not _are_consecutive(years):
         found = dated
     elif 2 * len(decades := _decades(texts.values())) > len(texts):
         starts = sorted(decades.values())
@@ -69,16 +69,16 @@ def _split_unit(text: str) -> tuple[str, str]:
 
 
 def units_in(texts: Collection[str]) -> Counter[str]:
-    """How many of the texts end in each unit. One day and two days have the same."""
+    """How many of the texts end in each unit. `1 day` and `2 days` count as the same unit."""
     units = [unit for _, unit in map(_split_unit, texts) if unit]
     usual = {unit.casefold(): unit for unit, _ in reversed(Counter(units).most_common())}
     return Counter(usual.get(f"{u.casefold()}s", usual[u.casefold()]) for u in units)
 
 
 def without_unit(texts: Collection[str]) -> tuple[dict[str, str], str]:
-    """Each text less the unit that they share, and that unit.
+    """Each text without the unit that they share, and that unit.
 
-    A unit on a few stays there, since 6 months among bare years is not 6.
+    A unit that only a few texts have is not removed, since 6 months among bare years is not 6.
     """
     units = units_in(texts)
     if len(units) == 1 and (2 * units.total() >= len(texts) or DEGREES in units):
@@ -87,7 +87,7 @@ def without_unit(texts: Collection[str]) -> tuple[dict[str, str], str]:
 
 
 def _spans(texts: Collection[str]) -> dict[str, tuple[float, float]]:
-    """Each one's lowest and highest number. None are given if one range lies within another."""
+    """Each text's lowest and highest number. Empty if one range lies within another."""
     found = {}
     for text in texts:
         if match := YEARS.fullmatch(text):
@@ -102,7 +102,7 @@ def _spans(texts: Collection[str]) -> dict[str, tuple[float, float]]:
     return found if all(a[1] <= b[1] for a, b in pairwise(ranges)) else {}
 
 
-def _follow_each_other(spans: list[tuple[float, float] | None]) -> bool:
+def _are_consecutive(spans: list[tuple[float, float] | None]) -> bool:
     known = sorted({span for span in spans if span})
     return 1 < len(known) == len(spans) and all(0 <= b[0] - a[1] <= 1 for a, b in pairwise(known))
 
@@ -117,10 +117,10 @@ def _decades(texts: Collection[str]) -> dict[str, float]:
 
 
 def _dates(texts: Collection[str]) -> Quantities:
-    """In years with a fraction. Of day-first and month-first, one must fit more of them."""
+    """Dates as fractional years. Day-first or month-first is used only if it fits more texts."""
 
     def read(*formats: str) -> dict[str, datetime]:
-        return {text: when for text in texts if (when := _moment(text, formats))}
+        return {text: when for text in texts if (when := _parse_date(text, formats))}
 
     day_first, month_first = read("%d %m %Y"), read("%m %d %Y")
     found = read(*DAYS_OR_MONTHS)
@@ -131,7 +131,7 @@ def _dates(texts: Collection[str]) -> Quantities:
     return Quantities({text: _in_years(when) for text, when in found.items()}, DATES)
 
 
-def _moment(text: str, formats: tuple[str, ...]) -> datetime | None:
+def _parse_date(text: str, formats: tuple[str, ...]) -> datetime | None:
     if re.fullmatch(r"[-+]?\d*[.,]?\d*", text):  # 2019.5 is a number
         return None
     if quarter := re.fullmatch(r"(\d{4})[-_ ]?Q([1-4])", text, re.IGNORECASE):

@@ -1,8 +1,6 @@
-"""A dataset before it is sharded: what its files' names tell, and then what its pixels do."""
+"""Scans a dataset in three steps: `survey` reads names, `examine` pixels, `divide` splits."""
 
-import math
-import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,31 +14,18 @@ from PIL import Image
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.progress import progress
 from styledial.pipeline.core.threads import cores, map_ahead
-from styledial.pipeline.data import domains, measures, splits, subjects
-from styledial.pipeline.data.copies import SIDE, Trace, lookalikes, trace_of
-from styledial.pipeline.data.decoding import UnreadableError, decode, decoded, fit, greyed
+from styledial.pipeline.data import cropping, grouping, layouts, measures, splits, subjects
+from styledial.pipeline.data.decoding import UnreadableError, fit, greyed
 from styledial.pipeline.data.guess import Guess, guess
-from styledial.pipeline.data.layouts import (
-    ANY_DATA,
-    BUILT_IN,
-    LAYOUTS,
-    PATTERN,
-    TABLE,
-    UNLABELLED,
-    Label,
-    label_of,
-)
+from styledial.pipeline.data.layouts import BUILT_IN, label_of
 from styledial.pipeline.data.readers.drawing import draw
 from styledial.pipeline.data.readers.heads import Head
-from styledial.pipeline.data.records import Record, Skipped
+from styledial.pipeline.data.records import Record, Skipped, partition
+from styledial.pipeline.data.screening import screen, try_summarise
 from styledial.pipeline.data.settings import DatasetSettings, composed
 
-PICTURES_FOR_THE_SIZE = 41
-PICTURES_TO_MEASURE, MOST_OF_A_DOMAIN, DOMAINS_TO_MEASURE = 600, 150, 60
 FEWEST_TO_TRAIN = 2  # a batch needs two distinct references of a domain
-NEARLY_ALL = 0.98
 
-Size = tuple[int, int]  # width, height
 # An ordered map. The default is this process's threads.
 Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
@@ -60,11 +45,11 @@ class Scan:
     ordered: bool
     unit: str
     kept: str
-    has_splits: bool  # of its own
+    has_splits: bool  # whether the dataset comes with its own splits
     # The rest is known once `examine` has read the pictures.
     flip: bool = False
     grey: bool = False
-    bits: int | None = None  # that its 16-bit files use
+    bits: int | None = None  # the depth that its 16-bit files use
     lookalikes: int = 0  # pictures that are nearly the same as another
 
     @property
@@ -88,7 +73,7 @@ class Scan:
 
     def may_mirror(self) -> bool:
         known = label_of(self.settings).flip
-        return measures.mirroring_keeps(*self._thumbnails()) if known is None else known
+        return measures.flip_is_safe(*self._thumbnails()) if known is None else known
 
     def require_few_faults(self) -> None:
         faults, most = [item for item in self.skipped if item.fault], self.settings.max_skipped
@@ -110,111 +95,66 @@ class Scan:
                 "exclude."
             )
 
-    def usual_size(self) -> Size | None:
-        """The median proportions and shorter side of some pictures, as they are cut out."""
+    def usual_size(self) -> cropping.Size | None:
         if self.settings.layout == BUILT_IN:
             return None
-        sizes = []
-        for record in self.records[:: len(self.records) // PICTURES_FOR_THE_SIZE + 1]:
-            with suppress(UnreadableError):  # sharding will name it
-                whole = decoded(self.root / record.source, (SIDE, SIDE)).size
-                left, top, right, bottom = self.part(record, whole)
-                sizes.append((right - left, bottom - top))
-        if not sizes:
-            return None
-        side = statistics.median_low(map(min, sizes))
-        aspect = math.exp(statistics.median(math.log(width / height) for width, height in sizes))
-        return round(side * max(aspect, 1)), round(side / min(aspect, 1))
+        return cropping.median_size(self.root, self.records, self.settings.crop)
 
     def picture(self, record: Record) -> Image.Image:
-        """At the dataset's size. Raises UnreadableError."""
+        """The record's picture, at the dataset's size. Raises UnreadableError."""
         if self.settings.layout == BUILT_IN:
             picture = draw(Head.from_source(record.source), self.settings.shape)
         else:
             picture = fit(self._cut_out(record, self.settings.shape), self.settings.shape)
         return greyed(picture) if self.grey else picture
 
-    def part(self, record: Record, size: Size) -> tuple[int, int, int, int]:
-        """What is used of a file of this size: left, top, right, bottom."""
-        (width, height), left, top = size, 0, 0
-        if record.half is not None:
-            width, left = width // 2, record.half * (width - width // 2)
-        for box in filter(None, (record.box, self.settings.crop, (0, 0, width, height))):
-            x, y = max(box[0], 0), max(box[1], 0)
-            if x >= min(box[2], width) or y >= min(box[3], height):
-                raise UnreadableError(f"has {width}×{height} pixels, none inside {box}")
-            left, top = left + x, top + y
-            width, height = min(box[2], width) - x, min(box[3], height) - y
-        return left, top, left + width, top + height
-
-    def _cut_out(self, record: Record, shape: Size) -> Image.Image:
-        if record.half is None and not (record.box or self.settings.crop):
-            return decode(self.root / record.source, shape, self.bits)
-        picture = decode(self.root / record.source, None, self.bits)
-        return picture.crop(self.part(record, picture.size))
+    def _cut_out(self, record: Record, shape: cropping.Size) -> Image.Image:
+        return cropping.cut_out(self.root, record, self.settings.crop, shape, self.bits)
 
     def _thumbnails(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of a sample of the largest domains, and the number of each one's domain."""
-        members = defaultdict(list)
-        for record in sorted(self.records, key=lambda record: record.digest):
-            members[record.domain].append(record)
-        groups = sorted((members[name] for name in self.names), key=len)[-DOMAINS_TO_MEASURE:]
-        each = min(max(PICTURES_TO_MEASURE // len(groups), 2 * measures.FEWEST), MOST_OF_A_DOMAIN)
-        rng = np.random.default_rng(0)
-        chosen = [
-            (number, group[at])
-            for number, group in enumerate(groups)
-            for at in rng.permutation(len(group))[:each]
-        ]
+        """Thumbnails of a sample of the pictures, and the number of each one's domain."""
 
-        def thumbnail(item: tuple[int, Record]) -> np.ndarray | None:
+        def thumbnail(item: tuple[int, Record]) -> tuple[np.ndarray, int] | None:
+            domain, record = item
             with suppress(UnreadableError):
-                return measures.thumbnail(self._cut_out(item[1], (SIDE, SIDE)))
+                picture = self._cut_out(record, (measures.SIDE, measures.SIDE))
+                return measures.thumbnail(picture), domain
             return None
 
-        found = zip(on_threads(thumbnail, chosen), chosen, strict=True)
-        read = [(pixels, number) for pixels, (number, _) in found if pixels is not None]
+        read = list(filter(None, on_threads(thumbnail, measures.sample(self.records, self.names))))
         return np.array([pixels for pixels, _ in read]), np.array([n for _, n in read], np.int64)
 
 
 def survey(root: Path, settings: DatasetSettings) -> Scan:
-    """What the files' names tell, which is all but the splits. The built-in data ignores `root`."""
+    """Reads labels, domains and subjects, but no pixels. The built-in data ignores `root`."""
     if settings.layout != BUILT_IN and not root.is_dir():
         raise UserError(f"{root} is not a folder. Give the folder that holds the pictures.")
     label = label_of(settings)
-    records, skipped = _sift(LAYOUTS[settings.layout].read(root, settings))
+    records, skipped = partition(layouts.LAYOUTS[settings.layout].read(root, settings))
     if not records:
         example = f" For example, {skipped[0].path}: {skipped[0].reason}." if skipped else ""
-        likely = "Check the pattern." if settings.layout == PATTERN else guess(root)
+        likely = "Check the pattern." if settings.layout == layouts.PATTERN else guess(root)
         raise UserError(
             f"{root} holds no pictures in the layout {settings.layout}.{example} "
             f"{likely or 'Check the path.'}"
         )
     records = [replace(r, domain=composed(r.domain)) if r.domain else r for r in records]
-    records, excluded = _exclude(records, settings)
-    edges = (
-        domains.quantile_edges(records, settings.quantiles) if settings.quantiles else label.edges
-    )
-    grouped, names, ordered = domains.group(
-        records, edges, settings.names or _usual(label, records)
-    )
-    if len(names) < 2 and settings.layout != UNLABELLED:
+    records, excluded = grouping.exclude(records, settings.excluded_names)
+    grouped, names, ordered = grouping.group(records, label, settings)
+    if len(names) < 2 and settings.layout != layouts.UNLABELLED:
         likely = guess(root)
-        other = likely and likely.layout != TABLE and likely != Guess(root, settings.layout)
-        raise UserError(
-            f"{root} has one domain only, {', '.join(names)}. "
-            f"{likely if other else 'It needs two or more.'}"
-        )
-    domains.require_known("unseen", settings.unseen_names, names)
+        other = likely and likely.layout != layouts.TABLE and likely != Guess(root, settings.layout)
+        remedy = likely if other else "It needs two or more."
+        raise UserError(f"{root} has one domain only, {', '.join(names)}. {remedy}")
+    grouping.require_known("unseen", settings.unseen_names, names)
     unseen = [name for name in names if name in settings.unseen_names]
     if unseen and len(names) - len(unseen) < 2:
         raise UserError("unseen leaves fewer than two domains to train on. Name fewer.")
-    records, ungrouped = _sift(grouped)
+    records, ungrouped = partition(grouped)
     if not records:
-        raise UserError(
-            f"{root} has no usable pictures: for {ungrouped[0].path}, {ungrouped[0].reason}."
-        )
-    if settings.layout in ANY_DATA:
+        first = ungrouped[0]
+        raise UserError(f"{root} has no usable pictures: for {first.path}, {first.reason}.")
+    if settings.layout in layouts.ANY_DATA:
         records = subjects.from_folders(records, settings)
     return Scan(
         root,
@@ -230,28 +170,8 @@ def survey(root: Path, settings: DatasetSettings) -> Scan:
     )
 
 
-def _exclude(
-    records: list[Record], settings: DatasetSettings
-) -> tuple[list[Record], list[Skipped]]:
-    names = settings.excluded_names
-    domains.require_known("exclude", names, {r.domain: None for r in records if r.domain})
-    reason = "its domain is among `exclude`"
-    return _sift(Skipped(r.source, reason, False) if r.domain in names else r for r in records)
-
-
-def _usual(label: Label, records: list[Record]) -> list[str] | None:
-    found = {record.domain: record.label or 0 for record in records}
-    if absent := [name for name in label.domains or () if name not in found]:
-        there = ", ".join(map(str, sorted(found, key=found.__getitem__)))
-        raise UserError(
-            f"This copy has no pictures for {', '.join(absent)}, of the paper's domains. Choose "
-            f"the dataset's `domains` from: {there}."
-        )
-    return list(label.domains) if label.domains else None
-
-
 def scan(root: Path, settings: DatasetSettings) -> Scan:
-    """The survey, less copies and what cannot be read, with each record in its split."""
+    """All three steps: the readable, distinct pictures, each with its domain and its split."""
     return divide(examine(survey(root, settings)))
 
 
@@ -264,32 +184,16 @@ def examine(found: Scan, spread: Spread = on_threads) -> Scan:
         return replace(found, flip=found.may_mirror(), grey=bool(settings.grey))
 
     sources = list(dict.fromkeys(record.source for record in found.records))
-    results = spread(partial(_trace, found.root), sources)
-    read = dict(
-        zip(sources, progress("read", len(sources), "files", results, leave=False), strict=True)
-    )
-    traces = {source: trace for source, trace in read.items() if isinstance(trace, Trace)}
-    depths = [trace.bits for trace in traces.values() if trace.bits]
-    # One stray file must not leave all the others black.
-    bits = int(np.quantile(depths, NEARLY_ALL, method="lower")) if depths else None
-    records, unusable = _sift(_usable(found, r, read[r.source], bits) for r in found.records)
-    records, copies = splits.drop_copies(records)
-    frames = [
-        Skipped(source, f"only the first of its {trace.frames} frames is used", fault=False)
-        for source, trace in traces.items()
-        if trace.frames > 1
-    ]
-
-    distinct = list({record.digest: traces[record.source] for record in records}.values())
-    distinct.sort(key=lambda trace: (-math.prod(trace.size), trace.digest))  # originals first
-    alike = [[distinct[n].digest for n in members] for members in lookalikes(distinct)]
+    results = spread(partial(try_summarise, found.root), sources)
+    results = progress("read", len(sources), "files", results, leave=False)
+    screened = screen(found.records, dict(zip(sources, results, strict=True)), settings.crop)
     found = replace(
         found,
-        records=splits.grouped(records, alike),
-        skipped=[*found.skipped, *dict.fromkeys(unusable), *copies, *frames],
-        grey=_is_grey(records, traces) if settings.grey is None else settings.grey,
-        bits=bits,
-        lookalikes=sum(len(members) - 1 for members in alike),
+        records=splits.grouped(screened.records, screened.duplicates),
+        skipped=found.skipped + screened.skipped,
+        grey=screened.grey if settings.grey is None else settings.grey,
+        bits=screened.bits,
+        lookalikes=sum(len(digests) - 1 for digests in screened.duplicates),
     )
     return replace(found, flip=found.may_mirror())
 
@@ -301,36 +205,3 @@ def divide(found: Scan) -> Scan:
         records = sorted(records, key=lambda record: (record.digest, record.half))
     records, held_out = splits.hold_out(splits.split(records, found.settings), found.unseen)
     return replace(found, records=records, skipped=found.skipped + held_out)
-
-
-def _trace(root: Path, source: str) -> Trace | Skipped:
-    try:
-        return trace_of(root / source)
-    except UnreadableError as error:
-        return Skipped(source, str(error))
-
-
-def _usable(
-    found: Scan, record: Record, trace: Trace | Skipped, bits: int | None
-) -> Record | Skipped:
-    if isinstance(trace, Skipped):
-        return trace
-    if bits and (trace.bits or 0) > bits:
-        return Skipped(record.source, f"uses {trace.bits} bits, and nearly all others {bits}")
-    try:
-        found.part(record, trace.size)
-    except UnreadableError as error:
-        return Skipped(record.source, str(error))
-    return replace(record, digest=trace.digest)
-
-
-def _is_grey(records: list[Record], traces: dict[str, Trace]) -> bool:
-    """Nearly all pictures of every domain, since colour may be what one of them is about."""
-    totals = Counter(record.domain for record in records)
-    greys = Counter(record.domain for record in records if traces[record.source].grey)
-    return all(greys[domain] >= NEARLY_ALL * total for domain, total in totals.items())
-
-
-def _sift(items: Iterable[Record | Skipped]) -> tuple[list[Record], list[Skipped]]:
-    items = list(items)
-    return [i for i in items if isinstance(i, Record)], [i for i in items if isinstance(i, Skipped)]

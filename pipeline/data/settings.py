@@ -7,7 +7,7 @@ from itertools import pairwise
 from styledial.models.settings import Settings, bounded
 
 SMALLEST_SIDE, LARGEST_SIDE = 8, 2048
-ANSWERS = BY_FOLDER, NO_SUBJECT = "folder", "none"  # a `subject` that is no column or field
+SUBJECT_KEYWORDS = BY_FOLDER, NO_SUBJECT = "folder", "none"  # neither a column nor a field
 
 
 @dataclass(frozen=True)
@@ -17,15 +17,15 @@ class DatasetSettings(Settings):
     label: str | None = None  # which of the layout's labels makes the domains; None is its first
     table: str | None = None  # of the layout `table`: its path, from the dataset's folder
     pattern: str | None = None  # of the layout `pattern`: the files' names, with {label}
-    subject: str | None = None  # a column or a field, `folder` or `none`; None finds it
+    subject: str | None = None  # a column or a field, `folder` or `none`; None detects it
     edges: tuple[float, ...] | None = None  # where the second, third… domain starts
-    quantiles: int | None = bounded(None, ge=0, le=1000)  # or: so many domains of like size
+    quantiles: int | None = bounded(None, ge=0, le=1000)  # or this many domains of equal size
     domains: tuple[str | int, ...] | None = None  # the domains' names, in order
     exclude: tuple[str | int, ...] = ()  # folders or labels that are no domain
     unseen: tuple[str | int, ...] = ()  # domains that are only scored, and never trained on
     crop: tuple[int, int, int, int] | None = None  # of every picture: left, top, right, bottom
-    flip: bool | None = None  # None mirrors pictures where that is known or measured to be safe
-    grey: bool | None = None  # None is where the pictures are
+    flip: bool | None = None  # None flips pictures if that is known or measured to be safe
+    grey: bool | None = None  # None detects whether the pictures are grey
     # Each is a share below 1, or a number of pictures.
     test: float = bounded(0.1, gt=0)
     val: float = bounded(0.02, ge=0)
@@ -44,17 +44,15 @@ class DatasetSettings(Settings):
             raise ValueError("give either edges, or two or more quantiles")
         if sum(size for size in self.held_out.values() if size < 1) >= 1:
             raise ValueError("test, val and judge leave nothing to train on")
-        if self.edges is not None and (
-            not self.edges or any(a >= b for a, b in pairwise(self.edges))
-        ):
+        rising = not any(a >= b for a, b in pairwise(self.edges or ()))
+        if self.edges is not None and not (self.edges and rising):
             raise ValueError("edges must be one or more rising numbers")
         if self.names is not None and len(set(self.names)) < max(2, len(self.names)):
             raise ValueError("domains must be two or more different names")
         if self.unseen and self.judge == 0:
             raise ValueError("only a judge that saw them can score unseen domains: raise judge")
-        if self.crop and not (
-            0 <= self.crop[0] < self.crop[2] and 0 <= self.crop[1] < self.crop[3]
-        ):
+        left, top, right, bottom = self.crop or (0, 0, *self.shape)
+        if not (0 <= left < right and 0 <= top < bottom):
             raise ValueError("crop must be [left, top, right, bottom], in pixels from the top left")
 
     @property
@@ -65,6 +63,11 @@ class DatasetSettings(Settings):
     def shape(self) -> tuple[int, int]:
         """(width, height)."""
         return (self.size, self.size) if isinstance(self.size, int) else self.size
+
+    @property
+    def subject_field(self) -> str | None:
+        """The column or pattern field that `subject` names, if it names one."""
+        return None if self.subject in SUBJECT_KEYWORDS else self.subject
 
     @property
     def names(self) -> list[str] | None:
@@ -80,7 +83,7 @@ class DatasetSettings(Settings):
 
 
 def composed(name: str) -> str:
-    """As people type it. macOS stores a letter and its accent apart."""
+    """The name in NFC, as people type it. macOS stores a letter and its accent separately."""
     return unicodedata.normalize("NFC", name)
 
 

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from styledial.pipeline.data.records import Record, Skipped
+from styledial.pipeline.data.records import Record, Skipped, partition
 from styledial.pipeline.data.settings import DatasetSettings
 
 
 def drop_copies(records: list[Record]) -> tuple[list[Record], list[Skipped]]:
-    """Keep one of each set with the very same pixels, or none if their domains differ."""
+    """Keeps one of each set of identical pictures, or none if their domains differ."""
     copies = defaultdict(list)
     for record in records:
         copies[record.digest, record.half].append(record)
@@ -19,9 +19,8 @@ def drop_copies(records: list[Record]) -> tuple[list[Record], list[Skipped]]:
         if len({record.domain for record in same}) > 1:
             for record in same:
                 other = next(r for r in same if r.domain != record.domain)
-                skipped.append(
-                    Skipped(record.source, f"identical to {other.source}, of another domain")
-                )
+                reason = f"identical to {other.source}, of another domain"
+                skipped.append(Skipped(record.source, reason))
             continue
         # Where the dataset's own splits share a file, the held-out copy is the one to keep.
         first, *others = sorted(same, key=lambda record: record.split == "train")
@@ -30,19 +29,19 @@ def drop_copies(records: list[Record]) -> tuple[list[Record], list[Skipped]]:
     return kept, skipped
 
 
-def grouped(records: list[Record], lookalikes: list[list[str]]) -> list[Record]:
-    """Each with its group: its subject, or else itself, joined with those of its lookalikes.
+def grouped(records: list[Record], duplicates: list[list[str]]) -> list[Record]:
+    """Sets each record's group to its subject or digest, and merges near-duplicates' groups.
 
-    `lookalikes` are sets of digests. The first of each is the original, and names the group.
+    `duplicates` are lists of digests. The first of each is the original, and names the group.
     """
     from scipy.cluster.hierarchy import DisjointSet  # slow to import
 
     own = {record.digest: record.subject or record.digest for record in records}
     groups, subjects = DisjointSet(own.values()), {record.subject for record in records}
-    for original, *others in lookalikes:
+    for original, *others in duplicates:
         for other in others:
             groups.merge(own[original], own[other])
-    originals, names = {digests[0] for digests in lookalikes}, dict[str, str]()
+    originals, names = {digests[0] for digests in duplicates}, dict[str, str]()
     for members in groups.subsets():
         name = min(members, key=lambda key: (key not in subjects, key not in originals, key))
         names |= dict.fromkeys(members, name)
@@ -50,7 +49,7 @@ def grouped(records: list[Record], lookalikes: list[list[str]]) -> list[Record]:
 
 
 def split(records: list[Record], settings: DatasetSettings, *, top_up: bool = True) -> list[Record]:
-    """Place each record by a hash of its group.
+    """Assigns each record to a split by a hash of its group.
 
     The dataset's own `val` and `test` stay as they are; the other splits come out of its `train`.
     The halves of a pair have one file's pixels, so they stay together.
@@ -60,41 +59,41 @@ def split(records: list[Record], settings: DatasetSettings, *, top_up: bool = Tr
     groups = defaultdict(list)
     for record in records:
         groups[record.group].append(record)
-    points = {
+    hashes = {
         key: int.from_bytes(hashlib.sha256(key.encode()).digest()[:8]) / 2**64 for key in groups
     }
-    places = {key: own for key, group in groups.items() if (own := _own_split(group))}
-    free = sorted(groups.keys() - places.keys(), key=points.__getitem__)
+    split_of = {key: own for key, group in groups.items() if (own := _own_split(group))}
+    free = sorted(groups.keys() - split_of.keys(), key=hashes.__getitem__)
 
     for key in free:
-        point = points[key]
+        point = hashes[key]
         for name, share in sizes.items():
             if share < 1:
                 if 0 <= point < share:
-                    places[key] = name
+                    split_of[key] = name
                 point -= share
     domains = Counter(record.domain for record in records)
     for name, count in sizes.items():
         taken = Counter[str | None]()
-        for key in (key for key in free if key not in places) if count >= 1 else ():
+        for key in (key for key in free if key not in split_of) if count >= 1 else ():
             pool = groups[key][0].domain if settings.per_domain else None
-            # A subject is never parted, so it may end a few above. A small domain keeps half.
+            # A subject stays whole, so the count may be exceeded. A small domain keeps half.
             if taken[pool] < (min(count, domains[pool] // 2) if settings.per_domain else count):
-                places[key] = name
+                split_of[key] = name
                 taken[pool] += len({record.source for record in groups[key]})
     for name in ("test", "judge"):
         if top_up and sizes.get(name):
-            places |= dict.fromkeys(_for_missing_domains(name, groups, free, places), name)
-    return [replace(r, split=places.get(r.group, "train")) for r in records]
+            split_of |= dict.fromkeys(_top_up_groups(name, groups, free, split_of), name)
+    return [replace(r, split=split_of.get(r.group, "train")) for r in records]
 
 
-def _for_missing_domains(
-    split: str, groups: dict[str, list[Record]], free: list[str], places: dict[str, str]
+def _top_up_groups(
+    split: str, groups: dict[str, list[Record]], free: list[str], split_of: dict[str, str]
 ) -> Iterator[str]:
-    """Among a few subjects, the hash may leave a split none of some domain. It then gets one."""
-    present = {r.domain for key, name in places.items() if name == split for r in groups[key]}
+    """One group for each domain that `split` lacks, which happens with few subjects."""
+    present = {r.domain for key, name in split_of.items() if name == split for r in groups[key]}
     spare = defaultdict(list)
-    for key in (key for key in free if key not in places and groups[key][0].subject):
+    for key in (key for key in free if key not in split_of and groups[key][0].subject):
         for domain in {record.domain for record in groups[key]}:
             spare[domain].append(key)
     for domain, keys in sorted(spare.items()):
@@ -104,16 +103,15 @@ def _for_missing_domains(
 
 
 def _own_split(group: list[Record]) -> str | None:
-    """If the dataset itself has a subject on both sides, all of it is held out."""
+    """The dataset's own held-out split for a group, even if part of the group is in `train`."""
     return next((name for name in ("test", "val") if any(r.split == name for r in group)), None)
 
 
 def hold_out(records: list[Record], unseen: list[str]) -> tuple[list[Record], list[Skipped]]:
-    """Drop the training and validation pictures of unseen domains. No other picture moves."""
-    kept, skipped = [], []
-    for record in records:
-        if record.domain in unseen and record.split in ("train", "val"):
-            skipped.append(Skipped(record.source, "its domain is among `unseen`", fault=False))
-        else:
-            kept.append(record)
-    return kept, skipped
+    """Drops the training and validation pictures of unseen domains. No other picture moves."""
+    return partition(
+        Skipped(record.source, "its domain is among `unseen`", fault=False)
+        if record.domain in unseen and record.split in ("train", "val")
+        else record
+        for record in records
+    )

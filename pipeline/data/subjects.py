@@ -13,48 +13,49 @@ from styledial.pipeline.data.readers.cells import subject_in
 from styledial.pipeline.data.readers.folders import FOLDERS, SPLIT_FOLDERS
 from styledial.pipeline.data.readers.spreadsheets import Table
 from styledial.pipeline.data.records import Record
-from styledial.pipeline.data.settings import ANSWERS, BY_FOLDER, NO_SUBJECT, DatasetSettings
+from styledial.pipeline.data.settings import BY_FOLDER, NO_SUBJECT, DatasetSettings
 
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-SUBJECTS = _words(
+SUBJECT_WORDS = _words(
     "subject subj person people patient participant identity individual object obj speaker user "
     "actor celebrity animal specimen donor volunteer"
 )
-NAMING = _words("id ids identifier no nr num number name code key uid uuid")
-MEASURES = _words(
+ID_WORDS = _words("id ids identifier no nr num number name code key uid uuid")
+MEASURE_WORDS = _words(
     "age year month day height weight width size angle pose yaw pitch roll pan tilt azimuth "
     "elevation score count confidence left top right bottom x y w h"
 )
 FEWEST_SUBJECTS = 10  # fewer groups may as well be batches or sessions
-FEWEST_VALUES = 5  # of a column that does not say that it names anything
+FEWEST_VALUES = 5  # distinct values, for a column whose heading does not suggest subjects
 QUESTION = (
     "Pictures of one person or object must stay in one split. Set the dataset's `subject` to {}, "
     f"or to {NO_SUBJECT} if {{}}."
 )
 
 
-def _heading(title: str) -> set[str]:
-    """Its words, whether written as PersonID, personid or person_id."""
+def _heading_words(title: str) -> set[str]:
+    """A heading's words, whether written as PersonID, personid or person_id."""
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?i:(?<=[a-z]{3})(?=id$))", " ", title)
     return set(re.findall(r"[^\W\d_]+", parted.casefold()))
 
 
 def named_subjects(table: Table) -> list[int]:
     """The columns whose heading says that they are the subject."""
-    headings = {n: _heading(title) - NAMING for n, title in enumerate(table.header)}
-    return [n for n, words in headings.items() if words and words <= SUBJECTS and n != table.files]
+    headings = {n: _heading_words(title) - ID_WORDS for n, title in enumerate(table.header)}
+    headings.pop(table.files, None)
+    return [n for n, words in headings.items() if words and words <= SUBJECT_WORDS]
 
 
 def subject_column(
     table: Table, settings: DatasetSettings, used: Collection[int | None]
 ) -> int | None:
-    """Of the columns that are not `used`. It asks where one might be the subject."""
+    """The subject column, among those not `used`. Raises UserError if that is uncertain."""
     if settings.subject:
-        return None if settings.subject in ANSWERS else table.column(settings.subject)
+        return table.column(settings.subject_field) if settings.subject_field else None
     if len(named := [n for n in named_subjects(table) if n not in used]) == 1:
         return named[0]
     others = (n for n, title in enumerate(table.header) if title and n not in used)
@@ -67,17 +68,17 @@ def subject_column(
 
 def _may_name_subjects(table: Table, column: int) -> bool:
     counts = Counter(filter(None, (subject_in(row[column]) for row in table.rows.values())))
-    words = _heading(table.header[column])
-    if not 1 < len(counts) < counts.total() or words & MEASURES:
+    words = _heading_words(table.header[column])
+    if not 1 < len(counts) < counts.total() or words & MEASURE_WORDS:
         return False
-    if words & (NAMING | SUBJECTS):
+    if words & (ID_WORDS | SUBJECT_WORDS):
         return True
     decimals = any(re.fullmatch(r"[-+]?\d*[.,]\d+", value) for value in counts)
     return not decimals and FEWEST_VALUES <= len(counts) <= 0.9 * counts.total()
 
 
 def from_folders(records: list[Record], settings: DatasetSettings) -> list[Record]:
-    """Records with their domains -> the same, with the folder that parts a domain as subject."""
+    """Takes as subjects the first level of folders that subdivides a domain."""
     if settings.subject == NO_SUBJECT or any(record.subject for record in records):
         return records
     below = {record: _folders(record, settings.layout) for record in records}
@@ -97,7 +98,7 @@ def from_folders(records: list[Record], settings: DatasetSettings) -> list[Recor
 
 
 def _folders(record: Record, layout: str) -> list[str]:
-    """Those above a picture, less any that are named for its split or its label."""
+    """The folders above a picture, except those named for its split or its label."""
     parts = PurePosixPath(record.source).parts[:-1]
     folders = [part for part in parts if not (record.split and part.lower() in SPLIT_FOLDERS)]
     if layout == FOLDERS:

@@ -1,4 +1,4 @@
-"""A folder that any node can open, and that is known to hold what the driver saw.
+"""A folder that any node can open, verified to have the same contents as on the driver.
 
 The storage keeps each file once, under its SHA-256, so no run can change another's inputs.
 """
@@ -20,7 +20,7 @@ from styledial.pipeline.storage.node import node_folder
 from styledial.pipeline.storage.path import StoragePath
 
 FORMAT = 1
-AT_ONCE = 4  # files; a large one is itself sent in parallel parts
+PARALLEL_FILES = 4  # a large file is itself sent in parallel parts
 
 
 def blob(storage: StoragePath, digest: str) -> StoragePath:
@@ -36,14 +36,14 @@ def _send(target: StoragePath, file: Path) -> None:
 @dataclass(frozen=True)
 class Artifact:
     folder: Path  # where it was packed
-    files: dict[str, str]  # each one's path below the folder -> its SHA-256
-    storage: StoragePath | None = None  # without one, all nodes must see `folder`
+    files: dict[str, str]  # path relative to the folder -> SHA-256
+    storage: StoragePath | None = None  # without a storage, all nodes must see `folder`
 
     @classmethod
     def of(
         cls, folder: Path, storage: StoragePath | None = None, names: Iterable[str] | None = None
     ) -> "Artifact":
-        """Of the named files, or of all but the hidden ones. It uploads what the storage lacks."""
+        """Packs the named files, or all that are not hidden. Uploads what the storage lacks."""
         if names is None:
             found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
             names = sorted(p.as_posix() for p in found if not any(n[0] == "." for n in p.parts))
@@ -54,7 +54,7 @@ class Artifact:
                 _send(blob(storage, digest), folder / name)
             return name, digest
 
-        return cls(folder, dict(map_ahead(pack, names, AT_ONCE)), storage)
+        return cls(folder, dict(map_ahead(pack, names, PARALLEL_FILES)), storage)
 
     @classmethod
     def listed_in(cls, index: StoragePath, folder: Path, storage: StoragePath) -> "Artifact | None":
@@ -74,11 +74,11 @@ class Artifact:
 
     def materialise(self) -> Path:
         """A folder on this machine with exactly these contents."""
-        if not (wrong := self.differing(self.folder)):
+        if not (stale := self.differing(self.folder)):
             return self.folder
         if not self.storage:
             raise UserError(
-                f"{self.folder / wrong[0]} was removed, truncated or altered after this command "
+                f"{self.folder / stale[0]} was removed, truncated or altered after this command "
                 "began. Restore it with `dvc checkout`, and run the command again."
             )
         copy = node_folder(fingerprint(self.files)) / self.folder.name
@@ -86,28 +86,28 @@ class Artifact:
         return copy
 
     def differing(self, folder: Path) -> list[str]:
-        def is_there(name: str) -> bool:
+        def is_intact(name: str) -> bool:
             try:
                 return file_digest(folder / name) == self.files[name]
             except (FileNotFoundError, PermissionError):  # a node may run as another user
                 return False
 
-        found = map_ahead(is_there, self.files, AT_ONCE)
-        return [name for name, there in zip(self.files, found, strict=True) if not there]
+        found = map_ahead(is_intact, self.files, PARALLEL_FILES)
+        return [name for name, intact in zip(self.files, found, strict=True) if not intact]
 
     def unpack(self, folder: Path) -> None:
-        """Downloads the files that `folder` lacks or has otherwise. Its other files stay."""
+        """Downloads the files that are missing or different in `folder`. Other files stay."""
         if not self.differing(folder):
             return
         folder.mkdir(parents=True, exist_ok=True)
         scratch = folder.with_name(f".{folder.name}.arriving")
         with FileLock(node_folder(fingerprint("locks")) / fingerprint(str(folder))):
-            wrong = self.differing(folder)  # another worker may have got them meanwhile
+            stale = self.differing(folder)  # another worker may have got them meanwhile
             try:
-                list(map_ahead(lambda name: self._download(name, scratch), wrong, AT_ONCE))
-                for name in wrong:  # first, so that a kill leaves gaps and never two versions
+                list(map_ahead(lambda name: self._download(name, scratch), stale, PARALLEL_FILES))
+                for name in stale:  # delete first, so that a kill never leaves mixed versions
                     (folder / name).unlink(missing_ok=True)
-                for name in wrong:
+                for name in stale:
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     (scratch / name).rename(folder / name)
             finally:

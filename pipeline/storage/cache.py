@@ -1,4 +1,4 @@
-"""Judges, pickers and real photos' features: made once, and the same for every node and run."""
+"""Caches judges, domain classifiers and real photos' features for every node and run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Cache:
         listed = partial(Artifact.listed_in, index, folder, self.storage)
         if not (artifact := listed()):
             made = Artifact.of(made_once(folder, make), self.storage)
-            # Another node may have made it meanwhile, and a GPU does not give the same twice.
+            # Another node may have finished first. Use its result, since GPUs are not repeatable.
             if not (artifact := listed()):
                 (artifact := made).list_in(index)
         artifact.unpack(folder)

@@ -1,4 +1,4 @@
-"""One command at a time for a name: by a file lock on a disk, and by a lease in a bucket."""
+"""Allows one command at a time in a folder: by a file lock on a disk, by a lease in a bucket."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from styledial.pipeline.core.progress import say
 from styledial.pipeline.storage.path import StorageError, StoragePath
 
 BEAT_SECONDS = 3.0
-SILENT_BEATS = 7  # after which a holder counts as dead
+MISSED_BEATS = 7  # after this many missed heartbeats, a holder counts as dead
 LOCK = "lock"
 
 
@@ -28,7 +28,7 @@ def _busy(folder: StoragePath) -> UserError:
 
 @dataclass(frozen=True)
 class Lease:
-    """A lease, as its holder's workers know it."""
+    """Lets workers check that their command still holds the lock."""
 
     file: StoragePath
     token: str
@@ -46,9 +46,9 @@ class Lease:
 
 @contextmanager
 def exclusive(folder: StoragePath) -> Iterator[Lease | None]:
-    """A file lock lasts as long as its process, so there is no `Lease` to check."""
+    """Locks the folder. On a disk it yields None, since a file lock cannot be lost."""
     if not folder.local:
-        with _LeaseHolder(folder).held() as lease:
+        with _LeaseHolder(folder).acquired() as lease:
             yield lease
         return
     folder.local.mkdir(parents=True, exist_ok=True)
@@ -61,18 +61,18 @@ def exclusive(folder: StoragePath) -> Iterator[Lease | None]:
 
 
 class _LeaseHolder:
-    """Its holder keeps rewriting it. Others only watch for change, so no clocks need agree."""
+    """Keeps rewriting the lock file. Others only watch for changes, so clocks need not agree."""
 
     def __init__(self, folder: StoragePath) -> None:
         self.folder, self.file = folder, folder / LOCK
         self.lease = Lease(self.file, secrets.token_hex(8))
-        self.over, self.lost = Event(), False
+        self.released, self.lost = Event(), False
 
     @contextmanager
-    def held(self) -> Iterator[Lease]:
-        self._take()
-        beating = Thread(target=self._beat, daemon=True)
-        beating.start()
+    def acquired(self) -> Iterator[Lease]:
+        self._acquire()
+        heartbeat = Thread(target=self._renew, daemon=True)
+        heartbeat.start()
         try:
             yield self.lease
         except KeyboardInterrupt:
@@ -80,28 +80,28 @@ class _LeaseHolder:
                 raise self.lease.lost from None
             raise
         finally:
-            self.over.set()
-            beating.join()
-            with suppress(StorageError):  # then it runs out
+            self.released.set()
+            heartbeat.join()
+            with suppress(StorageError):  # the lease then expires by itself
                 if self.lease.lasts():
                     self.file.remove()
 
-    def _take(self) -> None:
+    def _acquire(self) -> None:
         seen, start = self.file.read(), time.monotonic()
         if seen:
             say(f"{self.folder.name} is locked. Checking whether its command is still alive…")
-        while seen and time.monotonic() - start < SILENT_BEATS * BEAT_SECONDS:
+        while seen and time.monotonic() - start < MISSED_BEATS * BEAT_SECONDS:
             time.sleep(BEAT_SECONDS / 3)
             if (now := self.file.read()) not in (seen, None):
                 raise _busy(self.folder)
             seen = now
         self._write()
-        time.sleep(BEAT_SECONDS / 3)  # of two that began together, the later writer stays
+        time.sleep(BEAT_SECONDS / 3)  # if two commands began together, the later writer wins
         if not self.lease.lasts():
             raise _busy(self.folder)
 
-    def _beat(self) -> None:
-        while not self.over.wait(BEAT_SECONDS):
+    def _renew(self) -> None:
+        while not self.released.wait(BEAT_SECONDS):
             with suppress(StorageError):
                 if not self.lease.lasts():
                     self.lost = True

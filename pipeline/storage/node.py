@@ -1,4 +1,4 @@
-"""This machine's own folder for what it gets from the storage, or is about to put there."""
+"""This node's local cache, for downloads from the storage and for files about to be uploaded."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ UNUSED_SECONDS = 30 * 24 * 3600
 
 
 def node_folder(key: str) -> Path:
-    """Asking for one marks it as used, and removes those that have long been unused."""
+    """The cache folder for `key`. Marks it as used, and removes folders that are long unused."""
     caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     root = Path(os.environ.get("STYLEDIAL_CACHE") or Path(caches, "styledial")).absolute()
     folder = root / f"styledial-{key}"  # the variable may name a folder that others use too

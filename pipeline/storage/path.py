@@ -14,12 +14,12 @@ from styledial.pipeline.core.redaction import redact
 
 
 class StorageError(UserError):
-    """The bucket's server refused or did not answer. It may do better later."""
+    """The bucket's server refused or did not answer. A retry may succeed."""
 
 
 @dataclass(frozen=True)
 class StoragePath:
-    """It holds no credentials: each process finds its own, so none pass through Ray."""
+    """Holds no credentials: each process finds its own, so none pass through Ray."""
 
     url: str  # or an absolute path
 
@@ -43,7 +43,7 @@ class StoragePath:
 
     @property
     def path(self) -> str:
-        """As `filesystem` names it."""
+        """The path without its protocol, as `filesystem` expects it."""
         return self.url if self.local else self.url.partition("://")[2]
 
     @property
@@ -56,35 +56,35 @@ class StoragePath:
         return fsspec.filesystem(protocol, use_listings_cache=False)
 
     def read(self) -> bytes | None:
-        with suppress(FileNotFoundError), self._reached() as filesystem:
+        with suppress(FileNotFoundError), self._client() as filesystem:
             return bytes(filesystem.cat_file(self.path))
         return None
 
     def size(self) -> int | None:
-        with suppress(FileNotFoundError), self._reached() as filesystem:
+        with suppress(FileNotFoundError), self._client() as filesystem:
             return int(filesystem.size(self.path))
         return None
 
     def children(self) -> list["StoragePath"]:
-        with suppress(FileNotFoundError), self._reached() as filesystem:
+        with suppress(FileNotFoundError), self._client() as filesystem:
             names = {path.rpartition("/")[2] for path in filesystem.ls(self.path, detail=False)}
             return [self / name for name in sorted(names) if name]
         return []
 
     def download(self, file: Path) -> bool:
-        """False if it does not exist."""
-        with suppress(FileNotFoundError), self._reached() as filesystem:
+        """Returns False if this path does not exist."""
+        with suppress(FileNotFoundError), self._client() as filesystem:
             filesystem.get_file(self.path, str(file))
             return True
         return False
 
     def write(self, data: bytes) -> None:
-        """Like `upload` and `copy_to`, it appears whole or not at all."""
+        """Writes atomically, as `upload` and `copy_to` do."""
         if self.local:
             with writing(self.local) as scratch:
                 scratch.write_bytes(data)
             return
-        with self._reached(may_lack=False) as filesystem:
+        with self._client(missing_ok=False) as filesystem:
             filesystem.pipe_file(self.path, data)
 
     def upload(self, file: Path) -> None:
@@ -92,26 +92,26 @@ class StoragePath:
             with writing(self.local) as scratch:
                 shutil.copyfile(file, scratch)
             return
-        with self._reached(may_lack=False) as filesystem:
+        with self._client(missing_ok=False) as filesystem:
             filesystem.put_file(str(file), self.path)
 
     def copy_to(self, other: "StoragePath") -> None:
         if self.local:
             other.upload(self.local)
             return
-        with self._reached(may_lack=False) as filesystem:
+        with self._client(missing_ok=False) as filesystem:
             filesystem.cp_file(self.path, other.path)
 
     def remove(self) -> None:
-        with suppress(FileNotFoundError), self._reached() as filesystem:
+        with suppress(FileNotFoundError), self._client() as filesystem:
             filesystem.rm(self.path, recursive=True)
 
     @contextmanager
-    def _reached(self, *, may_lack: bool = True) -> Iterator[Any]:
+    def _client(self, *, missing_ok: bool = True) -> Iterator[Any]:
         try:
             yield self.filesystem
-        except Exception as error:  # the client has many kinds, with no common base
-            missing = may_lack and isinstance(error, FileNotFoundError)
+        except Exception as error:  # the client's exceptions have no common base class
+            missing = missing_ok and isinstance(error, FileNotFoundError)
             if self.local or missing or is_full_disk(error):
                 raise
             raise StorageError(

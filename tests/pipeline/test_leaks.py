@@ -1,4 +1,4 @@
-"""Nothing that is tested on, nor its copy or its subject, is trained on."""
+"""No test picture, copy of one, or test subject is trained on."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -42,7 +42,7 @@ def resaved(tmp_path):
 
 
 def test_resaved_and_resized_copies_join_their_original(resaved, monkeypatch):
-    monkeypatch.setattr(copies, "AT_ONCE", 7)
+    monkeypatch.setattr(copies, "BLOCK_SIZE", 7)
     root, before = resaved
     found = scan(root, HALVED)
     assert splits_by(lambda path: path.name.partition(".")[0], found) == ["test", "train"]

@@ -84,7 +84,7 @@ def test_a_crop_enlarges_the_part_that_it_names():
     torch.testing.assert_close(cut[1], pictures[1])
 
 
-def test_pixels_survive_the_trip_to_a_signal_and_back():
+def test_pixels_survive_the_trip_to_images_and_back():
     pixels = torch.arange(256, dtype=torch.uint8).view(1, 16, 16, 1).expand(-1, -1, -1, 3)
     assert (to_images(pixels).min(), to_images(pixels).max()) == (-1, 1)
     assert to_pixels(to_images(pixels)).equal(pixels)

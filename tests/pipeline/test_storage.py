@@ -1,4 +1,4 @@
-"""Parcels, the cache and the lock. tests/faults has them on a real S3 server."""
+"""Artifacts, the cache and the lock. tests/faults has them on a real S3 server."""
 
 import json
 import os

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from styledial.pipeline.data.readers.named import Pictures
 from styledial.pipeline.data.readers.spreadsheets import Row, read_table
-from styledial.pipeline.data.records import Record, Skipped, companion, walk
+from styledial.pipeline.data.records import Record, Skipped, companion, skip_folder, walk
 from styledial.pipeline.data.settings import DatasetSettings
 
 ATTRIBUTES, IDENTITIES = "list_attr_celeba", "identity_celeba"
@@ -21,12 +21,7 @@ TASKS = {
 
 def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
     found = list(walk(root))
-    pictures = Pictures(
-        Skipped(item.as_posix(), "not aligned", fault=False)
-        if isinstance(item, Path) and "img_celeba" in item.parts
-        else item
-        for item in found
-    )
+    pictures = Pictures(skip_folder(found, "img_celeba", "not aligned"))
     table = read_table(companion(root, found, ATTRIBUTES), pictures.has, DELIMITERS)
     if table.header[:1] and table.header[0].lower() not in ("", "image_id"):
         table = replace(table, header=["", *table.header[:-1]])  # the files have no heading

@@ -1,4 +1,4 @@
-"""A column of labels: numbers, in either way of writing them, or names."""
+"""Parses a column of labels: numbers, with a decimal point or comma, or names."""
 
 import re
 from collections import Counter
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.data.quantities import DATES, quantities, tidied, units_in, without_unit
+from styledial.pipeline.data.readers.folders import SPLIT_FOLDERS
 from styledial.pipeline.data.records import Record, Skipped
 from styledial.pipeline.data.settings import DatasetSettings
 
@@ -18,7 +19,7 @@ DATE = re.compile(
     re.IGNORECASE,
 )
 ABSENT = ("", "na", "n/a", "#n/a", "nan", "null", "?", "-")  # but `None` is a value
-MOST_VALUES = 20  # beyond so many, numbers may be a scale to be grouped, or each a person
+MOST_VALUES = 20  # more distinct numbers may be a scale to group, or each a person
 
 Label = tuple[float | None, str]  # its number, if it has one, and its domain's name
 
@@ -30,16 +31,13 @@ class Column:
 
     @classmethod
     def of(cls, cells: Iterable[str], where: str, settings: DatasetSettings) -> "Column":
-        """It asks where the settings do not say how the labels become domains."""
+        """Raises UserError if the settings do not say how the labels become domains."""
         labels, unit = labels_of(cells, where)
         values, names = {v for v, _ in labels.values()}, {name for _, name in labels.values()}
         grouped, units = settings.edges or settings.quantiles, units_in(names)
         numbered = 2 * units.total() > len(names) and all(name[0].isdigit() for name in names)
-        if (
-            values == {None}
-            and numbered
-            and (grouped or len(names) > max(MOST_VALUES, 5 * len(units)))
-        ):
+        many = len(names) > max(MOST_VALUES, 5 * len(units))
+        if values == {None} and numbered and (grouped or many):
             listed = " and ".join(unit for unit, _ in units.most_common(2))
             raise UserError(f"{where} has numbers in {listed}. Write all in one unit.")
         if values == {None} and grouped:
@@ -47,9 +45,7 @@ class Column:
                 f"{where} has names such as {min(names)}, and edges and quantiles need numbers. "
                 "Write a date as 2020-12-31."
             )
-        if len(values) > MOST_VALUES and not (
-            grouped or settings.domains or settings.quantiles == 0
-        ):
+        if len(values) > MOST_VALUES and not (grouped or settings.names or settings.quantiles == 0):
             raise UserError(
                 f"{where} has {len(values)} different numbers. Group them with the dataset's "
                 "`edges`, such as [20, 40, 60], or its `quantiles`, such as 5. With 0, each is a "
@@ -58,10 +54,13 @@ class Column:
         return cls(labels, unit)
 
     def record(
-        self, source: str, cell: str, subject: str | None, split: str | None
+        self, source: str, cell: str, subject: str | None, split_name: str, default: str | None
     ) -> Record | Skipped:
+        """`default` is the picture's split if `split_name` is empty."""
+        if (given := split_name.lower()) and given not in SPLIT_FOLDERS:
+            return Skipped(source, f"its split, {given}, is not train, val or test")
         if cell in self.labels:
-            person = subject_in(subject or "")
+            person, split = subject_in(subject or ""), SPLIT_FOLDERS.get(given, default)
             return Record(source, *self.labels[cell], person, split, unit=self.unit)
         if cell.casefold() in ABSENT:
             return Skipped(source, f"its label is missing{f' ({cell})' * bool(cell)}")
@@ -74,7 +73,7 @@ def subject_in(cell: str) -> str | None:
 
 
 def labels_of(cells: Iterable[str], where: str) -> tuple[dict[str, Label], str]:
-    """By cell, and their unit. Blank ones are left out, and so are stray words among numbers."""
+    """Each cell's label, and their unit. Omits blank cells, and stray words among numbers."""
     counts = Counter(cell for cell in cells if cell.casefold() not in ABSENT)
     texts = {cell: tidied(cell) for cell in counts}
     values, unit = quantities(counts)
@@ -109,7 +108,7 @@ def _refuse_stray_dates(texts: dict[str, str], dated: Collection[str], where: st
 
 
 def _refuse_ambiguous(grouped: list[str], numbers: dict[str, str], where: str) -> None:
-    """`grouped` could have a thousands separator. Other numbers may show that they have not."""
+    """`grouped` may have thousands separators, unless other numbers show these to be decimal."""
     plain = set(numbers.values())
     marks = {mark for text in plain - set(grouped) for mark in ".," if mark in text}
     if not marks and not any(re.fullmatch(r"[-+]?\d{3}", text) for text in plain):

@@ -50,18 +50,18 @@ class _Person:
 
 @lru_cache(maxsize=1024)
 def _person(number: int) -> _Person:
-    draw = random.Random(f"person {number}")
+    rng = random.Random(f"person {number}")
     return _Person(
-        skin=_pick(SKINS, draw.random()),
-        hair=_pick(HAIRS, draw.random()),
-        iris=_pick(IRISES, draw.random()),
-        shirt=np.array(colorsys.hsv_to_rgb(draw.random(), 0.6, 0.72)),
-        wall=np.array(colorsys.hsv_to_rgb(draw.random(), 0.3, 0.82)),
-        breadth=draw.uniform(0.94, 1.06),
-        eye_gap=draw.uniform(0.92, 1.08),
-        hair_length=draw.choice([0.0, 0.0, 0.45, 0.8]),
-        parting=draw.uniform(-1, 1),
-        smile=draw.uniform(0.5, 1.2),
+        skin=_pick(SKINS, rng.random()),
+        hair=_pick(HAIRS, rng.random()),
+        iris=_pick(IRISES, rng.random()),
+        shirt=np.array(colorsys.hsv_to_rgb(rng.random(), 0.6, 0.72)),
+        wall=np.array(colorsys.hsv_to_rgb(rng.random(), 0.3, 0.82)),
+        breadth=rng.uniform(0.94, 1.06),
+        eye_gap=rng.uniform(0.92, 1.08),
+        hair_length=rng.choice([0.0, 0.0, 0.45, 0.8]),
+        parting=rng.uniform(-1, 1),
+        smile=rng.uniform(0.5, 1.2),
     )
 
 
@@ -119,12 +119,8 @@ class _Portrait:
         c, person = self.canvas, self.person
         c.paint(np.ones_like(c.x), person.wall, 1 + 0.1 * self.head.light * c.x - 0.06 * c.y)
         length = person.hair_length * self.by_age({2: 0, 14: 1, 45: 1, 80: 0.5})
-        back = c.oval(
-            c.x + 0.1 * np.sin(self.turn),
-            self.y + 0.1 - length / 3,
-            self.rx * (0.8 + 0.38 * min(1, 3 * length)),
-            0.4 + length / 2,
-        )
+        dx, dy = c.x + 0.1 * np.sin(self.turn), self.y + 0.1 - length / 3
+        back = c.oval(dx, dy, self.rx * (0.8 + 0.38 * min(1, 3 * length)), 0.4 + length / 2)
         c.paint(back, self.hair, 0.78)
         neck = 0.17 + 0.05 * self.grown
         c.paint(c.below(abs(c.x) - neck) * c.below(-self.y), self.skin, 0.8)
@@ -143,9 +139,8 @@ class _Portrait:
         c, grown, worn, y = self.canvas, self.grown, self.worn, self.y
         mask, longitude, shade = self.solid(self.rx, self.ry, 0.16 * grown - 0.2 * worn * grown)
         c.paint(mask, self.skin, shade)
-        u = (
-            longitude * self.rx * np.sqrt(np.clip(1 - (y / self.ry) ** 2, 0.05, 1))
-        )  # along the skin
+        girth = np.sqrt(np.clip(1 - (y / self.ry) ** 2, 0.05, 1))
+        u = longitude * self.rx * girth  # the distance from the nose, along the skin
         eye_y, mouth_y = 0.1 - 0.14 * grown, 0.36 + 0.02 * grown
         ex, ey = abs(u) - (0.24 - 0.03 * grown) * self.person.eye_gap, y - eye_y
         blush = c.oval(abs(u) - 0.34, y - 0.27, 0.11, 0.09, 0.12)
@@ -154,9 +149,8 @@ class _Portrait:
         furrows = (ey + 0.2 - 0.25 * u**2) % 0.085 - 0.0425
         creases = c.line(furrows, u, 0.02, 0.27) * c.below(abs(ey + 0.31) - 0.12)
         creases += c.line(ey - 0.12 + 3.5 * ex**2, ex, 0.02, 0.1)
-        creases += c.line(
-            abs(u) - 0.27 + 2.6 * (y - mouth_y - 0.03) ** 2, y - mouth_y + 0.02, 0.028, 0.15
-        )
+        smile_lines = abs(u) - 0.27 + 2.6 * (y - mouth_y - 0.03) ** 2
+        creases += c.line(smile_lines, y - mouth_y + 0.02, 0.028, 0.15)
         creases += c.line(abs(ey) - 0.5 * (ex - 0.11), ex - 0.18, 0.016, 0.04)
         c.paint(mask * np.minimum(creases, 1) * min(1, worn), self.skin * [0.62, 0.54, 0.52])
 
@@ -165,13 +159,10 @@ class _Portrait:
         c.paint(eye, WHITE)
         c.paint(eye * c.oval(ex, ey, iris, iris), self.person.iris)
         c.paint(eye * c.oval(ex, ey, iris / 2, iris / 2), INK)
-        glint = c.oval(
-            ex * np.sign(u) - 0.3 * iris * self.head.light, ey + iris / 3, iris / 4, iris / 4
-        )
-        c.paint(eye * glint, WHITE)
-        brow = c.line(
-            ey + 0.17 - 0.04 * grown - 2 * ex**2 - 0.2 * worn * ex, ex, 0.012 + 0.034 * grown, 0.1
-        )
+        glint_x = ex * np.sign(u) - 0.3 * iris * self.head.light
+        c.paint(eye * c.oval(glint_x, ey + iris / 3, iris / 4, iris / 4), WHITE)
+        arch = ey + 0.17 - 0.04 * grown - 2 * ex**2 - 0.2 * worn * ex
+        brow = c.line(arch, ex, 0.012 + 0.034 * grown, 0.1)
         c.paint(mask * brow * (0.4 + 0.6 * grown), self.hair, 0.85)
 
         lips = y - mouth_y - 0.025 + self.person.smile * (4.5 - 2.5 * grown - worn) * u**2

@@ -6,7 +6,7 @@ from pathlib import Path
 from styledial.pipeline.data.readers.cells import labels_of
 from styledial.pipeline.data.readers.named import Pictures
 from styledial.pipeline.data.readers.spreadsheets import Row, read_table
-from styledial.pipeline.data.records import Record, Skipped, companion, walk
+from styledial.pipeline.data.records import Record, Skipped, companion, skip_folder, walk
 from styledial.pipeline.data.settings import DatasetSettings
 
 LABELS = "ffhq_aging_labels"
@@ -16,12 +16,7 @@ OLDEST = 80.0  # for the group 70-120, whose middle few of its people have reach
 def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
     found = list(walk(root))
     labels = companion(root, found, LABELS)
-    pictures = Pictures(
-        Skipped(item.as_posix(), "a mask", fault=False)
-        if isinstance(item, Path) and "parsings" in item.parts
-        else item
-        for item in found
-    )
+    pictures = Pictures(skip_folder(found, "parsings", "a mask"))
     table = read_table(labels, pictures.has, heading="image_number")
     column = table.column("age_group")
     groups, _ = labels_of((row[column] for row in table.rows.values()), f"age_group in {labels}")

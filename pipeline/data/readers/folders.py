@@ -16,13 +16,13 @@ SPLIT_FOLDERS = {
 
 
 def split_of(path: Path) -> str | None:
-    """By the nearest folder above a picture that is named for one."""
+    """The split of the nearest folder above a picture that is named like a split."""
     named = (SPLIT_FOLDERS.get(folder.lower()) for folder in reversed(path.parts[:-1]))
     return next(filter(None, named), None)
 
 
 def own_splits(paths: Iterable[Path]) -> dict[Path, str | None]:
-    """Without a `train` beside it, a folder named `test` is only a name."""
+    """Each path's split. If there is no `train` folder, a folder named `test` is no split."""
     splits = {path: split_of(path) for path in paths}
     return splits if "train" in splits.values() else dict.fromkeys(splits)
 

@@ -33,13 +33,13 @@ class Head:
 def read(root: Path, settings: DatasetSettings) -> Iterator[Record]:
     widest = WIDEST_ANGLE if settings.label == "angle" else 35.0
     for number in range(settings.count):
-        draw = random.Random(number)  # one per picture, so a larger count only adds pictures
+        rng = random.Random(number)  # one per picture, so a larger count only adds pictures
         head = Head(
             person=number % settings.people,
-            # Bent towards youth, where the age groups are narrow.
-            age=round(OLDEST * draw.random() ** 1.5, 1),
-            angle=round(draw.uniform(-widest, widest), 1),
-            light=round(draw.uniform(-1, 1), 2),
+            # Skewed towards youth, where the age groups are narrow.
+            age=round(OLDEST * rng.random() ** 1.5, 1),
+            angle=round(rng.uniform(-widest, widest), 1),
+            light=round(rng.uniform(-1, 1), 2),
         )
         person = f"person-{head.person:0{len(str(settings.people - 1))}d}"
         if settings.label == "identity":

@@ -34,10 +34,9 @@ class Pictures:
                 self._tails[number].append(source)  # spreadsheets drop leading zeros
 
     def matches(self, cell: str) -> list[str]:
-        path = "/".join(
-            part for part in cell.replace("\\", "/").split("/") if part not in ("", ".")
-        )
-        path = path.removesuffix(".0") if path[:-2].isdecimal() else path  # as pandas writes one
+        parts = cell.replace("\\", "/").split("/")
+        path = "/".join(part for part in parts if part not in ("", "."))
+        path = path.removesuffix(".0") if path[:-2].isdecimal() else path  # pandas writes 7 as 7.0
         if path in self.sources:
             return [path]
         if found := self._whole.get(name := _folded(path)) or self._tails.get(name):

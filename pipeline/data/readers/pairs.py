@@ -19,8 +19,7 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
             splits[path] = split_of(path)
     # edges2shoes and its like have no test folder: published results are on their `val`.
     val = "val" if "test" in splits.values() else "test"
-    for path, split in splits.items():
+    for path, given in splits.items():
+        split = val if given == "val" else given
         for half, name in enumerate(settings.names or HALVES):
-            yield Record(
-                path.as_posix(), domain=name, split=val if split == "val" else split, half=half
-            )
+            yield Record(path.as_posix(), domain=name, split=split, half=half)

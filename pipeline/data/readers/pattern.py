@@ -1,4 +1,4 @@
-"""The layout `pattern`, whose labels are in the files' names, and the datasets that are one."""
+"""The layout `pattern`, with labels in the file names, and its presets for UTKFace and FG-NET."""
 
 import re
 import unicodedata
@@ -9,9 +9,9 @@ from pathlib import Path
 
 from styledial.pipeline.core.errors import choices
 from styledial.pipeline.data.readers.cells import NUMBER, Column
-from styledial.pipeline.data.readers.folders import SPLIT_FOLDERS, own_splits
+from styledial.pipeline.data.readers.folders import own_splits
 from styledial.pipeline.data.records import PICTURE_ENDINGS, Record, Skipped, each_picture, walk
-from styledial.pipeline.data.settings import ANSWERS, DatasetSettings
+from styledial.pipeline.data.settings import SUBJECT_KEYWORDS, DatasetSettings
 
 FIELD = re.compile(r"\{([^\W\d]\w*)(?::([1-9]?)(d?))?\}|\*")
 MOST_TEXT_FIELDS = 5  # matching may try every way to share a name among them
@@ -43,7 +43,7 @@ class Pattern:
             raise ValueError(f"pattern has no field {{{name}}}. {choices(name, self.fields)}")
 
     def readings(self, path: Path) -> list[dict[str, str]]:
-        """The fields, with the first ones as short as can be, and as long. Empty if none fit."""
+        """The fields as matched lazily, and as matched greedily. Empty if the path does not fit."""
         parts = path.with_suffix("").parts[-1 - self.text.count("/") :]
         name = unicodedata.normalize("NFC", "/".join(parts))
         return [match.groupdict() for regex in self._regexes if (match := regex.fullmatch(name))]
@@ -60,10 +60,10 @@ class Pattern:
             name, width, number = match.groups()
             if width:
                 body = ("[0-9]" if number else "[^/]") + f"{{{width}}}"
+            elif number:
+                body = r"[-+]?[0-9]++(?:\.[0-9]+)?"
             else:
-                body = (
-                    r"[-+]?[0-9]++(?:\.[0-9]+)?" if number else f"[^/]{'+' if name else '*'}{lazy}"
-                )
+                body = f"[^/]{'+' if name else '*'}{lazy}"
             if name:
                 body = f"(?P={name})" if name in seen else f"(?P<{name}>{body})"
                 seen.add(name)
@@ -76,7 +76,7 @@ def used_fields(settings: DatasetSettings) -> dict[str, str]:
     """The pattern's names for the label, and for the subject and the split if it has them."""
     fields = Pattern(settings.pattern or "").fields
     used = {"label": settings.label or "label"}
-    if settings.subject not in ANSWERS and (settings.subject or "subject" in fields):
+    if settings.subject not in SUBJECT_KEYWORDS and (settings.subject or "subject" in fields):
         used["subject"] = settings.subject or "subject"
     return used | ({"split": "split"} if "split" in fields else {})
 
@@ -91,7 +91,7 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
             continue
         readings = [{role: r[name] for role, name in used.items()} for r in pattern.readings(path)]
         readings = [r for r in readings if NUMBER.fullmatch(r["label"])] or readings
-        if not readings:  # a pattern may well be meant to choose some
+        if not readings:  # a pattern may be meant to select only some files
             yield Skipped(path.as_posix(), "its name does not fit the pattern", fault=False)
         elif readings[0] != readings[-1]:
             ways = " or as ".join(", ".join(reading.values()) for reading in readings)
@@ -104,17 +104,13 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
     column = Column.of([fields["label"] for fields in found.values()], where, settings)
     splits = own_splits(found)
     for path, fields in found.items():
-        given = fields.get("split", "").lower()
-        if given and given not in SPLIT_FOLDERS:
-            yield Skipped(path.as_posix(), f"its split, {given}, is not train, val or test")
-            continue
         subject = fields.get("subject") if used.get("subject") != used["label"] else None
-        split = SPLIT_FOLDERS.get(given) or splits[path]
-        yield column.record(path.as_posix(), fields["label"], subject, split)
+        split_name = fields.get("split", "")
+        yield column.record(path.as_posix(), fields["label"], subject, split_name, splits[path])
 
 
 @dataclass(frozen=True)
-class Ages:
+class AgeReader:
     """A published dataset with {age}, and perhaps {subject}, in its names."""
 
     pattern: Pattern
@@ -130,5 +126,5 @@ class Ages:
 
 
 # Some published names lack a later field, but all begin with the age.
-UTKFACE = Ages(Pattern("{age:d}_*"), "<age>_<gender>_<race>_<time>")
-FGNET = Ages(Pattern("{subject:3d}A{age:2d}*"), "078A11")
+UTKFACE = AgeReader(Pattern("{age:d}_*"), "<age>_<gender>_<race>_<time>")
+FGNET = AgeReader(Pattern("{subject:3d}A{age:2d}*"), "078A11")

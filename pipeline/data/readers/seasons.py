@@ -12,9 +12,8 @@ FOLDER = re.compile(r"(train|test)(?=.)[ _-]*(?:0*(\d+))?[ _-]*([a-z]+)?")
 
 def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
     found = list(walk(root))
-    folders = {
-        p.parent: FOLDER.fullmatch(p.parent.name.lower()) for p in found if isinstance(p, Path)
-    }
+    parents = dict.fromkeys(path.parent for path in found if isinstance(path, Path))
+    folders = {parent: FOLDER.fullmatch(parent.name.lower()) for parent in parents}
     names = {match[2]: match[3] for match in folders.values() if match and match[2] and match[3]}
     for path in found:
         if isinstance(path, Skipped):

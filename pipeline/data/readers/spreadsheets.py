@@ -52,9 +52,9 @@ def _plain(title: str) -> str:
 def read_table(
     path: Path, is_file: Callable[[str], bool], delimiters: str = ",;\t|", heading: str = ""
 ) -> Table:
-    """The pictures decide how it is read: the right way has the most cells that name one.
+    """Reads the table with the delimiter and the column that match the most pictures.
 
-    `heading` is that of their column, where it is known.
+    `heading` is the heading of the pictures' column, if it is known.
     """
     if not path.is_file():
         raise UserError(f"{path} is not a file. Name the table of files and labels.")
@@ -66,9 +66,8 @@ def read_table(
         rows = _delimited(path, is_file, delimiters)
     counts = _files_by_column(rows, is_file)
     if heading:
-        headed = {
-            n for row in rows[:SAMPLED_ROWS] for n, c in enumerate(row) if _plain(c) == heading
-        }
+        top = rows[:SAMPLED_ROWS]
+        headed = {n for row in top for n, cell in enumerate(row) if _plain(cell) == heading}
         counts = Counter({n: count for n, count in counts.items() if n in headed})
     if not counts:
         column = f"column {heading}" if heading else "column"
@@ -78,14 +77,14 @@ def read_table(
     ranks = {column: (named[column], count) for column, count in counts.items()}
     files = max(ranks, key=ranks.__getitem__)
     # Without endings, a column of small numbers may name more pictures than the right one does.
-    rivals = [n for n in ranks if n != files and (not named[files] or ranks[n] == ranks[files])]
+    candidates = [n for n in ranks if n != files and (not named[files] or ranks[n] == ranks[files])]
     table = _below_title(path, rows, files, is_file)
-    if rivals and any(row[files] != row[n] for n in rivals for row in table.rows.values()):
-        return _among_rivals(table, [files, *rivals])
+    if candidates and any(row[files] != row[n] for n in candidates for row in table.rows.values()):
+        return _choose_by_heading(table, [files, *candidates])
     return table
 
 
-def _among_rivals(table: Table, columns: list[int]) -> Table:
+def _choose_by_heading(table: Table, columns: list[int]) -> Table:
     titles = {n: table.header[n] if table.header else "" for n in columns}
     words = ("file", "image", "img", "path", "photo", "picture")
     likely = [n for n, title in titles.items() if any(word in title.lower() for word in words)]
@@ -103,7 +102,7 @@ def _has_ending(cell: str) -> bool:
 
 
 def _sample[T](items: list[T]) -> list[T]:
-    """With the first ones, which are all that a download may have that stopped part-way."""
+    """Includes the first items, which may be all that an interrupted download has."""
     return items[:SAMPLED_ROWS] + items[SAMPLED_ROWS :: len(items) // SAMPLED_ROWS + 1]
 
 
@@ -122,15 +121,15 @@ def _delimited(path: Path, is_file: Callable[[str], bool], delimiters: str) -> l
         rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         return [[sys.intern(cell.strip()) for cell in row] for row in rows]
 
-    def objective(delimiter: str) -> tuple[int, int]:
-        """Whole names first, and each once: the 5 of a decimal comma may name a picture too."""
+    def score(delimiter: str) -> tuple[int, int]:
+        """Counts distinct full file names first: the 5 of `1,5` may name a picture too."""
         rows = [row for line in _sample(lines) for row in parse([line], delimiter)]
         named = {(n, c) for row in rows if row[1:] for n, c in enumerate(row) if c and is_file(c)}
         whole = Counter(n for n, cell in named if _has_ending(cell))
         return max(whole.values(), default=0), max(Counter(n for n, _ in named).values(), default=0)
 
     try:
-        rows = parse(lines, max(delimiters, key=objective))
+        rows = parse(lines, max(delimiters, key=score))
     except csv.Error as error:
         raise UserError(f"{path} is not a table of text ({error}). Save it as CSV.") from None
     for number, row in enumerate(rows, 1):
@@ -142,7 +141,7 @@ def _delimited(path: Path, is_file: Callable[[str], bool], delimiters: str) -> l
 def _worksheet(path: Path, is_file: Callable[[str], bool]) -> list[Row]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    merges = path.suffix.lower() != ".ods"  # the library cannot tell those of that format
+    merges = path.suffix.lower() != ".ods"  # calamine cannot read merged cells from .ods
     try:
         with CalamineWorkbook.from_path(path) as book:
             opened = [book.get_sheet_by_name(n, load_merged_cells=merges) for n in book.sheet_names]
@@ -194,9 +193,8 @@ def _below_title(path: Path, rows: list[Row], files: int, is_file: Callable[[str
         header = above
     if not any(title for n, title in enumerate(header) if n != files):
         header = []  # it is a title, or a count
-    return Table(
-        path, header, {n: filled[n] for n in numbers[start:] if filled[n] != header}, files
-    )
+    body = {n: filled[n] for n in numbers[start:] if filled[n] != header}
+    return Table(path, header, body, files)
 
 
 def _are_units(row: Row, above: Row, files: int) -> bool:

@@ -7,21 +7,18 @@ from pathlib import Path
 
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.data.readers.cells import Column
-from styledial.pipeline.data.readers.folders import SPLIT_FOLDERS, own_splits
+from styledial.pipeline.data.readers.folders import own_splits
 from styledial.pipeline.data.readers.named import Pictures
 from styledial.pipeline.data.readers.spreadsheets import Row, Table, read_table
 from styledial.pipeline.data.records import Record, Skipped, is_picture, walk
-from styledial.pipeline.data.settings import ANSWERS, DatasetSettings
+from styledial.pipeline.data.settings import DatasetSettings
 from styledial.pipeline.data.subjects import named_subjects, subject_column
 
 
 def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
     assert settings.table
-    pictures = Pictures(
-        item
-        for item in walk(root)
-        if not (isinstance(item, Skipped) and item.path == settings.table)
-    )
+    found = (i for i in walk(root) if not (isinstance(i, Skipped) and i.path == settings.table))
+    pictures = Pictures(found)
     table = read_table(root / settings.table, pictures.has)
     _refuse_unheaded(table)
     split = table.find("split")
@@ -32,18 +29,15 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
     splits = own_splits(map(Path, pictures.sources)) if split is None else {}
 
     def record(source: str, row: Row) -> Record | Skipped:
-        given = "" if split is None else row[split].lower()
-        if given and given not in SPLIT_FOLDERS:
-            return Skipped(source, f"its split, {given}, is not train, val or test")
+        split_name = "" if split is None else row[split]
         person = None if subject is None or subject == label else row[subject]
-        own = SPLIT_FOLDERS.get(given) or splits.get(Path(source))
-        return column.record(source, row[label], person, own)
+        return column.record(source, row[label], person, split_name, splits.get(Path(source)))
 
     return pictures.joined(table, record)
 
 
 def folder_of_pictures(table: Path) -> Path:
-    """The table's own, unless its cells lead elsewhere by absolute paths or by `..`."""
+    """The table's folder, unless its cells point elsewhere by absolute paths or by `..`."""
 
     def leads_away(cell: str) -> bool:
         path = Path(cell)
@@ -60,7 +54,7 @@ def folder_of_pictures(table: Path) -> Path:
 
 
 def _refuse_unheaded(table: Table) -> None:
-    """As when a decimal comma stands between commas, and the label would lose its decimals."""
+    """Refuses cells beyond the header: an unquoted decimal comma would cut a label in two."""
     last = max([table.files, *(n for n, title in enumerate(table.header) if title)])
     for number, row in table.rows.items():
         if table.header and any(row[last + 1 :]):
@@ -76,8 +70,8 @@ def _label(table: Table, split: int | None, settings: DatasetSettings) -> int:
     used = {n for row in table.rows.values() for n, cell in enumerate(row) if cell}
     # A column without a heading, beside others with one, is a program's row numbers.
     left = sorted(n for n in used - {table.files, split} if not table.header or table.header[n])
-    named = settings.subject not in (None, *ANSWERS)
-    subjects = [table.column(str(settings.subject))] if named else named_subjects(table)
+    subject = settings.subject_field
+    subjects = named_subjects(table) if subject is None else [table.column(subject)]
     if len(left := [n for n in left if n not in subjects] or left) == 1:
         return left[0]
     if not left:

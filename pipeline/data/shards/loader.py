@@ -1,4 +1,4 @@
-"""From draws to batches: pictures are decoded ahead on threads, and augmented on the device."""
+"""Loads batches: pictures are decoded ahead on threads, and augmented on the device."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,7 @@ def loaded(
     workers: int = 1,
     pinned: bool = False,
 ) -> Iterator[list[Tensor]]:
-    """The host's part: each step's pixels, flips, crops, domains and random numbers."""
+    """Yields each step's pixels, flips, crops, domains and random numbers, on the CPU."""
 
     def load(step: int) -> list[Tensor]:
         draw = sampler.draw(step).share(rank, workers)
@@ -79,7 +79,7 @@ def batches(
 
 
 def crop(pictures: Tensor, crops: Tensor) -> Tensor:
-    """pictures [B, 3, H, W], each cut to its row of crops [B, 4] and brought back to size."""
+    """Crops each of pictures [B, 3, H, W] by its row of crops [B, 4], and resizes it back."""
     sides, centres = crops.chunk(2, dim=1)
     transforms = torch.cat([torch.diag_embed(sides), centres[:, :, None]], dim=2)
     grid = functional.affine_grid(transforms, list(pictures.shape), align_corners=False)

@@ -1,6 +1,6 @@
 """The manifest: what is trained on and scored, and where each picture lies.
 
-Its hash is the dataset's version, so it holds nothing else: no file's name, and none left out.
+Its hash is the dataset's version, so it lists neither file names nor skipped files.
 """
 
 from collections import Counter
@@ -41,7 +41,7 @@ class Sample:
     label: float | None
     kept: float | None
     subject: str | None
-    source: str  # the digest of its file's pixels, or what describes a built-in head
+    source: str  # the digest of its file's pixels, or the parameters of a built-in head
     shard: str
     offset: int  # of the PNG's bytes in the tar
     length: int
@@ -61,7 +61,7 @@ class Manifest:
     samples: list[Sample]
     # The defaults are those of format 1.
     grey: bool = False
-    bits: int | None = None  # that its 16-bit files used
+    bits: int | None = None  # the depth that its 16-bit files used
     copies_together: bool = False  # whether resaved copies were kept in one split
 
     @property
@@ -70,7 +70,7 @@ class Manifest:
 
     @property
     def names(self) -> list[str]:
-        """Of all domains, the unseen ones too."""
+        """The names of all domains, including the unseen ones."""
         return [*self.dial.names, *self.unseen]
 
     def counts(self, split: str) -> list[int]:

@@ -41,13 +41,13 @@ class Split:
 
     @cached_property
     def partners(self) -> NDArray[np.int64]:
-        """Of a paired dataset: the index of each picture's other half."""
+        """For a paired dataset, the index of each picture's other half."""
         index = {(sample.source, sample.domain): i for i, sample in enumerate(self.samples)}
         return np.array([index[sample.source, 1 - sample.domain] for sample in self.samples])
 
     @cached_property
     def labels(self) -> NDArray[np.float64]:
-        """In the dial's unit. Without numeric labels, that is the domain's number."""
+        """The labels in the dial's unit. Without numeric labels, they are the domains' numbers."""
         if self.manifest.dial.values is None:
             return self.domains.astype(np.float64)
         return np.array([sample.label for sample in self.samples], np.float64)
@@ -67,7 +67,7 @@ class Split:
     def relabelled(
         self, indices: NDArray[np.int64], classes: NDArray[np.int64], *, flip: bool
     ) -> "Split":
-        """Some of the pictures, in other classes. `flip` is whether those survive mirroring."""
+        """A subset with `classes` as its domains. `flip` is whether flipping preserves them."""
         pairs = zip(indices, classes.tolist(), strict=True)
         samples = [replace(self.samples[index], domain=domain) for index, domain in pairs]
         return Split(self.folder, replace(self.manifest, flip=flip, samples=samples), self.name)

@@ -1,4 +1,4 @@
-"""Keeps earlier shards that hold the very same dataset, and with them the runs that rest on them.
+"""Reuses earlier shards of the same dataset, so that the runs trained on them stay valid.
 
 Writing them again need not give the same bytes: Pillow's releases compress differently, and
 format 1 placed pictures by their files' bytes and listed the files left out.
@@ -24,18 +24,18 @@ from styledial.pipeline.data.scan import Scan, divide, on_threads
 from styledial.pipeline.data.shards.manifest import MANIFEST, Manifest, Sample
 from styledial.pipeline.data.shards.writer import manifest_of, write_settings
 
-OPENING = re.compile(rb'\{"format": [12], "width": ')
+MANIFEST_START = re.compile(rb'\{"format": [12], "width": ')
 
 
 def reuse_shards(examined: Scan, folder: Path, dvc_cache: Path) -> Scan | None:
-    """Leaves such shards in `folder`, and gives the dataset as they split it. Else None.
+    """Puts matching shards in `folder`, and returns the scan with their splits. Else None.
 
     DVC removes `folder` before the stage begins, but keeps its files in the cache.
     """
     cached = sorted(dvc_cache.glob("files/md5/*/*"), key=lambda path: -path.stat().st_mtime)
     files = [*folder.glob("*"), *cached]
     for file, manifest in _manifests(files, examined):
-        found = divide(examined) if manifest.copies_together else _divided_by_files(examined)
+        found = divide(examined) if manifest.copies_together else _split_as_format_1(examined)
         if not (found and (records := _records_of(manifest, found))):
             continue
         tars = _tars_of(manifest, files)
@@ -49,10 +49,10 @@ def reuse_shards(examined: Scan, folder: Path, dvc_cache: Path) -> Scan | None:
 
 
 def _manifests(files: list[Path], examined: Scan) -> Iterator[tuple[Path, Manifest]]:
-    """Those among the files that have the dataset's size."""
+    """The manifests among the files that have the dataset's width and height."""
     for file in filter(Path.is_file, files):
         with file.open("rb") as opened:
-            if not OPENING.match(opened.read(32)):
+            if not MANIFEST_START.match(opened.read(32)):
                 continue
         try:
             manifest = Manifest.from_json(json.loads(file.read_bytes()))
@@ -63,7 +63,7 @@ def _manifests(files: list[Path], examined: Scan) -> Iterator[tuple[Path, Manife
 
 
 def _records_of(manifest: Manifest, found: Scan) -> list[Record] | None:
-    """Each sample's, if all but the pixels are known to agree."""
+    """Each sample's record, or None if anything other than the pixels differs."""
     if replace(manifest, shards={}, samples=[], copies_together=True) != manifest_of(found, {}, []):
         return None
     wanted = {
@@ -85,7 +85,7 @@ def _png(sample: Sample, tar: Path) -> bytes:
 
 
 def _tars_of(manifest: Manifest, files: list[Path]) -> dict[str, Path] | None:
-    """By name. One picture's checksum spares the hashing of all other files."""
+    """Finds each shard among the files. One picture's checksum rules out most without hashing."""
     found = {}
     for name, sample in {sample.shard: sample for sample in manifest.samples}.items():
         likely = (f for f in files if f.is_file() and zlib.crc32(_png(sample, f)) == sample.crc32)
@@ -105,8 +105,8 @@ def _same_pixels(
     return all(on_threads(same, range(len(samples))))
 
 
-def _divided_by_files(examined: Scan) -> Scan | None:
-    """As format 1 had it. None where that would leak, by parting a picture from its copy."""
+def _split_as_format_1(examined: Scan) -> Scan | None:
+    """Splits by file hashes. None if that would put a picture and its copy in different splits."""
     settings, groups = examined.settings, {}
     if settings.grey or examined.bits not in (None, 16):
         return None
@@ -114,10 +114,10 @@ def _divided_by_files(examined: Scan) -> Scan | None:
         drawn = settings.layout == BUILT_IN
         own = record.source if drawn else file_digest(examined.root / record.source)
         groups[replace(record, group=record.subject or own)] = record.group
-    records, places = splits.split([*groups], settings, top_up=False), defaultdict(set)
+    records, splits_of = splits.split([*groups], settings, top_up=False), defaultdict(set)
     for record, group in zip(records, groups.values(), strict=True):
-        places[group].add(record.split)
-    if any(len(found) > 1 for found in places.values()):
+        splits_of[group].add(record.split)
+    if any(len(found) > 1 for found in splits_of.values()):
         return None
     records, held_out = splits.hold_out(records, examined.unseen)
     skipped = examined.skipped + held_out

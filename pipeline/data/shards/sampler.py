@@ -16,7 +16,7 @@ CROP_AREA, CROP_RATIO = (0.8, 1.0), (0.9, 1.1)
 
 @dataclass(frozen=True)
 class Draw:
-    """Rows are the batch. P counts the source and its references."""
+    """One step's random choices for B samples of P pictures: a source and its references."""
 
     pictures: NDArray[np.int64]  # [B, P] indices into the split
     domains: NDArray[np.int64]  # [B, 2] source, target
@@ -30,7 +30,7 @@ class Draw:
 
 
 class Sampler:
-    """Draws domains evenly, and then pictures evenly within them."""
+    """Draws domains uniformly, and then pictures uniformly within them."""
 
     def __init__(
         self,

@@ -46,9 +46,8 @@ def write_shards(scan: Scan, folder: Path, spread: Spread = on_threads) -> Manif
         records = sorted(scan.records, key=lambda record: SPLITS.index(str(record.split)))
         results = spread(partial(_encode, replace(scan, records=[], skipped=[])), records)
         counts = Counter[str | None]()
-        for png, record in zip(
-            progress("shard", len(records), "pictures", results), records, strict=True
-        ):
+        results = progress("shard", len(records), "pictures", results)
+        for png, record in zip(results, records, strict=True):
             if isinstance(png, UserError):
                 raise png
             yield f"{record.split}-{counts[record.split] // SAMPLES_PER_SHARD:05d}.tar", record, png
@@ -84,7 +83,7 @@ def manifest_of(scan: Scan, shards: dict[str, str], samples: list[Sample]) -> Ma
 
 
 def write_settings(scan: Scan, folder: Path) -> None:
-    """Apart from the manifest, so that other settings that give the same shards retrain nothing."""
+    """Not in the manifest, so that new settings that give the same shards retrain nothing."""
     write_json(folder / SETTINGS, {"format": FORMAT, **asdict(scan.settings)})
 
 
@@ -97,17 +96,16 @@ def _write_tar(
     with path.open("wb") as file, TarWriter(file, encoder=False, mtime=0) as writer:
         for number, (_, record, png) in enumerate(items, first_key):
             key, domain = f"{number:08d}", numbers[str(record.domain)]
-            about: dict[str, Any] = {
+            metadata: dict[str, Any] = {
                 "domain": domain,
                 "label": record.label,
                 "kept": record.kept,
                 "subject": record.subject,
             }
-            writer.write({"__key__": key, "png": png, "json": json.dumps(about).encode()})
-            about |= {"split": record.split, "source": record.digest, "crc32": zlib.crc32(png)}
+            writer.write({"__key__": key, "png": png, "json": json.dumps(metadata).encode()})
+            metadata |= {"split": record.split, "source": record.digest, "crc32": zlib.crc32(png)}
             # The picture is a sample's last file, and is padded to whole blocks.
             offset = writer.tarstream.offset - len(png) - -len(png) % tarfile.BLOCKSIZE
-            samples.append(
-                Sample(key=key, **about, shard=path.name, offset=offset, length=len(png))
-            )
+            metadata |= {"shard": path.name, "offset": offset, "length": len(png)}
+            samples.append(Sample(key, **metadata))
     return samples
