@@ -1,1 +1,1 @@
-"""The papers. Imports torch only, and touches no file and no process group."""
+"""The papers' networks and losses. They need only torch, and use no file or process group."""

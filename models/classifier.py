@@ -1,4 +1,4 @@
-"""One small network for the picker of a reference's domain, and for the dial's reader."""
+"""The small network behind the domain classifier and the label regressor, and their training."""
 
 import math
 from collections.abc import Iterator
@@ -67,7 +67,7 @@ class Classification(Method):
 
 
 class Regressor(Classifier):
-    """pictures [B, 3, H, W] -> a label's value [B], which may lie outside those that it learnt."""
+    """pictures [B, 3, H, W] -> a label's value [B], which may lie outside the training range."""
 
     values: Tensor
 
@@ -80,7 +80,7 @@ class Regressor(Classifier):
 
 
 class Regression(Classification):
-    """A batch's domain stands for a narrow range of labels, whose mean is in values [domains]."""
+    """Each domain of a batch is a narrow bin of labels. values [domains] holds the bins' means."""
 
     classifier: Regressor
 

@@ -6,17 +6,17 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def for_inference[N: nn.Module](network: N, device: torch.device) -> N:
-    """The network itself, ready for inference."""
+    """Moves the network to the device, freezes it and sets eval mode, all in place."""
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network.requires_grad_(False).eval()
 
 
 class Uninitialised(TorchFunctionMode):
-    """For building networks whose weights will be loaded. Drawing them first can take seconds."""
+    """Skips random initialisation, which can take seconds, where weights will be loaded."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func in (nn.init.kaiming_uniform_, nn.init.uniform_, Tensor.normal_):
@@ -29,12 +29,12 @@ class Grey(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         red, green, blue = pictures.unbind(1)
-        luminance = green + 0.299 * (red - green) + 0.114 * (blue - green)  # exact for a grey one
+        luminance = green + 0.299 * (red - green) + 0.114 * (blue - green)  # exact if already grey
         return torch.stack([luminance] * 3, 3).permute(0, 3, 1, 2)
 
 
 def row_at(table: Tensor, position: float | Tensor) -> Tensor:
-    """table [N, S] -> [S], or [B, S] for positions [B]: linear between rows, and past the ends."""
+    """table [N, S] -> [S], or [B, S] for positions [B], by linear inter- or extrapolation."""
     if len(table) == 1:
         return table[0]
     position = torch.as_tensor(position, dtype=table.dtype, device=table.device)
@@ -43,7 +43,7 @@ def row_at(table: Tensor, position: float | Tensor) -> Tensor:
 
 
 def imagenet_normalised(pictures: Tensor) -> Tensor:
-    """[B, 3, H, W] in [-1, 1] -> what networks that learnt from ImageNet's statistics take."""
-    channels = zip(pictures.unbind(1), IMAGENET_MEAN, IMAGENET_DEVIATION, strict=True)
-    scaled = [(values + (1 - 2 * mean)) / (2 * deviation) for values, mean, deviation in channels]
+    """Pictures [B, 3, H, W] in [-1, 1], normalised by ImageNet's mean and std."""
+    channels = zip(pictures.unbind(1), IMAGENET_MEAN, IMAGENET_STD, strict=True)
+    scaled = [(values + (1 - 2 * mean)) / (2 * std) for values, mean, std in channels]
     return torch.stack(scaled, 3).permute(0, 3, 1, 2)

@@ -1,4 +1,4 @@
-"""The seam between the papers and the machinery: a method describes updates; the loop acts."""
+"""The interface between methods and the training loop: a method yields losses to minimise."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -13,7 +13,7 @@ from torch.utils.checkpoint import checkpoint
 
 from styledial.models.settings import MethodSettings
 
-Position = float | Tensor  # one for all of a batch, or [B]
+Position = float | Tensor  # one value for the whole batch, or [B]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Batch:
     references: tuple[Tensor, ...]  # each [B, 3, H, W]: distinct pictures of the target domain
     noises: tuple[Tensor, ...]  # each [B, noise_dim]
     uniforms: tuple[Tensor, ...] = ()  # one [B, uniforms], if any are needed
-    positions: tuple[Tensor, ...] = ()  # each [B]: the source's on the dial, and each reference's
+    positions: tuple[Tensor, ...] = ()  # each [B]: dial positions of the source and references
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
@@ -68,15 +68,15 @@ class Phase:
     name: str
     trains: tuple[str, ...]  # keys of `Method.optimizers`
     loss: Tensor
-    terms: dict[str, Tensor]  # unweighted, for the curves
-    # Means over this share of the batch. `absorb` is called once, with those over the whole.
+    terms: dict[str, Tensor]  # unweighted, for logging
+    # Means over this part of the batch. The loop averages all parts, then calls `absorb` once.
     pooled: tuple[Tensor, ...] = ()
     absorb: Callable[..., None] = lambda: None
 
 
 @contextmanager
 def frozen(*networks: nn.Module) -> Iterator[None]:
-    """Gradients pass through these networks, and none are worked out for their weights."""
+    """Gradients pass through these networks, but none are computed for their weights."""
     weights = [w for network in networks for w in network.parameters() if w.requires_grad]
     for weight in weights:
         weight.requires_grad_(False)
@@ -88,13 +88,13 @@ def frozen(*networks: nn.Module) -> Iterator[None]:
 
 
 class Pretrained(nn.Module, ABC):
-    """A frozen network within a method. The loop gives it its weights, and none are ever saved."""
+    """A frozen network within a method. The loop loads its weights, and no checkpoint has them."""
 
     name: str  # among the `pretrained_networks` of the method's settings
 
     @abstractmethod
     def load(self, stored: Mapping[str, Tensor]) -> None:
-        """From the tensors of the published file."""
+        """Copies the weights from the published file's tensors."""
 
 
 class Method(nn.Module, ABC):
@@ -106,16 +106,16 @@ class Method(nn.Module, ABC):
     @property
     @abstractmethod
     def product(self) -> nn.Module:
-        """The part that outlives training. The loop keeps a moving average of it."""
+        """The part that is kept after training. The loop tracks an EMA of its weights."""
 
     @abstractmethod
     def optimizers(self) -> dict[str, Optimizer]:
         """Called once, after the weights have moved to their device."""
 
     def begin(self, step: int) -> bool:
-        """Sets the buffers that follow a schedule, and says whether the occasional work is due.
+        """Updates scheduled buffers, and returns whether periodic work, such as lazy R1, is due.
 
-        `step` counts from 0. Only this sees it, so that a recording of `phases` serves any step.
+        `step` counts from 0. `phases` never sees it, so that one CUDA graph serves any step.
         """
         return True
 
@@ -124,14 +124,14 @@ class Method(nn.Module, ABC):
         """Yield one iteration's updates.
 
         The loop applies each update before it resumes the generator, so phases share work
-        through local variables. Never yield inside `torch.no_grad()` or `frozen`: they would last.
-        Change no state here, since it may run side by side on several parts of a batch.
+        through local variables. Never yield inside `torch.no_grad()` or `frozen`, which would stay
+        in effect. Change no state here: calls for several micro-batches may be interleaved.
         """
 
     def shared[T](self, network: Callable[..., T], *inputs: Tensor) -> T:
         """Calls a network whose graph is kept until a later phase.
 
-        Under accumulation all parts' graphs would wait at once, so they are rebuilt when needed.
+        Gradient accumulation would keep every micro-batch's graph, so it checkpoints activations.
         """
         if self.recomputes:
             return checkpoint(network, *inputs, use_reentrant=False, preserve_rng_state=False)
@@ -142,17 +142,17 @@ class Method(nn.Module, ABC):
         return []
 
     def lr_factor(self, step: int, steps: int) -> float:
-        """The schedule over a run of `steps`, as a factor on every optimizer's starting rate."""
+        """The schedule over a run of `steps`, as a factor on every optimizer's initial lr."""
         return 1.0
 
 
 class Edit(NamedTuple):
     """A result as changes to its source, which can be repeated on the source at a larger size."""
 
-    flow: Tensor  # [B, 2, H, W]: to where each pixel is taken from, right and down, in half-sides
-    warped: Tensor  # [B, 3, H, W]: the source under that flow
-    gain: Tensor  # [B, 1, H, W]: the factor on its finest detail
-    change: Tensor  # [B, 3, H, W]: all that is added to it
+    flow: Tensor  # [B, 2, H, W]: each pixel's x and y sampling offset; the picture spans -1 to 1
+    warped: Tensor  # [B, 3, H, W]: the source, warped by the flow
+    gain: Tensor  # [B, 1, H, W]: the factor on the warped source's finest detail
+    change: Tensor  # [B, 3, H, W]: the residual that is added to the warped source
 
     @property
     def result(self) -> Tensor:
@@ -163,8 +163,8 @@ class Translator(nn.Module, ABC):
     """A trained model. A position counts domains from 0, and may lie between or beyond them."""
 
     noise_dim: int
-    needs_domain = True  # it must be told a position to use a reference
-    copies_references = True  # False if a reference tells it nothing but a domain
+    needs_domain = True  # `style_from_reference` requires a position
+    copies_references = True  # False if only a reference's domain affects the result
 
     @abstractmethod
     def style_from_noise(self, position: Position, noise: Tensor) -> Tensor:
@@ -176,14 +176,14 @@ class Translator(nn.Module, ABC):
 
     @abstractmethod
     def encode(self, source: Tensor) -> Tensor:
-        """source [B, 3, H, W] -> its content, which serves any number of styles."""
+        """source [B, 3, H, W] -> its content, which can be decoded with any number of styles."""
 
     @abstractmethod
     def decode(self, content: Tensor, style: Tensor) -> Tensor:
         """content, style [B, S] -> pictures [B, 3, H, W]."""
 
     def edit(self, content: Tensor, style: Tensor) -> Edit | None:
-        """The same result in parts. None for a generator that paints its result anew."""
+        """`decode`'s result as an `Edit`, or None if the generator synthesises whole pictures."""
         return None
 
 

@@ -1,4 +1,4 @@
-"""The first stages of a pretrained ResNet-18, frozen, as the eyes of a critic."""
+"""The first stages of a pretrained ResNet-18, frozen, as a critic's feature extractor."""
 
 from collections.abc import Mapping
 
@@ -30,10 +30,8 @@ class FoldedConv(nn.Module):
         self.register_buffer("bias", torch.zeros(outputs), persistent=False)
 
     def load(self, stored: Mapping[str, Tensor]) -> None:
-        gain, shift, mean, variance = (
-            stored[f"{self.norm}.{part}"]
-            for part in ("weight", "bias", "running_mean", "running_var")
-        )
+        parts = "weight", "bias", "running_mean", "running_var"
+        gain, shift, mean, variance = (stored[f"{self.norm}.{part}"] for part in parts)
         scale = gain / (variance + BATCH_NORM_EPSILON).sqrt()
         self.weight.copy_(stored[f"{self.name}.weight"] * scale[:, None, None, None])
         self.bias.copy_(shift - mean * scale)
@@ -64,13 +62,10 @@ class ResNet18(Pretrained):
     def __init__(self) -> None:
         super().__init__()
         self.stem = FoldedConv("conv1", "bn1", 3, WIDTHS[0], 7, 2)
-        self.stages = nn.ModuleList(
-            nn.Sequential(
-                BasicBlock(f"layer{number}.0", max(width // 2, WIDTHS[0]), width),
-                BasicBlock(f"layer{number}.1", width, width),
-            )
-            for number, width in enumerate(WIDTHS, 1)
-        )
+        self.stages = nn.ModuleList()
+        for number, width in enumerate(WIDTHS, 1):
+            first = BasicBlock(f"layer{number}.0", max(width // 2, WIDTHS[0]), width)
+            self.stages.append(nn.Sequential(first, BasicBlock(f"layer{number}.1", width, width)))
 
     def load(self, stored: Mapping[str, Tensor]) -> None:
         for layer in self.modules():

@@ -32,7 +32,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Task:
-    """All that a method learns about its dataset."""
+    """All that a method is told about its dataset."""
 
     width: int
     height: int
@@ -45,9 +45,9 @@ class MethodSettings(Settings, ABC):
     """A translation method's networks, losses and optimizers. Defaults are its paper's."""
 
     needs_order: ClassVar[bool] = False  # its domains must lie along a dial
-    has_alpha: ClassVar[bool] = False  # α reads a reference's style, without knowing its domain
+    has_alpha: ClassVar[bool] = False  # α extracts a reference's style without knowing its domain
     conditional: ClassVar[bool] = False  # it trains towards a reference's style, not a domain's
-    paper_training: ClassVar[dict[str, Any]] = {}  # where it differs from the defaults of `train`
+    paper_training: ClassVar[dict[str, Any]] = {}  # the paper's overrides of `train`'s defaults
 
     @property
     def needs_labels(self) -> bool:

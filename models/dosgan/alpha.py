@@ -19,27 +19,21 @@ class Alpha(nn.Sequential):
     """pictures [B, 3, H, W] -> domain-specific features [B, features]."""
 
     def __init__(self, settings: AlphaSettings, task: Task) -> None:
+        super().__init__()
         widths = trunk_widths(task, settings.width, settings.max_width)
-        first: list[nn.Module] = []
         if settings.first_layer:
-            first = [
-                nn.ZeroPad2d((1, 2, 1, 2)),  # keeps the size under an even kernel
-                nn.Conv2d(3, widths[0], 4),
-                nn.LeakyReLU(SLOPE, inplace=True),
-            ]
-        super().__init__(
-            *first,
-            Trunk(widths[0] if first else 3, widths),
-            WholeMap(task, widths, settings.features, bias=True),
-            nn.LeakyReLU(SLOPE, inplace=True),
-        )
+            self.append(nn.ZeroPad2d((1, 2, 1, 2)))  # keeps the size under an even kernel
+            self.extend([nn.Conv2d(3, widths[0], 4), nn.LeakyReLU(SLOPE, inplace=True)])
+        self.append(Trunk(widths[0] if settings.first_layer else 3, widths))
+        self.append(WholeMap(task, widths, settings.features, bias=True))
+        self.append(nn.LeakyReLU(SLOPE, inplace=True))
 
 
 class Heads(nn.Module):
-    """What α is trained through: the domain classifier, and perhaps a decoder of thumbnails.
+    """The heads that train α: a domain classifier, and optionally a thumbnail decoder.
 
     One number tells two domains apart, so an α that only classifies may keep nothing else, and
-    all references of a domain then give one result. The thumbnail makes it keep their colours.
+    all references of a domain then give one result. The thumbnail makes α keep their colours.
     """
 
     def __init__(self, settings: AlphaSettings, task: Task) -> None:
@@ -51,10 +45,8 @@ class Heads(nn.Module):
 
     def loss(self, features: Tensor, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         """features [B, F] are α of the batch's sources."""
-        s = self.settings
-        loss = functional.cross_entropy(
-            self.classes(features), batch.source_domain, label_smoothing=s.label_smoothing
-        )
+        s, logits, labels = self.settings, self.classes(features), batch.source_domain
+        loss = functional.cross_entropy(logits, labels, label_smoothing=s.label_smoothing)
         terms = {"cross_entropy": loss}
         if s.lambda_thumbnail > 0:
             small = functional.adaptive_avg_pool2d(batch.source, THUMBNAIL_SIDE).flatten(1)

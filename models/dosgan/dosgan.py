@@ -17,26 +17,26 @@ from styledial.models.dosgan.wasserstein import Wasserstein
 from styledial.models.method import Batch, Needs, Phase, frozen
 from styledial.models.settings import Task
 
-ITERATIONS_REMEMBERED_A_DOMAIN = 8
+EMA_STEPS_PER_DOMAIN = 8  # times the number of domains, the centroids' time constant
 
 
 class RunningCentroids(nn.Module):
-    """DosGAN_p's centroids: means that forget, because α keeps changing."""
+    """DosGAN_p's centroids: moving averages, because α keeps changing."""
 
-    totals: Tensor  # [domains, features + 1]; the last column is the weight of the others
+    totals: Tensor  # [domains, features + 1]; weighted sums, with the total weight last
 
     def __init__(self, domains: int, features: int) -> None:
         super().__init__()
         self.register_buffer("totals", torch.zeros(domains, features + 1))
 
-    def tally(self, features: Tensor, domains: Tensor) -> Tensor:
-        """A batch's addition to `totals`. It is a mean over the batch, so workers average it."""
+    def measure(self, features: Tensor, domains: Tensor) -> Tensor:
+        """The input of `update`. It is a mean over the batch, so workers can average it."""
         rows = functional.pad(features.detach().to(self.totals.dtype), (0, 1), value=1.0)
         return torch.zeros_like(self.totals).index_add_(0, domains, rows) / len(rows)
 
-    def add(self, tally: Tensor) -> Tensor:
-        """Returns the centroids. That of a domain which has not come up yet is zero."""
-        self.totals.lerp_(tally, 1 / (ITERATIONS_REMEMBERED_A_DOMAIN * len(self.totals)))
+    def update(self, totals: Tensor) -> Tensor:
+        """Returns the centroids. A domain that has not been seen yet has a zero centroid."""
+        self.totals.lerp_(totals, 1 / (EMA_STEPS_PER_DOMAIN * len(self.totals)))
         return self.totals[:, :-1] / self.totals[:, -1:].clamp(min=1e-30)
 
 
@@ -49,7 +49,7 @@ class DosGan(Wasserstein):
         self.settings, self.alpha_settings = settings, settings.alpha or AlphaSettings()
         self.needs = Needs(references=int(settings.conditional), noises=1, noise_dim=1)
         features = self.alpha_settings.features
-        # The parts that an ablation adds or drops come last, so that a seed starts the rest alike.
+        # The parts that an ablation adds or drops come last, so the rest initialise the same.
         self.translator = FeatureTranslator(settings, self.alpha_settings, task)
         self.critic = Critic(settings, task, None if settings.feature_term == "alpha" else features)
         if settings.pretrained:
@@ -60,14 +60,14 @@ class DosGan(Wasserstein):
 
     def optimizers(self) -> dict[str, Optimizer]:
         t = self.translator
-        found = self._optimizers(t.encoder, t.decoder, t.style_layer)
+        optimizers = self._optimizers(t.encoder, t.decoder, t.style_layer)
         if not self.settings.pretrained:
-            found["alpha"] = alpha_optimizer(self.alpha_settings, t.alpha, self.heads)
-        return found
+            optimizers["alpha"] = alpha_optimizer(self.alpha_settings, t.alpha, self.heads)
+        return optimizers
 
     def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
         s, t = self.settings, self.translator
-        with torch.set_grad_enabled(due):  # d's update changes none of it, so one fake serves both
+        with torch.set_grad_enabled(due):  # d's update leaves g alone, so both share one fake
             pictures = [batch.source, *batch.references]
             own, *others = self.shared(t.alpha, torch.cat(pictures)).chunk(len(pictures))
             style = others[0] if s.conditional else t.centroids[batch.target_domain]
@@ -77,38 +77,38 @@ class DosGan(Wasserstein):
             content = self.shared(t.encoder, batch.source)
             fake = self.shared(t.decoder, content + to_target)
 
-        critic = self._critic(batch, fake, own.detach())
+        critic = self._critic_phase(batch, fake, own.detach())
         if s.pretrained:
             yield critic
         else:
-            tally = self.running.tally(own, batch.source_domain)
-            yield replace(critic, pooled=(tally,), absorb=self._move_centroids)
+            totals = self.running.measure(own, batch.source_domain)
+            yield replace(critic, pooled=(totals,), absorb=self._update_centroids)
         if due:
-            phase = self._generator(batch, fake, style, own, content, back)
+            phase = self._generator_phase(batch, fake, style, own, content, back)
             yield self.with_extra_losses(phase, batch.source, fake, batch.target_domain)
 
-    def _move_centroids(self, tally: Tensor) -> None:
-        self.translator.centroids.copy_(self.running.add(tally))
+    def _update_centroids(self, totals: Tensor) -> None:
+        self.translator.centroids.copy_(self.running.update(totals))
 
-    def _critic(self, batch: Batch, fake: Tensor, own: Tensor) -> Phase:
-        loss, terms, real_maps = self._critique(batch, fake)
+    def _critic_phase(self, batch: Batch, fake: Tensor, own: Tensor) -> Phase:
+        loss, terms, real_maps = self._critic_loss(batch, fake)
         if self.settings.feature_term != "alpha":
             terms["feature"] = l1(self.critic.head(real_maps), own)  # ℓ_α,r
             loss = loss + self.settings.lambda_f * terms["feature"]
         return Phase("d", ("critic",), loss, terms)
 
-    def _generator(
+    def _generator_phase(
         self, batch: Batch, fake: Tensor, style: Tensor, own: Tensor, content: Tensor, back: Tensor
     ) -> Phase:
-        """fake = g(content, style). `own` is α(x), and `back` is the style layer's map of it."""
+        """fake = g(content, style). `own` is α(x), and `back` is style_layer(own)."""
         s, t = self.settings, self.translator
         with frozen(self.critic):
             maps = self.critic.trunk(fake)
             terms = {"adv": -self.critic.patches(maps).mean()}
             loss = terms["adv"]
             if s.feature_term != "none":
-                read = t.alpha(fake) if s.feature_term == "alpha" else self.critic.head(maps)
-                terms["feature"] = l1(read, style)  # ℓ_α,f
+                features = t.alpha(fake) if s.feature_term == "alpha" else self.critic.head(maps)
+                terms["feature"] = l1(features, style)  # ℓ_α,f
                 loss = loss + s.lambda_f * terms["feature"]
         if s.lambda_im > 0:
             kept, returned = t.decoder(torch.cat([content + back, t.encoder(fake) + back])).chunk(2)

@@ -17,12 +17,11 @@ from styledial.models.settings import Task
 
 SLOPE = 0.01
 
-
 Norm = Callable[[int], nn.Module]
 
 
 def layer_norm(width: int) -> nn.Module:
-    """Unlike instance norm, it lets the channels' means through, and with them overall colour."""
+    """Unlike instance norm, this keeps the channels' means, and with them the overall colour."""
     return nn.GroupNorm(1, width)
 
 
@@ -59,7 +58,7 @@ def encoder(settings: WassersteinSettings, channels: int = 3) -> nn.Sequential:
 def decoder(
     settings: WassersteinSettings, task: Task, *, merge_block: bool = False
 ) -> nn.Sequential:
-    """g from the addition on: [B, 4·width, H/4, W/4] -> pictures [B, 3, H, W]."""
+    """g after the style is added: [B, 4·width, H/4, W/4] -> pictures [B, 3, H, W]."""
     w, norm = settings.width, InstanceNorm if settings.decoder_norm == "instance" else layer_norm
 
     def doubling(inputs: int) -> list[nn.Module]:
@@ -78,15 +77,15 @@ def decoder(
 class StyleLayer(nn.Module):
     """g's fully connected layer: styles [B, features] -> maps to add to the content.
 
-    The paper's covers the whole map, since instance norm would erase one value a channel. Under
-    layer norm that is enough, and it learns sooner because all places share it.
+    The paper's layer outputs a whole map, since instance norm would erase a per-channel constant.
+    Under layer norm such a constant is enough, and learns faster because all positions share it.
     """
 
     def __init__(self, settings: DosGanSettings, task: Task, features: int) -> None:
         super().__init__()
         self.whole = settings.style_layer == "map"
-        places = (task.height // 4, task.width // 4) if self.whole else (1, 1)
-        self.shape = (*places, 4 * settings.width)  # channels last
+        sides = (task.height // 4, task.width // 4) if self.whole else (1, 1)
+        self.shape = (*sides, 4 * settings.width)  # channels last
         self.linear = nn.Linear(features, math.prod(self.shape))
 
     def forward(self, styles: Tensor) -> Tensor:
@@ -113,7 +112,7 @@ class _Leaky(torch.autograd.Function):
 
 
 class Leaky(nn.Module):
-    """Leaky ReLU in place. Under a penalty, torch's would send zeros back through all layers."""
+    """Leaky ReLU in place. In a double backward, torch's would send zeros through all layers."""
 
     def forward(self, x: Tensor) -> Tensor:
         return _Leaky.apply(x)
@@ -133,8 +132,8 @@ class WholeMap(nn.Linear):
     """A convolution as large as the trunk's last map, which is one matrix product."""
 
     def __init__(self, task: Task, widths: list[int], outputs: int, *, bias: bool) -> None:
-        places = (task.height >> len(widths)) * (task.width >> len(widths))
-        super().__init__(places * widths[-1], outputs, bias)
+        sides = (task.height >> len(widths)) * (task.width >> len(widths))
+        super().__init__(sides * widths[-1], outputs, bias)
 
     def forward(self, maps: Tensor) -> Tensor:
         return super().forward(maps.permute(0, 2, 3, 1).flatten(1))

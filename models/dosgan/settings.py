@@ -51,19 +51,19 @@ class WassersteinSettings(MethodSettings):
     paper_training: ClassVar[dict[str, Any]] = AlphaSettings.paper_training | {"steps": 200_000}
 
     width: int = bounded(64, ge=1, le=1024)  # of β's first layer; its last has four times as many
-    blocks: int = bounded(3, ge=0, le=32)  # residual ones, in each of β and g
+    blocks: int = bounded(3, ge=0, le=32)  # residual blocks, in each of β and g
     decoder_norm: Literal["instance", "layer"] = "instance"
     critic_width: int = bounded(64, ge=1, le=4096)
     critic_max_width: int = bounded(2048, ge=1, le=8192)
 
     lambda_gp: float = bounded(10.0, ge=0)
-    generator_every: int = bounded(5, ge=1, le=1000)  # β and g move once in so many iterations
+    generator_every: int = bounded(5, ge=1, le=1000)  # iterations per update of β and g
 
     rate: float = bounded(1e-4, gt=0)
     beta1: float = bounded(0.5, ge=0, lt=1)
     beta2: float = bounded(0.999, ge=0, lt=1)
-    muon_rate: float = bounded(0.0, ge=0)  # of β's, g's and d's hidden layers; at 0 Adam has them
-    hold_steps: int | None = bounded(100_000, ge=0)  # then the rate falls; None is half the run
+    muon_rate: float = bounded(0.0, ge=0)  # for β's, g's and d's hidden layers; 0 uses Adam
+    hold_steps: int | None = bounded(100_000, ge=0)  # then the lr decays; None is half the run
     decay_every: int = bounded(1000, ge=1)
 
     def check_size(self, width: int, height: int) -> None:
@@ -93,7 +93,7 @@ class DosGanSettings(WassersteinSettings):
 
     lambda_f: float = bounded(5.0, ge=0)  # the paper has 0.15 for seasons, 0.5 for edges
     lambda_im: float = bounded(10.0, ge=0)  # 0 is the ablation without ℓ_im
-    # What reads a fake's features in ℓ_α,f: `alpha` is DosGAN_f, and `none` drops the term.
+    # Which network extracts a fake's features in ℓ_α,f. `alpha` is DosGAN_f; `none` drops ℓ_α,f.
     feature_term: Literal["critic", "alpha", "none"] = "critic"
     pretrained: bool = True  # False is DosGAN_p
     alpha: AlphaSettings | None = None  # None is the α that the plan names, or else the paper's

@@ -1,4 +1,4 @@
-"""StarGAN (v1), DosGAN's baseline: the same networks, told the target by a one-hot code."""
+"""StarGAN (v1), DosGAN's baseline: the same networks, conditioned on a one-hot target code."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ from styledial.models.settings import Task
 
 
 class CodeTranslator(Translator):
-    """The code joins the picture before the encoder, so no work is shared between targets."""
+    """The code is concatenated to the encoder's input, so targets share no work."""
 
     noise_dim = 0
     copies_references = False
@@ -63,7 +63,7 @@ class StarGan(Wasserstein):
         with torch.set_grad_enabled(due):
             fake = self.shared(t.decode, batch.source, t.codes[batch.target_domain])
 
-        loss, terms, real_maps = self._critique(batch, fake)
+        loss, terms, real_maps = self._critic_loss(batch, fake)
         cls = functional.cross_entropy(critic.head(real_maps), batch.source_domain)
         yield Phase("d", ("critic",), loss + s.lambda_cls * cls, terms | {"cls": cls})
 

@@ -28,7 +28,7 @@ class FeatureTranslator(Translator):
         return row_at(self.centroids, position).expand(noise.shape[0], -1)
 
     def style_from_reference(self, position: Position | None, reference: Tensor) -> Tensor:
-        """Given a position, the features move there from the centroid that is nearest to them."""
+        """Given a position, shifts the features by the offset from their nearest centroid to it."""
         features = self.alpha(reference)
         if position is None:
             return features

@@ -1,4 +1,4 @@
-"""What DosGAN and StarGAN share: a WGAN-GP critic, its turn-taking, and the rate's schedule."""
+"""What DosGAN and StarGAN share: a WGAN-GP critic, the update ratio, and the lr schedule."""
 
 from functools import partial
 
@@ -20,7 +20,7 @@ def gradient_penalty(scores: Tensor, mixed: Tensor) -> Tensor:
 
 
 class Wasserstein(TranslationMethod):
-    """A subclass asks for one noise of one number, which becomes the penalty's mixing weight."""
+    """A subclass's `needs` must ask for one scalar noise: the gradient penalty's mixing weight."""
 
     settings: WassersteinSettings
     critic: Critic
@@ -29,7 +29,7 @@ class Wasserstein(TranslationMethod):
         return [*map(self.translator.get_submodule, ("encoder", "decoder"))]
 
     def begin(self, step: int) -> bool:
-        """Whether the generator moves."""
+        """Whether this step updates the generator."""
         return (step + 1) % self.settings.generator_every == 0
 
     def lr_factor(self, step: int, steps: int) -> float:
@@ -42,17 +42,15 @@ class Wasserstein(TranslationMethod):
     def _optimizers(
         self, encoder: nn.Module, decoder: nn.Sequential, *by_adam: nn.Module
     ) -> dict[str, Optimizer]:
-        """Of d, and of the generator with any further parts."""
+        """One for d and one for the generator. `by_adam` are generator parts that Muon skips."""
         s, to_rgb = self.settings, decoder[-2]
-        optimizer = partial(
-            AdamAndMuon, rate=s.rate, muon_rate=s.muon_rate, betas=(s.beta1, s.beta2)
-        )
+        optimizer = partial(AdamAndMuon, lr=s.rate, muon_lr=s.muon_rate, betas=(s.beta1, s.beta2))
         return {
             "critic": optimizer([self.critic], not_hidden=[self.critic.patches, self.critic.head]),
             "generator": optimizer([encoder, *by_adam, decoder], not_hidden=[to_rgb, *by_adam]),
         }
 
-    def _critique(self, batch: Batch, fake: Tensor) -> tuple[Tensor, dict[str, Tensor], Tensor]:
+    def _critic_loss(self, batch: Batch, fake: Tensor) -> tuple[Tensor, dict[str, Tensor], Tensor]:
         """d's adversarial loss, its terms, and the trunk's maps of the real pictures."""
         critic, real, fake = self.critic, batch.source, fake.detach()
         maps = critic.trunk(torch.cat([real, fake]))

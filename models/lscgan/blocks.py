@@ -22,24 +22,17 @@ def act(x: Tensor, *, inplace: bool = True) -> Tensor:
     return functional.leaky_relu(x, SLOPE, inplace)
 
 
-def he(layer: nn.Conv2d | nn.Linear) -> None:
+def he_initialised[L: nn.Conv2d | nn.Linear](layer: L) -> L:
     nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)
-
-
-def conv(inputs: int, outputs: int, kernel: int, *, bias: bool = True) -> nn.Conv2d:
-    """A He-initialised convolution that keeps the picture's size."""
-    layer = Conv(inputs, outputs, kernel, padding=kernel // 2, bias=bias)
-    he(layer)
     return layer
 
 
-def strided_conv(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Conv2d:
+def conv(inputs: int, outputs: int, kernel: int, stride: int = 1, *, bias: bool = True) -> Conv:
     """A He-initialised convolution that divides the picture's size by `stride`."""
-    layer = Conv(inputs, outputs, kernel, stride, (kernel - stride + 1) // 2)
-    he(layer)
-    return layer
+    padding = (kernel - stride + 1) // 2
+    return he_initialised(Conv(inputs, outputs, kernel, stride, padding, bias=bias))
 
 
 def output_conv(inputs: int, outputs: int, *, bias: bool = True) -> nn.Conv2d:
@@ -50,16 +43,14 @@ def output_conv(inputs: int, outputs: int, *, bias: bool = True) -> nn.Conv2d:
 
 
 def linear(inputs: int, outputs: int) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
-    he(layer)
-    return layer
+    return he_initialised(nn.Linear(inputs, outputs))
 
 
 def shortcut(inputs: int, outputs: int) -> nn.Module:
     return nn.Identity() if inputs == outputs else conv(inputs, outputs, 1, bias=False)
 
 
-def spread(weight: Tensor) -> Tensor:
+def box_filtered(weight: Tensor) -> Tensor:
     """A 3×3 kernel -> the 4×4 mean of its four shifts."""
     # Padded first: some torch releases get a padded pool's channels-last gradient wrong on CUDA.
     return functional.avg_pool2d(functional.pad(weight, (1, 1, 1, 1)), 2, stride=1)
@@ -67,13 +58,13 @@ def spread(weight: Tensor) -> Tensor:
 
 def conv_then_pool(x: Tensor, layer: nn.Conv2d) -> Tensor:
     """A 3×3 convolution and a 2×2 mean pool, as one 4×4 convolution of stride 2."""
-    return convolve(x, spread(layer.weight), layer.bias, Geometry(stride=2, padding=1))
+    return convolve(x, box_filtered(layer.weight), layer.bias, Geometry(stride=2, padding=1))
 
 
 def double_then_conv(x: Tensor, layer: nn.Conv2d) -> Tensor:
     """Nearest ×2 and a 3×3 convolution, as one 4×4 transposed convolution."""
-    turned = layer.weight.flip(2, 3).transpose(0, 1).contiguous(memory_format=torch.channels_last)
-    return convolve(x, spread(4 * turned), layer.bias, doubled(x))
+    flipped = layer.weight.flip(2, 3).transpose(0, 1).contiguous(memory_format=torch.channels_last)
+    return convolve(x, box_filtered(4 * flipped), layer.bias, doubled(x))
 
 
 class ResBlock(nn.Module):

@@ -10,44 +10,43 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from styledial.models.lscgan.blocks import SLOPE, act, conv, linear, output_conv, strided_conv
+from styledial.models.lscgan.blocks import SLOPE, act, conv, linear, output_conv
 from styledial.models.resnet import ResNet18
 from styledial.models.settings import Task, halvings
 
 PIXEL_WIDTHS = (48, 96, 128)  # at a quarter of the size, at an eighth, and below
-LEAST_NEWS = 0.01  # the weight of a batch in the running statistics, once they have settled
-FLOOR = 0.1  # of all channels' deviation, added to each, so that a dead one is not blown up
-MOST_CELLS = 8  # a side, of a domain's mean features
-MEANS_NEWS = 0.002  # the weight of a batch in those
-PRIOR = 0.005  # a share of the photos, so that the mean of a domain's first few stays near 0
+MIN_MOMENTUM = 0.01  # the weight of a batch in the running statistics, once they have settled
+STD_FLOOR = 0.1  # times the overall std, added to each channel's so that dead ones stay small
+MAX_MEANS_SIDE = 8  # of a domain's mean feature map
+MEANS_MOMENTUM = 0.002  # the weight of a batch in the domains' means
+PRIOR = 0.005  # a pseudo-count, as a share of the photos; it shrinks a new domain's mean to 0
 
 
 class CriticOutput(NamedTuple):
-    realness: Tensor  # [B, domains, places]: logits for "a real picture of that domain"
-    domain: Tensor  # [B, domains, places]: logits for which domain it is
+    realness: Tensor  # [B, domains, patches]: logits for "a real picture of that domain"
+    domain: Tensor  # [B, domains, patches]: logits for which domain it is
 
 
 class PixelCritic(nn.Module):
-    """It sees colours and fine faults, to which a network trained to classify is blind."""
+    """Judges colours and fine artefacts, which a pretrained classifier's features miss."""
 
     def __init__(self, task: Task, widest: int) -> None:
         super().__init__()
         first, second, last = (min(width, widest) for width in PIXEL_WIDTHS)
-        self.stem, self.residual = strided_conv(3, first, 8, 4), conv(first, first, 3)
-        self.down = strided_conv(first, second, 4, 2)
+        self.stem, self.residual = conv(3, first, 8, 4), conv(first, first, 3)
+        self.down = conv(first, second, 4, 2)
         self.deeper, width = nn.Sequential(), second
         levels = halvings(min(task.width, task.height) // 8, 4)
         for _ in range(levels):
-            self.deeper.extend([strided_conv(width, last, 4, 2), nn.LeakyReLU(SLOPE, inplace=True)])
+            self.deeper.extend([conv(width, last, 4, 2), nn.LeakyReLU(SLOPE, inplace=True)])
             width = last
         cells = (task.height // 8 >> levels) * (task.width // 8 >> levels)
         self.summary = linear(cells * width, last)
-        self.outputs = nn.ModuleList(
-            [nn.Linear(last, task.domains), output_conv(second, task.domains)]
-        )
+        on_whole, on_patches = nn.Linear(last, task.domains), output_conv(second, task.domains)
+        self.outputs = nn.ModuleList([on_whole, on_patches])
 
     def forward(self, x: Tensor) -> list[CriticOutput]:
-        """x [B, 3, H, W] -> verdicts on the whole picture, and on its patches."""
+        """x [B, 3, H, W] -> logits for the whole picture, and for its patches."""
         h = act(self.stem(x))
         h = act(self.down(h + act(self.residual(h))))
         whole = act(self.summary(self.deeper(h).permute(0, 2, 3, 1).flatten(1)))
@@ -59,7 +58,7 @@ class PixelCritic(nn.Module):
 
 
 class Standardiser(nn.Module):
-    """Brings each channel to the running mean and deviation that it has on real photos."""
+    """Standardises each channel by its running mean and std on real photos."""
 
     moments: Tensor  # [2, channels]: the means of the values, and of their squares
     updates: Tensor
@@ -70,39 +69,39 @@ class Standardiser(nn.Module):
         self.register_buffer("updates", torch.zeros(()))
 
     def measure(self, maps: Tensor) -> Tensor:
-        """For `update`. It is a mean over the batch, so workers can average it."""
+        """The input of `update`. It is a mean over the batch, so workers can average it."""
         maps = maps.to(self.moments.dtype)
         return torch.stack([maps.mean((0, 2, 3)), maps.square().mean((0, 2, 3))])
 
     def update(self, moments: Tensor) -> None:
-        self.moments.lerp_(moments, self.updates.add_(1).reciprocal().clamp(min=LEAST_NEWS))
+        self.moments.lerp_(moments, self.updates.add_(1).reciprocal().clamp(min=MIN_MOMENTUM))
 
     def forward(self, maps: Tensor) -> Tensor:
         mean, square = self.moments[:, :, None, None]
         overall = (square.mean() - mean.mean().square()).sqrt()
-        scale = 1 / ((square - mean.square()).clamp(min=0).sqrt() + FLOOR * overall)
+        scale = 1 / ((square - mean.square()).clamp(min=0).sqrt() + STD_FLOOR * overall)
         return torch.addcmul((-mean * scale).to(maps.dtype), maps, scale.to(maps.dtype))
 
 
 class DomainMeans(nn.Module):
-    """Each domain's running mean of a standardised feature map, place by place."""
+    """Each domain's running mean of a standardised feature map, at each spatial position."""
 
-    totals: Tensor  # [domains, values + 1]; the last column is the weight of the others
+    totals: Tensor  # [domains, values + 1]; weighted sums, with the total weight last
 
     def __init__(self, task: Task, channels: int) -> None:
         super().__init__()
-        sides = (min(math.ceil(side / 16), MOST_CELLS) for side in (task.height, task.width))
+        sides = (min(math.ceil(side / 16), MAX_MEANS_SIDE) for side in (task.height, task.width))
         self.shape = (channels, *sides)
         self.register_buffer("totals", torch.zeros(task.domains, math.prod(self.shape) + 1))
 
     def measure(self, maps: Tensor, shares: Tensor) -> Tensor:
-        """For `update`. shares [B, domains]. It is a mean over the batch."""
+        """The input of `update`: a mean over the batch. shares [B, domains] are soft labels."""
         cells = functional.adaptive_avg_pool2d(maps.to(shares.dtype), self.shape[1:])  # type: ignore[arg-type]
         with torch.autocast(maps.device.type, enabled=False):
             return shares.T @ functional.pad(cells.flatten(1), (0, 1), value=1.0) / len(maps)
 
     def update(self, totals: Tensor) -> None:
-        self.totals.lerp_(totals, MEANS_NEWS)
+        self.totals.lerp_(totals, MEANS_MOMENTUM)
 
     def moved(self, maps: Tensor, amounts: Tensor) -> Tensor:
         """The maps, plus each domain's mean times amounts [B, domains]."""
@@ -112,19 +111,15 @@ class DomainMeans(nn.Module):
 
 
 class FeatureCritic(nn.Module):
-    """A head for each of the backbone's maps, which judges each patch and names its domain."""
+    """A head for each of the backbone's maps, which scores each patch and classifies its domain."""
 
     def __init__(self, task: Task, width: int) -> None:
         super().__init__()
         # In bfloat16, oneDNN's gradient of a strided kernel reads past a map that is one wide.
         stride = 2 if task.width > 16 else 1
+        leaky = nn.LeakyReLU(SLOPE, inplace=True)
         self.heads = nn.ModuleList(
-            nn.Sequential(
-                conv(inputs, width, 1),
-                nn.LeakyReLU(SLOPE, inplace=True),
-                strided_conv(width, width, 3, stride),
-                nn.LeakyReLU(SLOPE, inplace=True),
-            )
+            nn.Sequential(conv(inputs, width, 1), leaky, conv(width, width, 3, stride), leaky)
             for inputs in ResNet18.widths
         )
         self.outputs = nn.ModuleList(output_conv(width, 2 * task.domains) for _ in self.heads)
@@ -150,7 +145,7 @@ class Critics(nn.Module):
         return [each(features) for each, features in zip(self.standardisers, maps, strict=True)]
 
     def measure(self, maps: list[Tensor], shares: Tensor) -> tuple[Tensor, ...]:
-        """Of real photos' maps, for `update`."""
+        """The statistics of real photos' feature maps, as the arguments of `update`."""
         moments = map(Standardiser.measure, self.standardisers, maps)  # type: ignore[arg-type]
         return self.means.measure(self.standardisers[-1](maps[-1]), shares), *moments
 

@@ -20,7 +20,7 @@ Terms = dict[str, Tensor]
 class DialMethod(TranslationMethod):
     settings: StarGan2Settings
     translator: DialTranslator
-    lambda_ds: Tensor  # as it has fallen by now
+    lambda_ds: Tensor  # the current value, which decays
 
     def __init__(self, settings: StarGan2Settings, task: Task, critic: nn.Module) -> None:
         super().__init__()
@@ -30,18 +30,13 @@ class DialMethod(TranslationMethod):
 
     @abstractmethod
     def _output_layers(self) -> list[nn.Module]:
-        """Of G and D. Muon leaves them to Adam."""
+        """The last layers of G and D, which Adam updates even when Muon is on."""
 
     def optimizers(self) -> dict[str, Optimizer]:
         s, t = self.settings, self.translator
         optimizer = partial(AdamAndMuon, betas=(s.beta1, s.beta2), weight_decay=s.weight_decay)
-        convolutional = partial(
-            optimizer,
-            rate=s.rate,
-            muon_rate=s.muon_rate,
-            momentum=s.muon_momentum,
-            not_hidden=self._output_layers(),
-        )
+        with_muon = partial(optimizer, muon_lr=s.muon_rate, momentum=s.muon_momentum)
+        convolutional = partial(with_muon, lr=s.rate, not_hidden=self._output_layers())
         mlps = [part for part in t.styles.children() if part is not t.styles.encoder]
         return {
             "critic": convolutional([self.critic]),
@@ -78,8 +73,8 @@ class DialMethod(TranslationMethod):
             loss = loss + weight * terms[key]
         return self.with_extra_losses(Phase(name, trains, loss, terms), *translation)
 
-    def _continuity(self, batch: Batch, anchors: Tensor) -> Terms:
-        """Equation 5's added terms. They reach only F, Y and O, so one summed loss is exact."""
+    def _continuity_terms(self, batch: Batch, anchors: Tensor) -> Terms:
+        """Equation 5's added terms. Their gradients reach only F, Y and O, so one sum is exact."""
         s, editors = self.settings, self.translator.editors
         if editors is None or not isinstance(s, LscGanSettings):
             return {}

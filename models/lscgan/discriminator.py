@@ -1,10 +1,10 @@
-"""D, with one output per domain (section 3.2.6), and the trunk that E has too."""
+"""D, with one output per domain (section 3.2.6), and the trunks that E uses."""
 
 from itertools import pairwise
 
 from torch import Tensor, nn
 
-from styledial.models.lscgan.blocks import SLOPE, ResBlock, act, conv, linear, strided_conv
+from styledial.models.lscgan.blocks import SLOPE, ResBlock, act, conv, linear
 from styledial.models.lscgan.settings import StarGan2Settings
 from styledial.models.settings import Task
 
@@ -27,19 +27,19 @@ class Trunk(nn.Module):
         self.summary = linear(cells * self.width, self.width)
 
     def forward(self, x: Tensor) -> Tensor:
-        # Rows, columns, channels: the order in which a channels-last map already lies.
+        # Rows, columns, channels: a channels-last map's memory order, so nothing is copied.
         return act(self.summary(act(self.blocks(x)).permute(0, 2, 3, 1).flatten(1)))
 
 
 class LightTrunk(nn.Sequential):
-    """E's trunk beside the editing G: pictures [B, 3, H, W] -> features [B, width]."""
+    """E's trunk in the editing recipe: pictures [B, 3, H, W] -> features [B, width]."""
 
     def __init__(self, settings: StarGan2Settings) -> None:
         first, second, last = (min(width, settings.critic_max_width) for width in LIGHT_WIDTHS)
         super().__init__()
         self.width = last
         for inputs, outputs, stride in ((3, first, 4), (first, second, 2), (second, last, 2)):
-            self.extend([strided_conv(inputs, outputs, 4, stride), nn.LeakyReLU(SLOPE, True)])
+            self.extend([conv(inputs, outputs, 4, stride), nn.LeakyReLU(SLOPE, True)])
 
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x).mean((2, 3))

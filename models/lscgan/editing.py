@@ -1,11 +1,12 @@
 """The editing recipe: one iteration of StarGAN v2 or LSC-GAN with the editing G and its critics.
 
-A row's source and reference swap labels: the source goes to the reference's by noise, and the
-reference goes to the source's in the source's style. So every real photo has a result to be
-compared with, and passes the frozen network only once.
+Each source and its reference swap labels. The source is translated with a style from noise, and
+the reference with the source's style. So every real photo has a result to be compared with, and
+passes through the frozen backbone only once.
 """
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -22,11 +23,11 @@ from styledial.models.method import Batch, Edit, Needs, Phase, frozen
 from styledial.models.ops.convolution import penalised
 from styledial.models.settings import Task
 
-PATCH_WEIGHT = 0.5  # of the pixel critic's patches, beside its verdict on the whole
-VISIBLE = 16  # cells a side; results must differ at that scale to count as diverse
-ENOUGH_DIFFERENCE = 0.04  # five grey levels, on average
-HUE_WEIGHT = 3.0  # in what is kept, since a coloured blotch offends more than a shadow
-TINT_SHARE = 0.7  # of the way to a reference's colours
+PATCH_WEIGHT = 0.5  # of the pixel critic's patch loss; its whole-picture loss has weight 1
+DIVERSITY_SIDE = 16  # results are pooled to about this side before their diversity is measured
+MAX_DIVERSITY = 0.04  # five grey levels on average; a larger difference earns no more
+HUE_WEIGHT = 3.0  # in `keep` and `own`, since a coloured blotch is more visible than a shadow
+TINT_SHARE = 0.7  # how far a result's colours should move towards its reference's
 
 
 class Editing(DialMethod):
@@ -52,7 +53,7 @@ class Editing(DialMethod):
         reals, rows = torch.cat([batch.source, *batch.references]), len(batch.source)
         positions = torch.cat(batch.positions).clamp(-1, last + 1)
         targets = positions.roll(rows)
-        # A photo between two domains' marks counts partly for each.
+        # Soft labels: a photo between two domains counts partly for each.
         shares = row_at(self.one_hot, positions.clamp(0, last)).expand(2 * rows, -1)
         target_shares = shares.roll(rows, 0)
 
@@ -67,37 +68,37 @@ class Editing(DialMethod):
         draws = torch.cat(batch.uniforms[0].chunk(2, dim=1))
         real, fake = (augment.augmented(pictures, draws) for pictures in (reals, edit.result))
         real_maps, fake_maps = critic.backbone(real), self.shared(critic.backbone, fake)
-        yield self._critic(real, real_maps, shares, fake, fake_maps, target_shares, due)
+        yield self._critic_phase(real, real_maps, shares, fake, fake_maps, target_shares, due)
 
         real_maps, fake_maps = critic.standardised(real_maps), critic.standardised(fake_maps)
-        # Past an end there is no further domain to be taken for, only more of the last one.
-        urge = 1 + s.lambda_beyond * (targets - targets.clamp(0, last)).abs()
-        terms = self._judged(fake, fake_maps, target_shares, urge)
-        # By reference, a result is to take that photo's overall colours, and keep the rest.
+        # There is no domain past an end, so the end domain's loss gets more weight there.
+        domain_weight = 1 + s.lambda_beyond * (targets - targets.clamp(0, last)).abs()
+        terms = self._adversarial(fake, fake_maps, target_shares, domain_weight)
+        # A result styled by a photo should take that photo's overall colours, and keep the rest.
         (reference,), nearness = batch.references, (1 - (targets - positions).abs()).clamp(min=0)
         tint = TINT_SHARE * (losses.recoloured(reference, batch.source) - reference)
-        unasked = edit.change - torch.cat([torch.zeros_like(tint), tint])
-        terms |= _kept(unasked, edit.flow, s.lambda_flow, nearness)
-        # Held to the source's own features, a result would pay for the very change that is asked.
+        unwanted = edit.change - torch.cat([torch.zeros_like(tint), tint])
+        terms |= _keep_terms(unwanted, edit.flow, s.lambda_flow, nearness)
+        # Matching the source's unshifted features would penalise the requested change itself.
         expected = critic.means.moved(real_maps[-1], s.content_shift * (target_shares - shares))
         terms["content"] = losses.l1(fake_maps[-1].to(real.dtype), expected)
         if s.lambda_ds > 0:
             with torch.no_grad():
                 partner = generator(batch.source, by_noise(batch.noises[1]) + offset[:rows])
-            terms["ds"] = _visible_difference(edit.change[:rows], partner.change)
+            terms["ds"] = _diversity(edit.change[:rows], partner.change)
         if s.lambda_sty > 0:
             recovered = styles.from_picture(edit.result[:rows], anchor[:rows]) + offset[:rows]
             terms["sty"] = losses.l1(recovered, style[:rows])
         if s.lambda_cyc > 0:  # the reference's result has the source's own style
             back = generator(edit.result[:rows], style[rows:])
             terms["cyc"] = losses.l1(back.result, batch.source)
-        terms |= self._continuity(batch, anchors)
+        terms |= self._continuity_terms(batch, anchors)
         if translator.editors:
             centres = styles.centres(anchors)
             terms["cdc"] = terms["cdc"] + losses.beyond(translator.editors.extended(centres, 1))
         yield self._generator_phase("g", terms, (reals, edit.result, targets))
 
-    def _critic(
+    def _critic_phase(
         self,
         real: Tensor,
         real_maps: list[Tensor],
@@ -108,11 +109,8 @@ class Editing(DialMethod):
         penalise: bool,
     ) -> Phase:
         s, critic = self.settings, self.critic
-        if penalise:
-            real = real.detach().requires_grad_()
-            with penalised():
-                on_pixels = critic.pixels(real)
-        else:
+        real = real.detach().requires_grad_(penalise)
+        with penalised() if penalise else nullcontext():
             on_pixels = critic.pixels(real)
         on_real = on_pixels + critic.features(critic.standardised(real_maps))
         detached = critic.standardised([maps.detach() for maps in fake_maps])
@@ -120,32 +118,32 @@ class Editing(DialMethod):
         terms = {
             "real": _total([losses.looks_real(_realness(v, shares)) for v in on_real]),
             "fake": _total([losses.looks_fake(_realness(v, target_shares)) for v in on_fake]),
-            "domain": _total([_surprise(v, shares) for v in on_real]),
+            "domain": _total([_domain_loss(v, shares) for v in on_real]),
         }
         loss = _total([*terms.values()])
         if s.lambda_source > 0:
             on_maps = on_fake[len(on_pixels) :]
-            terms["source"] = _total([_surprise(v, shares) for v in on_maps])
+            terms["source"] = _total([_domain_loss(v, shares) for v in on_maps])
             loss = loss + s.lambda_source * terms["source"]
         if penalise:
             terms["r1"] = losses.r1(_total([_realness(v, shares).mean(1) for v in on_pixels]), real)
             loss = loss + s.lambda_r1 * s.r1_every * terms["r1"]
-        return Phase(
-            "d", ("critic",), loss, terms, critic.measure(real_maps, shares), critic.update
-        )
+        statistics = critic.measure(real_maps, shares)
+        return Phase("d", ("critic",), loss, terms, statistics, critic.update)
 
-    def _judged(self, fake: Tensor, maps: list[Tensor], shares: Tensor, urge: Tensor) -> Terms:
+    def _adversarial(self, fake: Tensor, maps: list[Tensor], shares: Tensor, gain: Tensor) -> Terms:
+        """G's losses from the critics. gain [B] weighs each row's domain loss."""
         with frozen(self.critic):
             (whole, patches), on_maps = self.critic.pixels(fake), self.critic.features(maps)
 
-        def fooled(output: CriticOutput) -> Tensor:
+        def adversarial(output: CriticOutput) -> Tensor:
             return losses.looks_real(_realness(output, shares))
 
-        surprises = [_surprise(output, shares * urge[:, None]) for output in on_maps]
+        domain_losses = [_domain_loss(output, shares * gain[:, None]) for output in on_maps]
         return {
-            "adv": _total([*map(fooled, on_maps)]) / len(on_maps),
-            "pixels": fooled(whole) + PATCH_WEIGHT * fooled(patches),
-            "domain": _total(surprises) / len(on_maps),
+            "adv": _total([*map(adversarial, on_maps)]) / len(on_maps),
+            "pixels": adversarial(whole) + PATCH_WEIGHT * adversarial(patches),
+            "domain": _total(domain_losses) / len(on_maps),
         }
 
 
@@ -154,36 +152,38 @@ def _total(values: list[Tensor]) -> Tensor:
 
 
 def _realness(output: CriticOutput, shares: Tensor) -> Tensor:
-    """[B, places]: the logits for each row's blend of domains, shares [B, domains]."""
+    """The realness logits [B, patches], blended by each row's soft labels shares [B, domains]."""
     return (output.realness * shares[:, :, None]).sum(1)
 
 
-def _surprise(output: CriticOutput, shares: Tensor) -> Tensor:
-    """Cross-entropy at each place. Over their mean, G would win by painting one telling mark."""
+def _domain_loss(output: CriticOutput, shares: Tensor) -> Tensor:
+    """Cross-entropy per patch. With pooled logits, G could win by painting one telltale mark."""
     return functional.cross_entropy(output.domain, shares[:, :, None].expand_as(output.domain))
 
 
-def _kept(change: Tensor, flow: Tensor, lambda_flow: float, nearness: Tensor) -> Terms:
-    """Unlike an L1 to the source, this lets a shape move cheaply. nearness [B] is 1 for no move."""
+def _keep_terms(change: Tensor, flow: Tensor, lambda_flow: float, nearness: Tensor) -> Terms:
+    """Unlike an L1 to the source, these let a shape move cheaply.
+
+    nearness [B] is 1 where the target is the source's own position, and 0 from one domain away.
+    """
     grey = change.mean(1, keepdim=True)
     # A root mean square, as an L1 would favour a few bold marks over a change of the whole.
     squares = (grey + HUE_WEIGHT * (change - grey)).square().mean((1, 2, 3))
     size = (squares + 1e-5).sqrt() + lambda_flow * flow.abs().mean((1, 2, 3))
     flow = functional.avg_pool2d(flow, 4)
-    # The flow's slopes, both measured in half-sides, so that the picture's size does not matter.
-    slopes = [(flow.diff(dim=axis) * flow.shape[axis] / 2).square().mean() for axis in (2, 3)]
+    # The flow's spatial gradients, scaled so that the picture's size does not matter.
+    roughness = [(flow.diff(dim=axis) * flow.shape[axis] / 2).square().mean() for axis in (2, 3)]
     return {
         "keep": size.mean(),
         "own": (size * nearness).mean(),
         "tone": change.mean((2, 3)).abs().mean(),
-        "smooth": _total(slopes),
+        "smooth": _total(roughness),
     }
 
 
-def _visible_difference(a: Tensor, b: Tensor) -> Tensor:
-    """Neither colour nor faint texture counts, and no pair can make up for one that is alike."""
-    difference = functional.avg_pool2d(
-        (a - b).mean(1, keepdim=True), max(min(a.shape[2:]) // VISIBLE, 1)
-    )
+def _diversity(a: Tensor, b: Tensor) -> Tensor:
+    """Ignores colour and fine texture. A cap per pair stops one pair from offsetting another."""
+    window = max(min(a.shape[2:]) // DIVERSITY_SIDE, 1)
+    difference = functional.avg_pool2d((a - b).mean(1, keepdim=True), window)
     difference = difference - difference.mean((2, 3), keepdim=True)
-    return difference.abs().mean((1, 2, 3)).clamp(max=ENOUGH_DIFFERENCE).mean()
+    return difference.abs().mean((1, 2, 3)).clamp(max=MAX_DIVERSITY).mean()

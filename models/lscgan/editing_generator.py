@@ -1,6 +1,6 @@
-"""A G that edits its source: it warps it, scales it, and adds a residual.
+"""A G that edits its source by a warp, a gain and a residual.
 
-All layers work at a quarter of the picture's size or less, and it starts as the identity.
+All layers work at a quarter of the picture's size or less, and G starts as the identity.
 """
 
 from itertools import pairwise
@@ -9,17 +9,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from styledial.models.lscgan.blocks import UNIT_VARIANCE, act, conv, output_conv, strided_conv
+from styledial.models.lscgan.blocks import UNIT_VARIANCE, act, conv, output_conv
 from styledial.models.lscgan.settings import StarGan2Settings
 from styledial.models.method import Edit
 from styledial.models.settings import Task
 
-CELL = 4  # pixels a side, for each place of the finest map
+CELL = 4  # the stride of the finest feature map, in pixels
 GROUPS = 8
 FLOW_SCALE = 0.1
-BORDER = 0.125  # in half-sides; within it, the flow across an edge of the picture falls to 0
-DARKEST = 0.1  # the light by which black itself takes texture
-FAINT_COLOUR = 0.04  # the mean distance from grey, below which colours change less and less
+BORDER = 0.125  # in the flow's units; in this margin, flow across the picture's edge tapers to 0
+BLACK_LEVEL = 0.1  # added to the brightness that scales texture, so that black gets texture too
+FAINT_COLOUR = 0.04  # below this mean distance from grey, changes of hue fade out
 
 
 def resized(maps: Tensor, like: Tensor) -> Tensor:
@@ -32,7 +32,7 @@ def smoothed(maps: Tensor) -> Tensor:
 
 
 class ModulatedBlock(nn.Module):
-    """Only its branch is normalised, so the source's own brightness and colour pass through."""
+    """Only the residual branch is normalised, so the source's brightness and colour survive."""
 
     def __init__(self, width: int, style_dim: int) -> None:
         super().__init__()
@@ -47,7 +47,7 @@ class ModulatedBlock(nn.Module):
 
 
 class EditingGenerator(nn.Module):
-    """A small U-Net gives the flow. The warped source then enters again, for the rest."""
+    """A small U-Net predicts the flow. A second stem on the warped source predicts the rest."""
 
     grid: Tensor
     taper: Tensor
@@ -57,23 +57,20 @@ class EditingGenerator(nn.Module):
         widths, style_dim = settings.editing_widths(task), settings.style_dim
         finest, self.grey = widths[0], task.grey
 
-        def blocks(width: int, count: int) -> nn.ModuleList:
-            return nn.ModuleList(ModulatedBlock(width, style_dim) for _ in range(count))
+        def blocks(block_widths: list[int]) -> nn.ModuleList:
+            return nn.ModuleList(ModulatedBlock(width, style_dim) for width in block_widths)
 
-        self.stem = strided_conv(3, finest, CELL, CELL)
-        self.downs = nn.ModuleList(strided_conv(a, b, 4, 2) for a, b in pairwise(widths))
-        self.middle = blocks(widths[-1], settings.middle_blocks)
+        self.stem = conv(3, finest, CELL, CELL)
+        self.downs = nn.ModuleList(conv(a, b, 4, 2) for a, b in pairwise(widths))
+        self.middle = blocks([widths[-1]] * settings.middle_blocks)
         self.ups = nn.ModuleList(conv(a, b, 1) for a, b in pairwise(widths[::-1]))
-        self.up_blocks = nn.ModuleList(ModulatedBlock(w, style_dim) for w in widths[-2:0:-1])
-        self.warped_stem = strided_conv(3, finest, CELL, CELL)
-        self.fine_blocks = blocks(finest, 2)
-        self.outputs = nn.ModuleDict(
-            {
-                "flow": output_conv(widths[1], 2),
-                "smooth": output_conv(finest, 5),
-                "texture": output_conv(finest, CELL**2, bias=False),
-            }
-        )
+        self.up_blocks = blocks(widths[-2:0:-1])
+        self.warped_stem = conv(3, finest, CELL, CELL)
+        self.fine_blocks = blocks([finest, finest])
+        self.outputs = nn.ModuleDict()
+        self.outputs["flow"] = output_conv(widths[1], 2)
+        self.outputs["smooth"] = output_conv(finest, 5)
+        self.outputs["texture"] = output_conv(finest, CELL**2, bias=False)
         across, down = ((torch.arange(n) + 0.5) / n * 2 - 1 for n in (task.width, task.height))
         grid = torch.stack(torch.meshgrid(across, down, indexing="xy"))
         self.register_buffer("grid", grid, persistent=False)
@@ -96,7 +93,7 @@ class EditingGenerator(nn.Module):
         detail = source - resized(smoothed(functional.avg_pool2d(source, 2)), source)
         warped, detail = functional.grid_sample(
             torch.cat([source, detail], 1).contiguous(),
-            # A diverged run's NaN would crash the gradient's kernel, before any loss could name it.
+            # A diverged run's NaN would crash the backward kernel before a loss could report it.
             (self.grid + flow).nan_to_num().permute(0, 2, 3, 1),
             padding_mode="border",
             align_corners=False,
@@ -109,7 +106,7 @@ class EditingGenerator(nn.Module):
         h = act(h)
         light, sharpness, shift = self._smooth_parts(h, source)
         # Texture is shading, so it scales with the light that falls there.
-        texture = self._texture(h).to(source.dtype) * (warped - detail + 1 + DARKEST)
+        texture = self._texture(h).to(source.dtype) * (warped - detail + 1 + BLACK_LEVEL)
         change = light * (warped + 1) + sharpness * detail + (shift + texture) / 2
         return Edit(flow, warped, 1 + light + sharpness, change)
 
@@ -128,7 +125,7 @@ class EditingGenerator(nn.Module):
 
     def _texture(self, h: Tensor) -> Tensor:
         """[B, 1, H, W]: lines and creases, finer than the layers' own cells."""
-        # Of the features' local differences alone: an even patch would repeat one cell, as a grid.
+        # High-pass the features first, or a flat patch would repeat one cell as a visible grid.
         cells = self.outputs["texture"](h - smoothed(h))
         t = functional.pad(functional.pixel_shuffle(cells.contiguous(), CELL), (1, 1, 1, 1))
         # A 1-2-1 blur, which erases any pattern that alternates from pixel to pixel.
@@ -144,8 +141,8 @@ class EditingGenerator(nn.Module):
         # This is the only part that can change a hue, and so a grey photo stays grey.
         chroma = (source - source.mean(1, keepdim=True)).abs().mean((1, 2, 3), keepdim=True)
         grey = shift.mean(1, keepdim=True)
-        freedom = 0 if self.grey else torch.tanh(chroma / FAINT_COLOUR)
-        shift = grey + smoothed(shift - grey) * freedom
+        hue_gain = 0 if self.grey else torch.tanh(chroma / FAINT_COLOUR)
+        shift = grey + smoothed(shift - grey) * hue_gain
         parts = torch.cat([light / 4, torch.tanh(2 * sharpness), shift], 1)
         light, sharpness, shift = resized(parts, source).split([1, 1, 3], 1)
         return light, sharpness, shift

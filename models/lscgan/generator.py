@@ -19,7 +19,7 @@ class Decoder(nn.ModuleList):
 
 
 class Generator(nn.Module):
-    """In two halves, because one encoding of a source serves several styles."""
+    """`encode` and `decode` are separate, because one encoding serves several styles."""
 
     def __init__(self, settings: StarGan2Settings, task: Task) -> None:
         super().__init__()
@@ -30,12 +30,9 @@ class Generator(nn.Module):
             *(ResBlock(a, b, halve=True, norm=True) for a, b in pairwise(widths)),
             *(ResBlock(inner, inner, halve=False, norm=True) for _ in middle),
         )
-        self.decoder = Decoder(
-            [
-                *(StyledBlock(inner, inner, style_dim, double=False) for _ in middle),
-                *(StyledBlock(a, b, style_dim, double=True) for a, b in pairwise(widths[::-1])),
-            ]
-        )
+        same_size = [StyledBlock(inner, inner, style_dim, double=False) for _ in middle]
+        doubling = [StyledBlock(a, b, style_dim, double=True) for a, b in pairwise(widths[::-1])]
+        self.decoder = Decoder(same_size + doubling)
         self.norm = InstanceNorm(widths[0]) if settings.output_norm else nn.Identity()
         self.to_rgb = conv(widths[0], 3, 1)
         self.finish = Grey() if task.grey else nn.Identity()

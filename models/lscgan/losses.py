@@ -6,16 +6,13 @@ from torch.nn import functional
 
 from styledial.models.ops.convolution import input_gradient
 
-FLAT = 0.05  # added to a channel's deviation, so that a plain one's noise is not blown up
+STD_FLOOR = 0.05  # added to a channel's std, so that a flat channel's noise is not amplified
 
-
-def l1(a: Tensor, b: Tensor) -> Tensor:
-    """Mean |a - b|: L_sty, L_ds and L_cyc, and the norm of equations 2 and 4."""
-    return functional.l1_loss(a, b)
+l1 = functional.l1_loss  # mean |a - b|: L_sty, L_ds and L_cyc, and the norm of equations 2 and 4
 
 
 def of_domain(logits: Tensor, domain: Tensor) -> Tensor:
-    """D's outputs [B, N] -> those [B] for each row's domain."""
+    """D's logits [B, N] -> the logit of each row's domain [B]."""
     return logits.gather(1, domain[:, None])[:, 0]
 
 
@@ -55,7 +52,7 @@ def tam(
 
 
 def ccc(returned: Tensor, centres: Tensor, source: Tensor) -> Tensor:
-    """Equation 4: edited there and back, returned [B, S] should be the source's centre."""
+    """Equation 4: returned [B, S], after a round trip of edits, should be the source's centre."""
     return l1(returned, centres[source])
 
 
@@ -65,12 +62,12 @@ def beyond(extended: Tensor) -> Tensor:
     extended [N + 2, S] is Y of the first centre, the centres, and O of the last.
     """
     ends = torch.stack([extended[0], extended[-1]])
-    onwards = torch.stack([2 * extended[1] - extended[2], 2 * extended[-2] - extended[-3]])
-    return l1(ends, onwards.detach())
+    extrapolated = torch.stack([2 * extended[1] - extended[2], 2 * extended[-2] - extended[-3]])
+    return l1(ends, extrapolated.detach())
 
 
 def recoloured(source: Tensor, reference: Tensor) -> Tensor:
-    """Pictures [B, 3, H, W], with each channel's mean and deviation taken from the reference."""
-    spread, mean = torch.std_mean(source, (2, 3), keepdim=True)
-    new_spread, new_mean = torch.std_mean(reference, (2, 3), keepdim=True)
-    return (source - mean) * ((new_spread + FLAT) / (spread + FLAT)) + new_mean
+    """Pictures [B, 3, H, W], with each channel's mean and std taken from the reference."""
+    std, mean = torch.std_mean(source, (2, 3), keepdim=True)
+    new_std, new_mean = torch.std_mean(reference, (2, 3), keepdim=True)
+    return (source - mean) * ((new_std + STD_FLOOR) / (std + STD_FLOOR)) + new_mean

@@ -39,7 +39,7 @@ class StarGan2(DialMethod):
         yield last
 
     def _joined_phases(self, batch: Batch, penalise: bool) -> Iterator[Phase]:
-        """Each source has a result by noise and one by reference, and the reference is real too."""
+        """D and G each update once, on results by noise and by reference. References are reals."""
         s, generator, styles = self.settings, self.translator.generator, self.translator.styles
         anchors, (reference,) = styles.anchors(), batch.references
         target = anchors[batch.target_domain]
@@ -50,10 +50,11 @@ class StarGan2(DialMethod):
         source_domains, targets = batch.source_domain.repeat(2), batch.target_domain.repeat(2)
         reals = torch.cat([batch.source, reference])
         real_domains = torch.cat([batch.source_domain, batch.target_domain])
-        yield self._critic("d", reals, real_domains, fakes.detach(), targets, penalise)
+        yield self._critic_phase("d", reals, real_domains, fakes.detach(), targets, penalise)
 
-        kept = torch.cat([batch.source, losses.recoloured(batch.source, reference)])
-        terms = self._judged(fakes, targets) | self._kept(fakes, kept, source_domains, targets)
+        expected = torch.cat([batch.source, losses.recoloured(batch.source, reference)])
+        terms = self._adversarial(fakes, targets)
+        terms |= self._keep_terms(fakes, expected, source_domains, targets)
         by_noise = fakes[: len(style)]
         if s.lambda_sty > 0:
             terms["sty"] = losses.l1(styles.from_picture(by_noise, target), style)
@@ -64,7 +65,7 @@ class StarGan2(DialMethod):
         if s.lambda_cyc > 0:
             own = styles.from_picture(batch.source, anchors[batch.source_domain])
             terms["cyc"] = self._cycle(batch, by_noise, own)
-        terms |= self._continuity(batch, anchors)
+        terms |= self._continuity_terms(batch, anchors)
         yield self._generator_phase("g", terms, (batch.source.repeat(2, 1, 1, 1), fakes, targets))
 
     def _first_three_phases(self, batch: Batch, penalise: bool) -> Iterator[Phase]:
@@ -77,20 +78,18 @@ class StarGan2(DialMethod):
         fake = self.shared(generator.decode, content, style)
         with torch.no_grad():
             partner = generator.decode(content, styles.from_noise(batch.noises[1], target))
-            by_reference = generator.decode(
-                content, styles.from_picture(batch.references[0], target)
-            )
-        for name, made in (("d_noise", fake.detach()), ("d_reference", by_reference)):
-            yield self._critic(
-                name, batch.source, batch.source_domain, made, batch.target_domain, penalise
-            )
+            reference_style = styles.from_picture(batch.references[0], target)
+            by_reference = generator.decode(content, reference_style)
+        real = batch.source, batch.source_domain
+        for name, result in (("d_noise", fake.detach()), ("d_reference", by_reference)):
+            yield self._critic_phase(name, *real, result, batch.target_domain, penalise)
 
         recovered, own = styles.from_picture(
             torch.cat([fake, batch.source]), torch.cat([target, anchors[batch.source_domain]])
         ).chunk(2)
-        terms = self._star(batch, fake, partner, style, recovered, own)
-        terms |= self._kept(fake, batch.source, batch.source_domain, batch.target_domain)
-        terms |= self._continuity(batch, anchors)
+        terms = self._star(batch, fake, partner, losses.l1(recovered, style), own)
+        terms |= self._keep_terms(fake, batch.source, batch.source_domain, batch.target_domain)
+        terms |= self._continuity_terms(batch, anchors)
         yield self._generator_phase("g_noise", terms, (batch.source, fake, batch.target_domain))
 
     def _generator_by_reference(self, batch: Batch) -> Phase:
@@ -105,26 +104,27 @@ class StarGan2(DialMethod):
             ).chunk(3)
             partner = generator.decode(content, other)
         fake = generator.decode(content, style)
-        terms = self._star(batch, fake, partner, style, styles.from_picture(fake, target), own)
-        kept = losses.recoloured(batch.source, batch.references[0])
-        terms |= self._kept(fake, kept, batch.source_domain, batch.target_domain)
+        sty = losses.l1(styles.from_picture(fake, target), style)
+        terms = self._star(batch, fake, partner, sty, own)
+        expected = losses.recoloured(batch.source, batch.references[0])
+        terms |= self._keep_terms(fake, expected, batch.source_domain, batch.target_domain)
         translation = batch.source, fake, batch.target_domain
         return self._generator_phase("g_reference", terms, translation, trains=("generator",))
 
-    def _critic(
+    def _critic_phase(
         self, name: str, real: Tensor, domain: Tensor, fake: Tensor, target: Tensor, penalise: bool
     ) -> Phase:
         s = self.settings
-        if penalise:  # apart, or R1's passes would run over the fakes too
+        if penalise:  # a separate pass, so that R1's double backward skips the fakes
             real = real.detach().requires_grad_()
             with penalised():
                 on_real = self.critic(real)
             on_fake = self.critic(fake)
         else:
             on_real, on_fake = self.critic(torch.cat([real, fake])).chunk(2)
-        in_own = losses.of_domain(on_real, domain)
+        real_logits = losses.of_domain(on_real, domain)
         terms = {
-            "real": losses.looks_real(in_own),
+            "real": losses.looks_real(real_logits),
             "fake": losses.looks_fake(losses.of_domain(on_fake, target)),
         }
         loss = terms["real"] + terms["fake"]
@@ -132,27 +132,16 @@ class StarGan2(DialMethod):
             terms["domain"] = cross_entropy(on_real, domain)
             loss = loss + terms["domain"]
         if penalise:
-            terms["r1"] = losses.r1(in_own, real)
+            terms["r1"] = losses.r1(real_logits, real)
             loss = loss + s.lambda_r1 * s.r1_every * terms["r1"]
         return Phase(name, ("critic",), loss, terms)
 
-    def _star(
-        self,
-        batch: Batch,
-        fake: Tensor,
-        partner: Tensor,
-        style: Tensor,
-        recovered: Tensor,
-        own: Tensor,
-    ) -> Terms:
-        """L_Star's, for fake = G(x, style). `recovered` is E(fake) and `own` is E(x)."""
-        return self._judged(fake, batch.target_domain) | {
-            "sty": losses.l1(recovered, style),
-            "ds": losses.l1(fake, partner),
-            "cyc": self._cycle(batch, fake, own),
-        }
+    def _star(self, batch: Batch, fake: Tensor, partner: Tensor, sty: Tensor, own: Tensor) -> Terms:
+        """L_Star's terms, given L_sty. `partner` is x in a second style, and `own` is E(x)."""
+        terms = self._adversarial(fake, batch.target_domain) | {"sty": sty}
+        return terms | {"ds": losses.l1(fake, partner), "cyc": self._cycle(batch, fake, own)}
 
-    def _judged(self, fake: Tensor, target: Tensor) -> Terms:
+    def _adversarial(self, fake: Tensor, target: Tensor) -> Terms:
         with frozen(self.critic):
             logits = self.critic(fake)
         terms = {"adv": losses.looks_real(losses.of_domain(logits, target))}
@@ -164,8 +153,8 @@ class StarGan2(DialMethod):
         generator = self.translator.generator
         return losses.l1(generator.decode(generator.encode(fake), own), batch.source)
 
-    def _kept(self, fake: Tensor, kept: Tensor, source: Tensor, target: Tensor) -> Terms:
+    def _keep_terms(self, fake: Tensor, expected: Tensor, source: Tensor, target: Tensor) -> Terms:
         if not (self.settings.lambda_keep > 0 or self.settings.lambda_own > 0):
             return {}
-        distance = (fake - kept).abs().mean((1, 2, 3))
+        distance = (fake - expected).abs().mean((1, 2, 3))
         return {"keep": distance.mean(), "own": (distance * (source == target)).mean()}

@@ -53,13 +53,8 @@ class ResidualMlp(nn.Module):
         last = linear(width, code_dim)
         if identity:
             nn.init.zeros_(last.weight)
-        self.layers = nn.Sequential(
-            linear(code_dim + condition_dim, width),
-            nn.ReLU(),
-            linear(width, width),
-            nn.ReLU(),
-            last,
-        )
+        first, second = linear(code_dim + condition_dim, width), linear(width, width)
+        self.layers = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), last)
 
     def forward(self, code: Tensor, condition: Tensor | None = None) -> Tensor:
         """code [B, S], condition [B, condition_dim] -> [B, S]."""

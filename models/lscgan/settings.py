@@ -25,35 +25,35 @@ class StarGan2Settings(MethodSettings):
     noise_dim: int = bounded(16, ge=1, le=4096)
     output_norm: bool = True  # before G's last layer; it erases the source's overall colour
 
-    updates: Literal[2, 4] = 4  # in an iteration; 2 joins those by noise and by reference
+    updates: Literal[2, 4] = 4  # per iteration; 2 merges the noise and the reference updates
     lambda_r1: float = bounded(1.0, ge=0)
     r1_every: int = bounded(1, ge=1)
     lambda_sty: float = bounded(1.0, ge=0)
     lambda_cyc: float = bounded(1.0, ge=0)
     lambda_ds: float = bounded(1.0, ge=0)
-    ds_steps: int = bounded(100_000, ge=1)  # λ_ds falls linearly to 0 over these
+    ds_steps: int = bounded(100_000, ge=1)  # λ_ds decays linearly to 0 over these steps
     # Terms that the papers lack.
     lambda_domain: float = bounded(0.0, ge=0)  # D's outputs also classify, and G must convince them
-    lambda_keep: float = bounded(0.0, ge=0)  # a result stays near its source,
-    lambda_own: float = bounded(0.0, ge=0)  # and so much more in the source's own domain
+    lambda_keep: float = bounded(0.0, ge=0)  # keeps a result near its source
+    lambda_own: float = bounded(0.0, ge=0)  # the same again, if the target is the source's domain
     # Terms of the editing generator alone.
-    lambda_pixels: float = bounded(1.0, ge=0)  # the pixel critic, beside that on features
+    lambda_pixels: float = bounded(1.0, ge=0)  # the pixel critic; the feature critic has weight 1
     lambda_source: float = bounded(0.3, ge=0)  # D learns to find the source's domain in a result
-    lambda_flow: float = bounded(3.0, ge=0)  # a move's size, beside a change's, in what is kept
+    lambda_flow: float = bounded(3.0, ge=0)  # the flow's size, in the terms `keep` and `own`
     lambda_tone: float = bounded(4.0, ge=0)  # the mean colour is the source's, or the reference's
-    lambda_smooth: float = bounded(3.0, ge=0)  # the flow's slopes
-    lambda_content: float = bounded(3.0, ge=0)  # a result has its source's features,
-    content_shift: float = bounded(1.0, ge=0)  # plus so much of the difference between the domains'
-    lambda_beyond: float = bounded(3.0, ge=0)  # `domain` gains so much for each step past an end
+    lambda_smooth: float = bounded(3.0, ge=0)  # the flow's spatial gradients
+    lambda_content: float = bounded(3.0, ge=0)  # keeps a result's features near its source's
+    content_shift: float = bounded(1.0, ge=0)  # shifts those by this × the domains' difference
+    lambda_beyond: float = bounded(3.0, ge=0)  # extra weight of `domain` per step past an end
 
     rate: float = bounded(1e-4, gt=0)
     mapping_rate: float = bounded(1e-6, gt=0)  # of the mapping network, or of F, M, Y and O
     beta1: float = bounded(0.0, ge=0, lt=1)
     beta2: float = bounded(0.99, ge=0, lt=1)
     weight_decay: float = bounded(1e-4, ge=0)
-    muon_rate: float = bounded(0.0, ge=0)  # of G's, E's and D's hidden layers; at 0 Adam has them
+    muon_rate: float = bounded(0.0, ge=0)  # for G's, E's and D's hidden layers; 0 uses Adam
     muon_momentum: float = bounded(0.0, ge=0, lt=1)
-    decay_share: float = bounded(0.0, ge=0, le=1)  # the end of a run, where all rates fall to 0
+    decay_share: float = bounded(0.0, ge=0, le=1)  # the last part of a run, where lrs decay to 0
 
     @property
     def edits(self) -> bool:
@@ -64,7 +64,7 @@ class StarGan2Settings(MethodSettings):
         return ("resnet18",) if self.edits else ()
 
     def editing_widths(self, task: Task) -> list[int]:
-        """The editing G's, from a quarter of the picture's size down to the bottleneck."""
+        """The editing G's widths, from a quarter of the picture's size down to the bottleneck."""
         first = self.width or EDITING_WIDTH
         levels = max(halvings(min(task.width, task.height) // 4, self.bottleneck), 1)
         return [min(first * (2 + level) // 2, self.max_width) for level in range(levels + 1)]

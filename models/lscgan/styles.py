@@ -15,16 +15,16 @@ CENTRE_NOISES = 16
 
 
 class Styles(nn.Module, ABC):
-    """Styles for an anchor, which says in the networks' own terms which domain is meant.
+    """Makes style codes for an anchor: the vector by which the networks identify a domain.
 
-    Anchors are vectors, one a domain, and blending two of them gives a position in between.
+    Each domain has one anchor, and blending two anchors gives a position in between.
     """
 
-    encoder: nn.Module  # E: the part that learns at the convolutions' rate
+    encoder: nn.Module  # E: the part that learns at the convolutions' lr
 
     @abstractmethod
     def anchors(self) -> Tensor:
-        """[N, A]."""
+        """Every domain's anchor [N, A]."""
 
     @abstractmethod
     def centres(self, anchors: Tensor) -> Tensor:
@@ -47,16 +47,12 @@ class BranchStyles(Styles):
 
     def __init__(self, settings: StarGan2Settings, task: Task) -> None:
         super().__init__()
-        self.mapping = Mapping(
-            settings.noise_dim, settings.mlp_width, settings.style_dim, task.domains
-        )
+        domains, style_dim = task.domains, settings.style_dim
+        self.mapping = Mapping(settings.noise_dim, settings.mlp_width, style_dim, domains)
         trunk = style_trunk(settings, task)
-        self.encoder = nn.Sequential(
-            trunk,
-            linear(trunk.width, task.domains * settings.style_dim),
-            nn.Unflatten(1, (task.domains, settings.style_dim)),
-        )
-        self.register_buffer("one_hot", torch.eye(task.domains), persistent=False)
+        heads = linear(trunk.width, domains * style_dim)
+        self.encoder = nn.Sequential(trunk, heads, nn.Unflatten(1, (domains, style_dim)))
+        self.register_buffer("one_hot", torch.eye(domains), persistent=False)
         self.register_buffer("centre_noises", torch.randn(CENTRE_NOISES, settings.noise_dim))
 
     def anchors(self) -> Tensor:
@@ -73,7 +69,7 @@ class BranchStyles(Styles):
 
 
 class CentreEncoder(nn.Module):
-    """E (section 3.2.4). One head serves all domains, or centres in between could not work."""
+    """E (section 3.2.4). All domains share one head, so that centres in between work too."""
 
     def __init__(self, settings: StarGan2Settings, task: Task) -> None:
         super().__init__()

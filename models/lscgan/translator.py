@@ -25,7 +25,7 @@ class DialTranslator(Translator):
     def __init__(self, settings: StarGan2Settings, task: Task) -> None:
         super().__init__()
         s, self.noise_dim = settings, settings.noise_dim
-        # G comes first, so that a seed starts it alike in every method and ablation.
+        # G comes first, so that a seed initialises it the same in every method and ablation.
         self.generator = EditingGenerator(s, task) if s.edits else Generator(s, task)
         lscgan = s if isinstance(s, LscGanSettings) else None
         self.styles: Styles = (CentreStyles if lscgan and lscgan.centres else BranchStyles)(s, task)
@@ -45,12 +45,11 @@ class DialTranslator(Translator):
         return self.generator.decode(content, style)
 
     def edit(self, content: Tensor, style: Tensor) -> Edit | None:
-        return (
-            self.generator(content, style) if isinstance(self.generator, EditingGenerator) else None
-        )
+        edits = isinstance(self.generator, EditingGenerator)
+        return self.generator(content, style) if edits else None
 
     def anchor_at(self, anchors: Tensor, position: Position, reach: int) -> tuple[Tensor, Tensor]:
-        """For positions up to `reach` past an end: the anchor, and what to add to its styles."""
+        """For positions up to `reach` past an end: the anchor, and an offset for its styles."""
         if self.editors is None or not reach:
             anchor = row_at(anchors, position)
             return anchor, torch.zeros_like(anchor[..., :1])

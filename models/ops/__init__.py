@@ -1,1 +1,1 @@
-"""Faster convolutions and normalisations, which equal torch's but for rounding."""
+"""Faster convolutions and normalisations, which equal torch's up to rounding."""

@@ -1,8 +1,8 @@
-"""Convolution with gradients of our own, which equal torch's but for rounding.
+"""Convolution with a custom backward pass, which equals torch's up to rounding.
 
 torch differentiates a convolution twice through kernels as large as the picture, which makes R1
 and the gradient penalty slow on every device. Here each gradient is an ordinary convolution, its
-transpose, or a weight gradient. On a CPU, wide layers take some of those as matrix products.
+transpose, or a weight gradient. On a CPU, wide layers compute some of those as matmuls.
 """
 
 from collections.abc import Iterator
@@ -16,8 +16,8 @@ from torch.nn import functional
 
 from styledial.models.ops import products
 
-WIDE = 64  # channels, from which a product repays copying the windows
-MANY_PRODUCTS = 10**8
+WIDE = 64  # from this many channels, a matmul repays the cost of copying the windows
+MANY_PRODUCTS = 10**8  # the fewest multiplications for which a matmul is used
 
 _PENALISED = ContextVar("penalised", default=False)
 _skip_weight_grads = False  # not a ContextVar, since a GPU's backward pass has a thread of its own
@@ -31,7 +31,7 @@ class Geometry(NamedTuple):
 
 @contextmanager
 def penalised() -> Iterator[None]:
-    """For a pass whose gradient to its input enters a loss. No compiled graph allows that."""
+    """For a forward pass that is differentiated twice, which compiled graphs do not support."""
     token = _PENALISED.set(True)
     try:
         with torch.compiler.set_stance("force_eager"):
@@ -41,9 +41,9 @@ def penalised() -> Iterator[None]:
 
 
 def input_gradient(scores: Tensor, x: Tensor) -> Tensor:
-    """The differentiable gradient of the scores' sum to x, for a penalty.
+    """The differentiable gradient of the scores' sum with respect to x, for a penalty.
 
-    torch does not tell a custom function which gradients are wanted, so this says it by a flag.
+    torch does not tell a custom function which gradients are wanted, so a global flag does.
     """
     global _skip_weight_grads
     _skip_weight_grads = True
@@ -54,13 +54,13 @@ def input_gradient(scores: Tensor, x: Tensor) -> Tensor:
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry) -> Tensor:
-    """x [B, C, H, W] under a square kernel, whose weight is laid out as torch's layers have it."""
+    """Convolves x [B, C, H, W] with a square kernel. `weight` has torch's usual layout."""
     if torch.compiler.is_compiling():
         return _native(x, weight, bias, geometry)
     if not x.is_meta and torch.is_autocast_enabled(x.device.type) and weight.dtype == torch.float32:
         dtype = torch.get_autocast_dtype(x.device.type)
         x, weight, bias = x.to(dtype), weight.to(dtype), None if bias is None else bias.to(dtype)
-    if _PENALISED.get() or _suits_products(weight, _places(x, geometry)):
+    if _PENALISED.get() or _suits_products(weight, _positions(x, geometry)):
         return _Convolution.apply(x, weight, bias, geometry)
     return _native(x, weight, bias, geometry)
 
@@ -95,16 +95,16 @@ class _Convolution(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), (stride, padding, transposed) = ctx.saved_tensors, ctx.geometry
         grad = grad.contiguous(memory_format=torch.channels_last)
-        of_x = of_weight = of_bias = None
+        grad_x = grad_weight = grad_bias = None
         if ctx.needs_input_grad[0]:
             back = Geometry(stride, padding, None if transposed else ctx.sides)
-            of_x = _Convolution.apply(grad, weight, None, back)
+            grad_x = _Convolution.apply(grad, weight, None, back)
         if not (_skip_weight_grads and torch.is_grad_enabled()):
             if ctx.needs_input_grad[1]:
-                of_weight = _weight_gradient(x, grad, weight, ctx.geometry)
+                grad_weight = _weight_gradient(x, grad, weight, ctx.geometry)
             if ctx.needs_input_grad[2]:
-                of_bias = grad.sum((0, 2, 3))
-        return of_x, of_weight, of_bias, None
+                grad_bias = grad.sum((0, 2, 3))
+        return grad_x, grad_weight, grad_bias, None
 
 
 def _native(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry) -> Tensor:
@@ -118,10 +118,10 @@ def _native(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry) 
 
 def _forward(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry) -> Tensor:
     stride, padding, sides = geometry
-    places = _places(x, geometry)
+    positions = _positions(x, geometry)
     if _suits_tiles(x, weight, geometry):
         y = products.by_tiles(x, weight, transposed=sides is not None)
-    elif places >= len(weight) or not _suits_products(weight, places):
+    elif positions >= len(weight) or not _suits_products(weight, positions):
         return _native(x, weight, bias, geometry)
     elif sides:
         y = products.transposed_by_windows(x, weight, stride, padding, sides)
@@ -143,23 +143,23 @@ def _weight_gradient(x: Tensor, grad: Tensor, weight: Tensor, geometry: Geometry
     return torch.ops.aten.convolution_backward(grad, x, weight, None, *rest)[1]
 
 
-def _places(x: Tensor, geometry: Geometry) -> int:
-    """At how many the kernel is applied."""
+def _positions(x: Tensor, geometry: Geometry) -> int:
+    """The number of positions in the batch at which the kernel is applied."""
     return x.numel() // x.shape[1] // (1 if geometry.transposed_to else geometry.stride**2)
 
 
-def _suits_products(weight: Tensor, places: int) -> bool:
+def _suits_products(weight: Tensor, positions: int) -> bool:
     outputs, inputs, kernel, _ = weight.shape
-    large = min(outputs, inputs) >= WIDE and places * weight.numel() >= MANY_PRODUCTS
+    large = min(outputs, inputs) >= WIDE and positions * weight.numel() >= MANY_PRODUCTS
     return large and kernel > 1 and weight.is_cpu and weight.dtype != torch.bfloat16
 
 
 def _suits_tiles(x: Tensor, weight: Tensor, geometry: Geometry) -> bool:
     pictures, _, height, width = x.shape
-    places = pictures * height * width
+    positions = pictures * height * width
     return (
-        places > max(weight.shape[:2]) >= 2 * WIDE
+        positions > max(weight.shape[:2]) >= 2 * WIDE
         and (weight.shape[2], *geometry[:2]) == (3, 1, 1)
         and height % products.TILE == width % products.TILE == 0
-        and _suits_products(weight, places)
+        and _suits_products(weight, positions)
     )

@@ -1,4 +1,4 @@
-"""Instance norm for channels-last maps. torch's converts them, or walks them a channel a time."""
+"""Instance norm for channels-last maps, which torch's own copies or reads channel by channel."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 EPSILON = 1e-5
-PLACES = (2, 3)
+SPATIAL = (2, 3)
 
 
 def normalise(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
@@ -27,36 +27,36 @@ class InstanceNorm(nn.Module):
         return normalise(x, self.weight.view(-1, 1, 1), self.bias.view(-1, 1, 1))
 
 
-def _precise(x: Tensor) -> Tensor:
+def _upcast(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
 def _forward(x: Tensor, scale: Tensor, shift: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Also gives the mean, and one over the deviation."""
-    values = _precise(x)
-    mean = values.mean(PLACES, keepdim=True)
+    """Returns the result, the mean, and 1 / std."""
+    values = _upcast(x)
+    mean = values.mean(SPATIAL, keepdim=True)
     centred = values - mean
-    inverse = (centred.square().mean(PLACES, keepdim=True) + EPSILON).rsqrt()
-    return torch.addcmul(shift, centred, scale * inverse).to(x.dtype), mean, inverse
+    rstd = (centred.square().mean(SPATIAL, keepdim=True) + EPSILON).rsqrt()
+    return torch.addcmul(shift, centred, scale * rstd).to(x.dtype), mean, rstd
 
 
 class _Normalise(torch.autograd.Function):
-    """Keeps its input alone, where autograd would keep two more maps."""
+    """Saves only the input map for the backward pass, where autograd would save two more."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
-        y, mean, inverse = _forward(x, scale, shift)
-        ctx.save_for_backward(x, scale, mean, inverse)
+        y, mean, rstd = _forward(x, scale, shift)
+        ctx.save_for_backward(x, scale, mean, rstd)
         return y
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Autograd casts the gradients, and sums those of a scale and shift that all share."""
-        x, scale, mean, inverse = ctx.saved_tensors
-        grad, centred, gain = _precise(grad), x - mean, scale * inverse
-        of_shift = grad.sum(PLACES, keepdim=True)
-        of_scale = (grad * centred).sum(PLACES, keepdim=True) * inverse
-        pull = gain / -(x.shape[2] * x.shape[3])
-        of_x = centred.mul_(pull * of_scale * inverse).add_(pull * of_shift).addcmul_(grad, gain)
-        return of_x, of_scale, of_shift
+        """Autograd casts the gradients, and sums a shared scale's and shift's over the batch."""
+        x, scale, mean, rstd = ctx.saved_tensors
+        grad, centred, gain = _upcast(grad), x - mean, scale * rstd
+        grad_shift = grad.sum(SPATIAL, keepdim=True)
+        grad_scale = (grad * centred).sum(SPATIAL, keepdim=True) * rstd
+        factor = gain / -(x.shape[2] * x.shape[3])
+        via_statistics = centred.mul_(factor * grad_scale * rstd).add_(factor * grad_shift)
+        return via_statistics.addcmul_(grad, gain), grad_scale, grad_shift

@@ -17,9 +17,9 @@ VALUES_AT_ONCE = 2**21
 
 
 def tall_linear(x: Tensor, weight: Tensor) -> Tensor:
-    """x [B, F] and weight [N, F] -> [B, N], where reading the weights is all the work.
+    """x [B, F] and weight [N, F] -> [B, N], for a layer that is bound by reading its weights.
 
-    A CPU streams them several times as fast as a picture that x filters.
+    On a CPU it is several times as fast to treat the weights as a picture and x as 1×1 kernels.
     """
     if not weight.is_cpu or torch.compiler.is_compiling():
         return x @ weight.T
@@ -28,7 +28,7 @@ def tall_linear(x: Tensor, weight: Tensor) -> Tensor:
 
 
 def by_windows(x: Tensor, weight: Tensor, stride: int, padding: int) -> Tensor:
-    """For few places, where rearranging the weights would take longer than the products."""
+    """im2col convolution, for so few positions that reordering the weights would dominate."""
     windows, matrix = _windows(x, weight.shape[2], stride, padding), _matrix(weight)
     y = matrix @ windows.reshape(-1, matrix.shape[1]).T
     # Always a copy: autograd would not let a view be changed in place.
@@ -46,9 +46,9 @@ def transposed_by_windows(
 
 
 def gradient_by_windows(x: Tensor, grad: Tensor, kernel: int, stride: int, padding: int) -> Tensor:
-    """Of the weights that take x to a result whose gradient is `grad`."""
+    """The weights' gradient, given the input x and the output's gradient `grad`."""
     outputs, size = grad.shape[1], kernel**2 * x.shape[1]
-    # The product is quicker into the transpose, which pays if there is much to add up.
+    # Accumulating into a transposed matrix is quicker, which repays the copy for long sums.
     many = grad[:, 0].numel() > 4 * outputs
     total = x.new_empty(size, outputs).T if many else x.new_empty(outputs, size)
     parts = _parts(_windows(x, kernel, stride, padding)), _parts(grad.permute(0, 2, 3, 1))
@@ -58,34 +58,34 @@ def gradient_by_windows(x: Tensor, grad: Tensor, kernel: int, stride: int, paddi
 
 
 def by_tiles(x: Tensor, weight: Tensor, *, transposed: bool) -> Tensor:
-    """A 3×3 convolution that keeps the sides, multiples of `TILE` (Lavin and Gray 2016)."""
-    of_results, of_weights, of_inputs = _transforms(x.dtype)
+    """Winograd's 3×3 convolution (Lavin and Gray 2016). Sides must be multiples of `TILE`."""
+    for_outputs, for_weights, for_inputs = _transforms(x.dtype)
     taps = weight.permute(2, 3, 0, 1).reshape(9, -1)
-    kernels = (of_weights.flip(1) if transposed else of_weights) @ taps
+    kernels = (for_weights.flip(1) if transposed else for_weights) @ taps
     kernels = kernels.view(-1, *weight.shape[:2])
     kernels = kernels if transposed else kernels.mT
     shape = len(x), kernels.shape[2], *x.shape[2:]
     y = torch.empty(shape, dtype=x.dtype, memory_format=torch.channels_last)
-    for inputs, results in _few_pictures(x, y):
-        products = _tiles(inputs, REACH, of_inputs) @ kernels
+    for inputs, results in _paired_chunks(x, y):
+        products = _tiles(inputs, REACH, for_inputs) @ kernels
         tiles = _windows(results, TILE, TILE, 0).permute(3, 4, 0, 1, 2, 5)
-        tiles.copy_((of_results.T @ products.flatten(1)).view(tiles.shape))
+        tiles.copy_((for_outputs.T @ products.flatten(1)).view(tiles.shape))
     return y
 
 
 def gradient_by_tiles(x: Tensor, grad: Tensor) -> Tensor:
-    of_results, of_weights, of_inputs = _transforms(x.dtype)
+    for_outputs, for_weights, for_inputs = _transforms(x.dtype)
     total = x.new_zeros(REACH**2, grad.shape[1], x.shape[1])
-    for inputs, grads in _few_pictures(x, grad):
-        total.baddbmm_(_tiles(grads, TILE, of_results).mT, _tiles(inputs, REACH, of_inputs))
-    taps = (of_weights.T @ total.flatten(1)).view(3, 3, *total.shape[1:])
+    for inputs, grads in _paired_chunks(x, grad):
+        total.baddbmm_(_tiles(grads, TILE, for_outputs).mT, _tiles(inputs, REACH, for_inputs))
+    taps = (for_weights.T @ total.flatten(1)).view(3, 3, *total.shape[1:])
     return taps.permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
 
 
 @cache
 @torch.inference_mode(False)
 def _transforms(dtype: torch.dtype) -> list[Tensor]:
-    """[36, 16], [36, 9] and [36, 36]: Toom and Cook's evaluations and interpolation, squared."""
+    """The 2D Toom-Cook transforms of outputs [36, 16], weights [36, 9] and inputs [36, 36]."""
 
     def powers(count: int) -> Tensor:
         finite = torch.tensor(POINTS, dtype=torch.float64)[:, None] ** torch.arange(count)
@@ -96,12 +96,12 @@ def _transforms(dtype: torch.dtype) -> list[Tensor]:
 
 
 def _tiles(maps: Tensor, side: int, transform: Tensor) -> Tensor:
-    """-> [36, tiles, C]."""
+    """maps [B, C, H, W] -> their transformed tiles [36, tiles, C]."""
     tiles = _windows(maps, side, TILE, (side - TILE) // 2).permute(3, 4, 0, 1, 2, 5)
     return (transform @ tiles.reshape(side**2, -1)).view(REACH**2, -1, maps.shape[1])
 
 
-def _few_pictures(a: Tensor, b: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+def _paired_chunks(a: Tensor, b: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
     count = max(VALUES_AT_ONCE // a[0].numel(), 1)
     return zip(a.split(count), b.split(count), strict=True)
 
@@ -111,7 +111,7 @@ def _matrix(weight: Tensor) -> Tensor:
 
 
 def _windows(maps: Tensor, kernel: int, stride: int, padding: int) -> Tensor:
-    """-> [B, h, w, kernel, kernel, C]: what each result is made from. Unpadded, it is a view."""
+    """-> [B, h, w, kernel, kernel, C]: each output's input window. A view, if unpadded."""
     maps = maps.permute(0, 2, 3, 1)
     if padding:
         maps = functional.pad(maps, (0, 0, *[padding] * 4))
@@ -119,7 +119,7 @@ def _windows(maps: Tensor, kernel: int, stride: int, padding: int) -> Tensor:
 
 
 def _parts(maps: Tensor) -> Iterator[Tensor]:
-    """maps [B, h, w, …] by some pictures, or some lines of one, to bound the windows' memory."""
+    """Splits maps [B, h, w, …] by pictures, or by rows of one, to bound the windows' memory."""
     lines = max(WINDOWS_AT_ONCE // maps.shape[2], 1)
     for pictures in maps.split(max(lines // maps.shape[1], 1)):
         yield from pictures.split(lines, dim=1)

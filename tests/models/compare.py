@@ -1,4 +1,4 @@
-"""Holds a tuned iteration, as the real loop runs it, equal to a plain one."""
+"""Checks an optimised iteration, as the real loop runs it, against a plain implementation."""
 
 import copy
 from functools import partial

@@ -1,6 +1,6 @@
 """StarGAN v2 and LSC-GAN written line by line, with no shared work and no fused layer.
 
-It borrows the product's modules for their weights alone, and never calls their `forward`.
+It borrows the real modules for their weights alone, and never calls their `forward`.
 """
 
 import math
@@ -123,7 +123,7 @@ class Plain:
     def D(self, x, y):
         return self.logits(x)[range(len(y)), y]
 
-    def surprise(self, x, y):
+    def cross_entropy(self, x, y):
         return -self.logits(x).softmax(1)[range(len(y)), y].log().mean()
 
     def F(self, y):
@@ -157,7 +157,7 @@ class Plain:
             terms["r1"] = 0.5 * gradient.pow(2).flatten(1).sum(1).mean()
             loss = loss + self.s.lambda_r1 * self.s.r1_every * terms["r1"]
         if self.s.lambda_domain:
-            terms["domain"] = self.surprise(real, domain)
+            terms["domain"] = self.cross_entropy(real, domain)
             loss = loss + terms["domain"]
         out = self.D(self.G(batch.source, style).detach(), batch.target_domain)
         terms["fake"] = F.binary_cross_entropy_with_logits(out, torch.zeros_like(out))
@@ -170,7 +170,7 @@ class Plain:
         loss = F.binary_cross_entropy_with_logits(out, torch.ones_like(out))
         terms = {"adv": loss}
         if s.lambda_domain:
-            terms["domain"] = self.surprise(fake, y)
+            terms["domain"] = self.cross_entropy(fake, y)
             loss = loss + s.lambda_domain * terms["domain"]
         if s.lambda_keep or s.lambda_own:
             terms["keep"] = (fake - kept).abs().mean()

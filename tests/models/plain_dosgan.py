@@ -12,7 +12,7 @@ from styledial.models.ops.normalisation import InstanceNorm
 
 
 def run(net, x):
-    """With torch's own layers in place of the product's."""
+    """With torch's own layers in place of ours."""
     match net:
         case nn.Sequential():
             for layer in net:
@@ -40,12 +40,8 @@ def mean_abs(a, b):
 
 class PlainWasserstein:
     def __init__(self, method):
-        self.method, self.s, self.t, self.d = (
-            method,
-            method.settings,
-            method.translator,
-            method.critic,
-        )
+        self.method, self.s = method, method.settings
+        self.t, self.d = method.translator, method.critic
 
     def d_adv(self, x):
         return run(self.d.patches, run(self.d.trunk, x))
@@ -61,8 +57,8 @@ class PlainWasserstein:
         epsilon = (1 + torch.erf(batch.noises[0] / math.sqrt(2))).view(-1, 1, 1, 1) / 2
         mixed = (epsilon * x + (1 - epsilon) * y).detach().requires_grad_()
         scores = self.d_adv(mixed)
-        (slope,) = torch.autograd.grad(scores, mixed, torch.ones_like(scores), create_graph=True)
-        gp = (((slope**2).flatten(1).sum(1).sqrt() - 1) ** 2).mean()
+        (grad,) = torch.autograd.grad(scores, mixed, torch.ones_like(scores), create_graph=True)
+        gp = (((grad**2).flatten(1).sum(1).sqrt() - 1) ** 2).mean()
         terms = {"real": -self.d_adv(x).mean(), "fake": self.d_adv(y.detach()).mean(), "gp": gp}
         return terms["real"] + terms["fake"] + self.s.lambda_gp * gp, terms
 
@@ -111,15 +107,15 @@ class PlainDosGan(PlainWasserstein):
         y, learners = self.g(x, style()), [self.t.encoder, self.t.style_layer, self.t.decoder]
         terms = {"adv": -self.d_adv(y).mean()}
         if s.feature_term != "none":
-            reader = {"critic": self.d_head, "alpha": alpha}[s.feature_term]
-            terms["feature"] = mean_abs(reader(y), style())
+            extractor = {"critic": self.d_head, "alpha": alpha}[s.feature_term]
+            terms["feature"] = mean_abs(extractor(y), style())
         if s.lambda_im:
             terms["self"] = mean_abs(self.g(x, alpha(x)), x)
             terms["cycle"] = mean_abs(self.g(y, alpha(x)), x)
         if not s.pretrained:
             heads = self.method.heads
-            surprise = -heads.classes(alpha(x)).log_softmax(1)
-            own, even = surprise[range(len(x)), batch.source_domain].mean(), surprise.mean()
+            nll = -heads.classes(alpha(x)).log_softmax(1)
+            own, even = nll[range(len(x)), batch.source_domain].mean(), nll.mean()
             terms["cross_entropy"] = own + s.alpha.label_smoothing * (even - own)
             if s.alpha.lambda_thumbnail:
                 small = F.avg_pool2d(x, (x.shape[2] // 4, x.shape[3] // 4))

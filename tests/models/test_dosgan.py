@@ -65,7 +65,7 @@ def test_the_layers_are_those_of_the_papers_text():
     assert convolutions(official.decoder) == [(3, 1, 256), *convolutions(t.decoder)]
 
 
-def test_the_rate_holds_and_then_falls_to_nothing_in_stairs():
+def test_the_lr_is_constant_and_then_decays_to_zero_in_steps():
     method = replace(tiny.DOSGAN, hold_steps=100_000, decay_every=1000).build(tiny.TASK)
     steps = (0, 100_999, 101_000, 150_000, 199_999)
     factors = [method.lr_factor(step, 200_000) for step in steps]

@@ -37,22 +37,22 @@ from tests import tiny
 CPU, EDITING = torch.device("cpu"), tiny.VARIANTS["editing"]
 
 
-def translator_of(task, boldness=1.0):
-    """Its last layers start near zero, so they are scaled up to show faults."""
+def translator_of(task, scale=1.0):
+    """The last layers start near zero, so `scale` scales them up to expose faults."""
     torch.manual_seed(0)
     translator = for_inference(replace(EDITING, bottleneck=16).build_translator(task), CPU)
     for weight in translator.generator.outputs.parameters():
-        weight *= boldness
+        weight *= scale
     return translator
 
 
-def edited(source, boldness=1.0):
-    translator = translator_of(Task(source.shape[3], source.shape[2], 3), boldness)
+def edited(source, scale=1.0):
+    translator = translator_of(Task(source.shape[3], source.shape[2], 3), scale)
     return translator.edit(source, translator.style_from_noise(1, torch.randn(len(source), 4)))
 
 
 @given(st.integers(4, 24), st.integers(4, 24))
-def test_it_starts_near_the_identity_and_trains_at_every_size_that_is_accepted(width, height):
+def test_g_starts_near_the_identity_and_trains_at_every_size_that_is_accepted(width, height):
     task = Task(4 * width, 4 * height, 3)
     EDITING.check_size(task.width, task.height)
     method = EDITING.build(task)
@@ -69,7 +69,7 @@ def test_a_grey_photo_stays_grey_and_a_coloured_one_can_change_its_hue():
     assert (edit.result[:, 0] - edit.result[:, 1]).abs().mean() > 0.01
 
 
-def test_an_even_patch_gets_no_grid():
+def test_a_flat_patch_gets_no_grid_pattern():
     middle = edited(torch.full((1, 3, 256, 256), 0.3), 30).change[..., 112:144, 112:144]
     assert (middle - middle.roll((1, 2), (2, 3))).abs().max() < 1e-4 < middle.abs().mean()
 
@@ -105,7 +105,7 @@ def test_the_backbone_is_torchvisions_resnet():
 
 
 @pytest.mark.parametrize("name", [*METHODS, *tiny.EDITING_VARIANTS])
-def test_a_method_declares_its_pretrained_networks_and_none_of_them_scores(name):
+def test_a_method_declares_its_pretrained_networks_and_none_is_used_by_a_metric(name):
     settings = tiny.VARIANTS[name]
     used = {m.name for m in settings.build(tiny.TASK).modules() if isinstance(m, Pretrained)}
     assert used == set(settings.pretrained_networks)
@@ -168,15 +168,14 @@ def test_features_are_expected_to_move_by_the_difference_between_the_domains_mea
         means.update(means.measure(typical[:2], torch.eye(3)[:2]))
     moved = means.moved(typical[:1] + own, torch.tensor([[-1.0, 1.0, 0.0]]))
     torch.testing.assert_close(moved, typical[1:2] + own, atol=0.05, rtol=0)
-    assert means.moved(own, torch.tensor([[0.0, 0.0, 1.0]])).equal(own)  # it has not come up
+    assert means.moved(own, torch.tensor([[0.0, 0.0, 1.0]])).equal(own)  # an unseen domain
 
 
 @pytest.mark.parametrize(("position", "factor"), [(0.0, 1), (3.0, 1), (3.5, 2.5), (-1.0, 4)])
 def test_the_domain_term_grows_past_an_end(position, factor):
     def term(settings):
-        trainer = Trainer(
-            partial(settings.build, tiny.TASK), LoopSettings(precision="float64"), CPU
-        )
+        build = partial(settings.build, tiny.TASK)
+        trainer = Trainer(build, LoopSettings(precision="float64"), CPU)
         batch = tiny.random_batch(trainer.method.needs)
         positions = (torch.full_like(batch.positions[0], position),) * 2
         *_, phase = trainer.method.phases(replace(batch, positions=positions), False)

@@ -13,7 +13,7 @@ from styledial.models.ops.convolution import Geometry, convolve, input_gradient,
 from styledial.models.ops.normalisation import normalise
 
 
-def drawn(*shapes, dtype=torch.float64):
+def random_tensors(*shapes, dtype=torch.float64):
     generator = torch.Generator().manual_seed(0)
     tensors = (torch.randn(shape, generator=generator, dtype=dtype) for shape in shapes)
     last = torch.channels_last
@@ -45,7 +45,7 @@ def with_gradients(y, inputs, penalty=False):
 def test_a_convolution_and_its_two_gradients_are_torchs(sizes, sides, layer, transposed, at_once):
     (pictures, inputs, outputs), (kernel, stride, padding) = sizes, layer
     channels = (inputs, outputs) if transposed else (outputs, inputs)
-    x, weight, bias = given = drawn(
+    x, weight, bias = given = random_tensors(
         (pictures, inputs, *sides), (*channels, kernel, kernel), outputs
     )
     if transposed:
@@ -71,27 +71,27 @@ def test_a_convolution_and_its_two_gradients_are_torchs(sizes, sides, layer, tra
     ],
 )
 def test_wide_layers_take_the_products_and_lose_little_in_float32(side, kernel, stride, used):
-    x, weight = drawn((6, 256, side, side), (512, 256, kernel, kernel))
+    x, weight = random_tensors((6, 256, side, side), (512, 256, kernel, kernel))
     exact = F.conv2d(x, weight, None, stride, 1)
-    (slope,) = drawn(exact.shape)
+    (grad,) = random_tensors(exact.shape)
     with mock.patch.object(convolution, "products", wraps=products, TILE=products.TILE) as spy:
         y = convolve(x.float(), weight.float(), None, Geometry(stride, 1))
-        found = y, *torch.autograd.grad(y, (x, weight), slope.float())
+        found = y, *torch.autograd.grad(y, (x, weight), grad.float())
     assert {name for name, *_ in spy.mock_calls} == used
-    for a, b in zip(found, (exact, *torch.autograd.grad(exact, (x, weight), slope)), strict=True):
+    for a, b in zip(found, (exact, *torch.autograd.grad(exact, (x, weight), grad)), strict=True):
         assert (a - b).std() < 5e-6 * b.std()
 
 
 @given(st.integers(1, 3), st.integers(1, 5), st.integers(2, 6), st.booleans())
 def test_the_norm_and_its_gradients_are_torchs(pictures, width, side, styled):
     shape = (pictures, width, 1, 1) if styled else (width, 1, 1)
-    x, scale, shift = given = drawn((pictures, width, side, 3), shape, shape)
+    x, scale, shift = given = random_tensors((pictures, width, side, 3), shape, shape)
     expected = F.instance_norm(x.contiguous()) * scale + shift
     found = with_gradients(normalise(x, scale, shift), given)
     torch.testing.assert_close(found, with_gradients(expected, given))
 
 
 def test_the_norm_keeps_small_differences_on_a_large_mean():
-    (x,) = drawn((2, 3, 16, 16), dtype=torch.float32)
+    (x,) = random_tensors((2, 3, 16, 16), dtype=torch.float32)
     found = normalise(x + 1000, torch.ones(3, 1, 1), torch.zeros(3, 1, 1))
     torch.testing.assert_close(found, F.instance_norm(x.contiguous()), rtol=0, atol=1e-3)

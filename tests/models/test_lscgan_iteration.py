@@ -1,4 +1,4 @@
-"""The tuned iteration, as the real loop runs it, against the plain one."""
+"""The optimised iteration, as the real loop runs it, against the plain one."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Each loss against values worked out by hand from its equation."""
+"""Each loss against values worked out from its equation."""
 
 import math
 

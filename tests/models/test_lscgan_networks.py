@@ -46,10 +46,8 @@ def test_every_size_that_is_accepted_comes_back_at_that_size(width, height):
     method = tiny.LSCGAN.build(task)
     x = torch.zeros(1, 3, height, width)
     translator = method.translator
-    assert (
-        translator.decode(translator.encode(x), translator.style_from_reference(1, x)).shape
-        == x.shape
-    )
+    style = translator.style_from_reference(1, x)
+    assert translator.decode(translator.encode(x), style).shape == x.shape
 
 
 def test_a_size_that_the_networks_cannot_halve_is_refused():

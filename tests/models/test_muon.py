@@ -10,7 +10,7 @@ from styledial.models.muon import AdamAndMuon, orthogonalised, orthogonalised_in
 
 
 @given(st.integers(1, 20), st.integers(1, 20), st.floats(1e-6, 1e6), st.integers(0, 99))
-def test_the_directions_stay_and_their_strengths_become_alike(rows, columns, scale, seed):
+def test_singular_vectors_stay_and_singular_values_approach_one(rows, columns, scale, seed):
     generator = torch.Generator().manual_seed(seed)
     random = torch.randn(rows, columns, generator=generator, dtype=torch.float64)
     u, _, v = torch.linalg.svd(random, full_matrices=False)
@@ -20,7 +20,7 @@ def test_the_directions_stay_and_their_strengths_become_alike(rows, columns, sca
     assert 0.68 < found.diag().min() <= found.diag().max() < 1.21
 
 
-def test_no_gradient_is_no_step():
+def test_a_zero_gradient_gives_a_zero_step():
     assert not orthogonalised(torch.zeros(1, 3, 5)).any()
 
 
