@@ -11,12 +11,12 @@ os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 EMBEDDED = os.environ.get("RAY_ADDRESS", "local") in ("", "local")
 
 if EMBEDDED and "RAY_RAYLET_PID" not in os.environ:  # a worker has its own cluster's settings
-    # Despite its name this holds on Linux: listen on 127.0.0.1, and look up no outward address.
+    # Despite its name this works on Linux: listen on 127.0.0.1, and look up no outward address.
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    # On few cores, a worker's threads would all wait whenever one gave way to Ray's housekeeping.
+    # On few cores, all of a worker's threads would stall whenever Ray's own processes preempt one.
     os.environ.setdefault("RAY_worker_niceness", "0")
-    os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")  # no node to be taken away
-    # Some of Ray's processes would otherwise call each other by way of the user's proxy.
+    os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")  # no node can be preempted
+    # Some of Ray's processes would otherwise call each other through the user's proxy.
     _exempt = os.environ.get("no_grpc_proxy") or os.environ.get("no_proxy", "")  # noqa: SIM112
     os.environ["no_grpc_proxy"] = f"127.0.0.1,{_exempt}".strip(",")  # noqa: SIM112
     # With a token given, Ray does not write one to ~/.ray.

@@ -9,22 +9,21 @@ from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from styledial.pipeline.cluster.session import attach, live_nodes
+from styledial.pipeline.cluster.session import attach, live_nodes, on_node
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.progress import say
 from styledial.pipeline.core.weights import adopt, cached, fetch
 from styledial.pipeline.storage.path import StoragePath
 
 STOP_WAIT = "RAY_JOB_STOP_WAIT_TIME_S"
-WORKER_MODULE = "styledial.pipeline.runs.experiment"  # it imports all that a worker needs
+WORKER_MODULE = "styledial.pipeline.runs.experiment"  # imports all that a worker needs
 
 
 def check_cluster(
     tracking_uri: str, probe: StoragePath, shared: object, networks: Collection[str]
 ) -> None:
-    """`probe` is a scratch file in the `shared` place. Each node gets the weights of `networks`."""
+    """`probe` is a scratch file in the `shared` storage. Nodes get the weights of `networks`."""
     attach()
     alive = live_nodes()
     if tracking_uri.startswith("sqlite") and len(alive) > 1:
@@ -36,33 +35,31 @@ def check_cluster(
         say(f"`ray job stop` leaves 3 s for a checkpoint. Set {STOP_WAIT} to give it longer.")
     probe.write(b"seen")
     try:
-        working = [node for node in alive if node["Resources"].get("CPU")]
-        looking = [_run_on(node, _look, probe, networks) for node in working]
-        answers = [_answer(*asked) for asked in zip(working, looking, strict=True)]
+        with_cpus = [node for node in alive if node["Resources"].get("CPU")]
+        pending = [(node, _run_on(node, _inspect, probe, networks)) for node in with_cpus]
+        results = [(node, *_result(node, task)) for node, task in pending]
     finally:
         probe.remove()
-    for node, (sees, _) in zip(working, answers, strict=True):
-        if not sees:
+    for node, sees_probe, _ in results:
+        if not sees_probe:
             raise UserError(
                 f"The node {node['NodeName']} does not see {shared}. Set "
                 "resources.storage in params.yaml to an s3:// URL or to a folder that all "
                 "nodes share."
             )
     for network in networks:
-        lacking = [n for n, (_, absent) in zip(working, answers, strict=True) if network in absent]
+        lacking = [node for node, _, missing in results if network in missing]
         if lacking:  # they get the driver's file, since a cluster's nodes often have no internet
             contents = ray.put(fetch(network).read_bytes())
             for node in lacking:
-                _answer(node, _run_on(node, _receive, contents))
+                _result(node, _run_on(node, _receive, contents))
 
 
 def _run_on(node: dict[str, Any], task: Callable[..., Any], *arguments: Any) -> Any:
-    there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-    remote: Any = ray.remote(num_cpus=0, max_calls=1)(task)
-    return remote.options(scheduling_strategy=there).remote(*arguments)
+    return on_node(node["NodeID"], task, num_cpus=0, max_calls=1).remote(*arguments)
 
 
-def _look(probe: StoragePath, networks: Collection[str]) -> tuple[bool, list[str]]:
+def _inspect(probe: StoragePath, networks: Collection[str]) -> tuple[bool, list[str]]:
     """Whether this node sees the probe, and which networks' weights it lacks."""
     import_module(WORKER_MODULE)
     return probe.read() is not None, [n for n in networks if not (cached(n) and fetch(n))]
@@ -74,7 +71,7 @@ def _receive(contents: bytes) -> None:
         adopt(Path(file.name))
 
 
-def _answer(node: dict[str, Any], pending: Any) -> Any:
+def _result(node: dict[str, Any], pending: Any) -> Any:
     name = node["NodeName"]
     try:
         return ray.get(pending)

@@ -39,9 +39,9 @@ class FileRendezvous(TorchConfig):
 
 class EmbeddedTrainer(TorchTrainer):
     def _create_default_callbacks(self) -> list[Any]:
-        # The cleaner asks the dashboard about the controller, and holds up the end of a run while
+        # The cleaner asks the dashboard about the controller, and delays the end of a run while
         # it waits for an answer. Nothing is left to clean once the embedded Ray has gone.
-        # The other starts a process for Ray Data, which no training here reads.
+        # DatasetsCallback starts a process for Ray Data, which no training here uses.
         unwanted = PlacementGroupCleanerCallback, DatasetsCallback
         callbacks = super()._create_default_callbacks()  # type: ignore[misc]
         return [callback for callback in callbacks if not isinstance(callback, unwanted)]

@@ -1,4 +1,4 @@
-"""Carries messages from workers to whoever started them, and the wish to stop the other way."""
+"""Carries messages from workers to the process that started them, and stop requests back."""
 
 import pickle
 from typing import Any
@@ -22,20 +22,20 @@ class _Queue:
 
 
 class EventQueue:
-    """It goes round `ray.train.report`, which makes all workers wait, once in two seconds."""
+    """Bypasses `ray.train.report`, which is a barrier, and is polled only once in two seconds."""
 
     def __init__(self) -> None:
-        # On its reader's node, so that it outlives any other.
+        # On the reader's node, so that the queue survives the loss of any other node.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        box: Any = ray.remote(_Queue)
-        self._box = box.options(num_cpus=0, scheduling_strategy=here).remote()
+        actor: Any = ray.remote(_Queue)
+        self._actor = actor.options(num_cpus=0, scheduling_strategy=here).remote()
 
     def post(self, *messages: Any) -> bool:
-        """Answers whether the reader wants the senders to stop."""
-        return bool(ray.get(self._box.post.remote([pickle.dumps(m) for m in messages])))
+        """Returns whether the reader wants the senders to stop."""
+        return bool(ray.get(self._actor.post.remote([pickle.dumps(m) for m in messages])))
 
     def take(self, *, stop: bool = False) -> list[Any]:
-        return [pickle.loads(message) for message in ray.get(self._box.take.remote(stop))]
+        return [pickle.loads(message) for message in ray.get(self._actor.take.remote(stop))]
 
     def close(self) -> None:
-        ray.kill(self._box)
+        ray.kill(self._actor)

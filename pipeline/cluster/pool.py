@@ -27,12 +27,12 @@ from styledial.pipeline.training.store import CheckpointStore
 class WorkerPool:
     workers: Workers
     resources: Resources
-    here: bool  # this process holds the one worker's resources, and does its work
+    here: bool  # whether this process itself is the one worker, and holds its resources
     scratch: Path | None = None  # the embedded Ray's folder
 
     @property
     def device(self) -> torch.device:
-        """This process's."""
+        """The device of this process."""
         return _device(self.workers)
 
     def train(
@@ -41,9 +41,8 @@ class WorkerPool:
         if self.here:
             work(job, self.device, SINGLE_PROCESS, store, report)
         else:
-            RayTraining(
-                job, self.workers, self.resources, self.scratch, store, report, stop_wanted
-            ).run()
+            workers, resources = self.workers, self.resources
+            RayTraining(job, workers, resources, self.scratch, store, report, stop_wanted).run()
 
     @property
     def spread(self) -> Callable[..., Iterator[Any]] | None:
@@ -52,28 +51,24 @@ class WorkerPool:
     def _spread[T, R](
         self, make: Callable[[torch.device], Callable[[T], R]], tasks: Sequence[T]
     ) -> Iterator[R]:
-        """Each worker calls `make` once, and what it made on task after task."""
-        w = self.workers
-        # DEFAULT, or within a trial they would wait for room in the trial's own reservation.
-        options = {
-            "num_cpus": w.cpus_each,
-            "num_gpus": int(w.use_gpu),
-            "scheduling_strategy": "DEFAULT",
-            **dict.fromkeys(["max_restarts", "max_task_retries"], self.resources.retries),
-        }
-        remote: Any = ray.remote(_Actor)
-        actors = [remote.options(**options).remote(make, w) for _ in tasks[: w.count]]
-        pool, monitor = (
-            ActorPool(actors),
-            NodeMonitor(replace(w, count=len(actors)), self.resources),
-        )
+        """Each worker calls `make` once, and applies the returned function to its tasks."""
+        workers = replace(self.workers, count=min(self.workers.count, len(tasks)))
+        remote: Any = ray.remote(
+            num_cpus=workers.cpus_each,
+            num_gpus=int(workers.use_gpu),
+            scheduling_strategy="DEFAULT",  # or a trial's actors would wait in its placement group
+            max_restarts=self.resources.retries,  # scoring has no checkpoints to reset the count
+            max_task_retries=self.resources.retries,
+        )(_Actor)
+        actors = [remote.remote(make, workers) for _ in range(workers.count)]
+        pool, monitor = ActorPool(actors), NodeMonitor(workers, self.resources)
         try:
             for task in tasks:
                 pool.submit(lambda actor, task: actor.do.remote(task), task)
             while pool.has_next():
                 with suppress(TimeoutError):
                     yield pool.get_next_unordered(timeout=1)
-                monitor.look()
+                monitor.check()
         except RayTaskError as error:
             if isinstance(error.cause, UserError):
                 raise error.cause from None
@@ -93,11 +88,12 @@ class _Actor:
     ) -> None:
         torch.set_num_threads(workers.cpus_each)
         self.make, self.device = make, _device(workers)
-        self.made: Callable[..., Any] | None = None
+        self.function: Callable[..., Any] | None = None
 
     def do(self, task: Any) -> Any:
-        self.made = self.made or self.make(self.device)  # here, where Ray passes an error on
-        return self.made(task)
+        # Not in __init__, where Ray would report an error as the actor's death.
+        self.function = self.function or self.make(self.device)
+        return self.function(task)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 
 import ray
 import torch
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from styledial.pipeline.cluster import EMBEDDED
 from styledial.pipeline.config.resources import Nodes
@@ -28,15 +29,15 @@ from styledial.pipeline.core.versions import PACKAGE
 
 OBJECT_STORE_BYTES = 128 * 2**20  # only settings and sample sheets pass through it
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
-ANSWER_SECONDS = 10
-# On few cores, all of a worker's threads wait whenever one gives way to Ray's housekeeping.
+CONNECT_SECONDS = 10
+# Less background work: on few cores, all of a worker's threads stall whenever Ray preempts one.
 QUIET = {
     "enable_metrics_collection": False,
     "task_events_report_interval_ms": 0,  # never; only a dashboard would show them
     "raylet_report_resources_period_milliseconds": 1000,
 }
-# So that workers use the same server. Never credentials, since Ray logs and shows these.
-PASSED_ON = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
+# So that workers use the driver's S3 server. No credentials, since Ray logs and shows these.
+FORWARDED_ENV = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
 
 
 @contextmanager
@@ -48,18 +49,18 @@ def session() -> Iterator[Path | None]:
         return
     # Not TMPDIR: Ray's sockets lie below it, and a socket's path must stay under 108 bytes.
     scratch = Path(tempfile.mkdtemp("", "ray", os.environ.get("RAY_TMPDIR", "/tmp")))
-    with _unsignalled():
+    with _signals_blocked():
         cleanup = subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("cleanup.py"), scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
-    with cleanup:  # which closes its input, and waits for it
+    with cleanup:  # on exit, closes the cleanup process's stdin and waits for the process
         assert cleanup.stdout
         cleanup.stdout.readline()
         try:
-            with _unsignalled():
+            with _signals_blocked():
                 _start_embedded(scratch)
             yield scratch
         finally:
@@ -70,9 +71,15 @@ def live_nodes() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"]]
 
 
+def on_node(node_id: str, target: Any, **options: Any) -> Any:
+    """A function or a class as a Ray task or actor that runs only on the given node."""
+    strategy: Any = NodeAffinitySchedulingStrategy(node_id, soft=False)
+    return ray.remote(scheduling_strategy=strategy, **options)(target)
+
+
 def nodes() -> Nodes:
-    """Each live node's (CPUs, GPUs). It does not start the embedded Ray."""
-    if not ray.is_initialized():  # as it is in a trial, where RAY_ADDRESS is unset
+    """Each live node's (CPUs, GPUs). Does not start the embedded Ray."""
+    if not ray.is_initialized():  # a trial is already connected, though its RAY_ADDRESS is unset
         if EMBEDDED:
             return [(cores(), torch.cuda.device_count())]
         attach()
@@ -81,9 +88,9 @@ def nodes() -> Nodes:
 
 
 @contextmanager
-def _unsignalled() -> Iterator[None]:
-    """Processes started in here inherit this. A scheduler sends SIGTERM to all of them at once,
-    and they must live until the checkpoint is written."""
+def _signals_blocked() -> Iterator[None]:
+    """Processes started in this block inherit the blocked signals. A scheduler sends SIGTERM to
+    all processes at once, and Ray's must live until the checkpoint is written."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, interrupts.SIGNALS)
     try:
         yield
@@ -118,7 +125,7 @@ def _start_embedded(scratch: Path) -> None:
 
 
 def attach() -> None:
-    """For the rest of the process. The workers get a copy of this process's own code."""
+    """Joins the cluster until this process ends. Workers get a copy of this process's code."""
     if ray.is_initialized():
         return
     address = os.environ["RAY_ADDRESS"]
@@ -130,7 +137,7 @@ def attach() -> None:
     try:
         if address != "auto":  # Ray itself would keep trying for many minutes
             parts = urlsplit(f"//{address}")
-            socket.create_connection((parts.hostname, parts.port or 0), ANSWER_SECONDS).close()
+            socket.create_connection((parts.hostname, parts.port or 0), CONNECT_SECONDS).close()
         # Ray puts the working folder on the workers' path, where a checkout would hide the copy.
         with tempfile.TemporaryDirectory() as empty, chdir(empty):
             _init(runtime_env=_runtime_env())
@@ -142,9 +149,9 @@ def attach() -> None:
 
 
 def _runtime_env() -> dict[str, Any]:
-    """Less what a job's own has, since Ray refuses to choose between two."""
+    """Leaves out what a Ray job's own runtime environment sets, since Ray refuses conflicts."""
     job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env", {})
-    names = {*PASSED_ON} & os.environ.keys() - job.get("env_vars", {}).keys()
+    names = {*FORWARDED_ENV} & os.environ.keys() - job.get("env_vars", {}).keys()
     ours: dict[str, Any] = {"env_vars": {n: without_user(os.environ[n]) for n in sorted(names)}}
     if not job.get("py_modules"):
         ours["py_modules"] = [str(PACKAGE)]

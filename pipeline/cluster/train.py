@@ -1,4 +1,4 @@
-"""Runs a job on Ray Train, relays its first worker's events, and restarts workers that die."""
+"""Runs a job on Ray Train, relays the events of rank 0, and restarts workers that die."""
 
 import tempfile
 from collections.abc import Callable
@@ -30,13 +30,13 @@ from styledial.pipeline.training.distributed import DistributedContext
 from styledial.pipeline.training.job import Event, Job, Stopped, work
 from styledial.pipeline.training.store import CheckpointStore
 
-POLL_SECONDS = 0.5  # on few cores, each look makes the training wait
+POLL_SECONDS = 0.5  # on few cores, each poll stalls the training
 
 
 def train(
     job: Job, resources: Resources, store: CheckpointStore, on_event: Callable[[Event], object]
 ) -> None:
-    """Trains, or carries on from the checkpoints in `store`. Ctrl-C waits for a checkpoint."""
+    """Trains, or resumes from the checkpoints in `store`. Ctrl-C waits for a checkpoint."""
     workers = resources.workers_on(nodes(), job.train.batch_size)
     on_event(Event(0, notice=f"Training on {workers}."))
     with session() as scratch, interrupts.deferred() as stop_wanted, suppress(Stopped):
@@ -45,19 +45,19 @@ def train(
 
 @dataclass
 class RayTraining:
-    """A training on a Ray that is running."""
+    """A training within an open Ray session."""
 
     job: Job
     workers: Workers
     resources: Resources
-    scratch: Path | None  # that Ray's folder, if it is the embedded one
+    scratch: Path | None  # the embedded Ray's folder; None on a cluster
     store: CheckpointStore
     on_event: Callable[[Event], object]
     stop_wanted: Callable[[], bool]
-    step: int = field(init=False, default=0)  # the last that was told
+    step: int = field(init=False, default=0)  # the last step that was reported
 
     def run(self) -> None:
-        """Ray's own retries would also repeat a refusal, and count failures days apart."""
+        """Not Ray's retries: they also repeat a UserError, and add up failures days apart."""
         failures, saved = 0, 0
         while True:
             try:
@@ -70,7 +70,7 @@ class RayTraining:
             failures, saved = 1 if done > saved else failures + 1, done
             if failures > self.resources.retries:
                 raise UserError(
-                    f"{cause}\nA worker failed, as told above, and resources.retries is used up. "
+                    f"{cause}\nA worker failed, as shown above, and resources.retries is used up. "
                     f"Run the command again to resume at step {done}."
                 )
             self._say(f"A worker or its node failed. Restarting. ({cause.splitlines()[-1][:200]})")
@@ -81,31 +81,32 @@ class RayTraining:
     def _attempt(self) -> None:
         group, monitor = None, NodeMonitor(self.workers, self.resources, self._say)
         folder = tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True)
-        with closing(EventQueue()) as events, folder as own:
+        with closing(EventQueue()) as events, folder as path:
             # Off the main thread, where Ray would turn Ctrl-C into a successful exit.
-            fitting, training, over = in_background(self._trainer(events, own).fit), False, False
+            fitting = in_background(self._trainer(events, path).fit)
+            started = finished = False
             try:
-                while not over:
-                    over = bool(wait([fitting], POLL_SECONDS).done)
+                while not finished:
+                    finished = bool(wait([fitting], POLL_SECONDS).done)
                     stop = self.stop_wanted()
                     for message in events.take(stop=stop):
                         if isinstance(message, PlacementGroup):
                             group = message
                         elif isinstance(message, Event):
-                            self.step, training = message.step, True
+                            self.step, started = message.step, True
                             self.on_event(message)
                         else:
                             raise message
-                    if stop and not training:
+                    if stop and not started:
                         raise Stopped
-                    monitor.look(starting=not training)
+                    monitor.check(starting=not started)
             finally:
-                if group:  # its workers may wait for one that has gone, and others need their room
+                if group:  # surviving workers may wait forever for a dead one, holding resources
                     remove_placement_group(group)
         fitting.result()
 
     def _trainer(self, events: EventQueue, folder: str) -> TorchTrainer:
-        """`folder` is for Ray Train's own files. It gets no checkpoints, so no worker uses it."""
+        """`folder` is for Ray Train's own files. Workers need not see it: it has no checkpoints."""
         workers, rendezvous = self.workers, None
         if self.scratch:
             backend = "nccl" if workers.use_gpu else "gloo"

@@ -1,4 +1,4 @@
-"""Runs trials on Ray Tune, and relays what they tell to the driver."""
+"""Runs trials on Ray Tune, and relays their messages to the driver."""
 
 import logging
 import os
@@ -33,19 +33,19 @@ from styledial.pipeline.core.redaction import redact
 from styledial.pipeline.training.job import Stopped
 
 RUNG, OBJECTIVE, ERROR = "rung", "merit", "error"
-BYTES_A_WORKER = 2 * 2**30  # about the least, with the metrics' networks
+BYTES_PER_WORKER = 2 * 2**30  # about the least that a worker needs, with the metrics' networks
 SAVING_SECONDS = 600  # the longest that an interrupted sweep waits for its trials' checkpoints
 
 
 @dataclass(frozen=True)
 class Channel:
-    """A trial's line to the driver."""
+    """A trial's connection to the driver."""
 
     id: str
     events: EventQueue
 
     def report(self, message: Any) -> bool:
-        """Answers whether to save and stop."""
+        """Returns whether to save and stop."""
         return self.events.post((self.id, message))
 
     def stop_wanted(self) -> bool:
@@ -61,8 +61,8 @@ class Channel:
         finally:
             self.report(False)
 
-    def compete(self, rung: int, objective: float) -> None:
-        """Never returns if ASHA stops the trial."""
+    def report_rung(self, rung: int, objective: float) -> None:
+        """Reports the objective to ASHA. Never returns if ASHA stops the trial."""
         tune.report({RUNG: rung, OBJECTIVE: objective})
 
 
@@ -70,16 +70,16 @@ Work = Callable[[WorkerPool, Channel], None]
 
 
 class Listener(Protocol):
-    def started(self, id: str) -> None: ...
-    def told(self, id: str, message: Any) -> None: ...
-    def ended(self, id: str, error: str, *, stopped: bool) -> None: ...
+    def on_start(self, id: str) -> None: ...
+    def on_message(self, id: str, message: Any) -> None: ...
+    def on_end(self, id: str, error: str, *, stopped: bool) -> None: ...
 
 
 @dataclass(frozen=True)
 class Asha:
     rungs: tuple[int, ...]  # each is `reduction` times the one before
     reduction: int
-    earlier: list[dict[int, float]]  # the merits at their rungs, of trials that are done
+    earlier: list[dict[int, float]]  # for each trial that is done, its objective by rung
 
     def scheduler(self) -> ASHAScheduler:
         asha = ASHAScheduler(
@@ -99,37 +99,37 @@ def run_trials(
     count: int,
     listener: Listener,
     resources: Resources,
-    halving: Asha | None,
+    asha: Asha | None,
 ) -> None:
     """`works` gives at most `count` trials, each with its id."""
     os.environ.update(
         RAY_AIR_NEW_OUTPUT="0",  # it prints a banner at any verbosity
         TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
         TUNE_DISABLE_SIGINT_HANDLER="1",  # it would turn Ctrl-C into a finished sweep
-        TUNE_DISABLE_STRICT_METRIC_CHECKING="1",  # a trial's last report has no merit
+        TUNE_DISABLE_STRICT_METRIC_CHECKING="1",  # a trial's last report has no objective
     )
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # the listener names failures
     with (
         session() as scratch,
-        # For Tune's own files. It gets no checkpoints, so no trial uses this.
+        # For Tune's own files. Trials need not see the folder: it has no checkpoints.
         tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as storage,
         interrupts.deferred() as stop_wanted,
         suppress(Stopped),
     ):
-        room = int(ray.cluster_resources().get("memory", 0)) // BYTES_A_WORKER
-        at_once, workers = resources.trials_on(nodes(), count, room)
+        memory_for = int(ray.cluster_resources().get("memory", 0)) // BYTES_PER_WORKER
+        at_once, workers = resources.trials_on(nodes(), count, memory_for)
         say(f"Running {at_once} at a time, each on {workers}.")
         pool = WorkerPool(workers, resources, workers.count == 1, scratch)
         # A trial with workers of its own must hold no CPU, or they might wait for it forever.
-        held: dict[str, float] = (
-            {"CPU": workers.cpus_each, "GPU": int(workers.use_gpu)} if pool.here else {"memory": 1}
-        )
+        reserved: dict[str, float] = {"memory": 1}
+        if pool.here:
+            reserved = {"CPU": workers.cpus_each, "GPU": int(workers.use_gpu)}
         events = EventQueue()
         tune.Tuner(
-            tune.with_resources(partial(_trial, pool=pool, events=events), held),
+            tune.with_resources(partial(_trial, pool=pool, events=events), reserved),
             tune_config=tune.TuneConfig(
                 search_alg=_Trials(works),
-                scheduler=halving.scheduler() if halving else None,
+                scheduler=asha.scheduler() if asha else None,
                 num_samples=count,
                 max_concurrent_trials=at_once,
                 reuse_actors=True,  # a new process spends seconds on its imports
@@ -138,6 +138,7 @@ def run_trials(
             run_config=tune.RunConfig(
                 "sweep",
                 storage,
+                # Counts all of a trial's deaths: Tune decides on a restart before any callback.
                 failure_config=tune.FailureConfig(resources.retries),
                 verbose=0,
                 callbacks=[_Relay(listener, events, stop_wanted, NodeMonitor(workers, resources))],
@@ -155,24 +156,24 @@ def _trial(config: dict[str, Any], pool: WorkerPool, events: EventQueue) -> None
     except UserError as failure:  # Ray would bury it in tracebacks
         error = redact(str(failure))
     except Exception as failure:
-        tune.report({ERROR: redact(_described(failure))})
+        tune.report({ERROR: redact(_describe(failure))})
         raise  # so that Tune gives no other trial this process, whose GPU may be in a bad state
     tune.report({ERROR: error})
 
 
-def _described(failure: Exception) -> str:
+def _describe(failure: Exception) -> str:
     where = traceback.extract_tb(failure.__traceback__)[-1]
     return f"{type(failure).__name__}: {failure} (in {Path(where.filename).name}:{where.lineno})"
 
 
-class _Unsaved:
-    """Tune pickles its helpers for `Tuner.restore`. A sweep resumes from its own records."""
+class _Stateless:
+    """Tune pickles these objects for `Tuner.restore`, but a sweep resumes from its own records."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
 
 
-class _Trials(_Unsaved, Searcher):
+class _Trials(_Stateless, Searcher):
     def __init__(self, works: Iterator[tuple[str, Work]]) -> None:
         super().__init__(OBJECTIVE, "max")
         self.works = works
@@ -183,13 +184,13 @@ class _Trials(_Unsaved, Searcher):
         return Searcher.FINISHED
 
     def on_trial_complete(self, *args: Any, **kwargs: Any) -> None:
-        """The works hear of results through the listener."""
+        """Results reach the sweep through the listener instead."""
 
     def save(self, checkpoint_path: str) -> None:
         Path(checkpoint_path).touch()
 
 
-class _Relay(_Unsaved, tune.Callback):
+class _Relay(_Stateless, tune.Callback):
     """Tune calls these on the main thread, so the listener needs no lock."""
 
     def __init__(
@@ -197,11 +198,11 @@ class _Relay(_Unsaved, tune.Callback):
     ) -> None:
         self.monitor = monitor
         self.listener, self.events, self.stop_wanted = listener, events, stop
-        self.training: dict[str, bool] = {}  # of each trial that has started
+        self.training: dict[str, bool] = {}  # by id: whether a started trial is now training
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        if (id := trial.config["id"]) not in self.training:  # or it is being tried again
-            self.listener.started(id)
+        if (id := trial.config["id"]) not in self.training:  # else this is a restart
+            self.listener.on_start(id)
         self.training[id] = False
 
     def on_step_end(self, iteration: int, trials: list[Trial], **_: Any) -> None:
@@ -213,14 +214,14 @@ class _Relay(_Unsaved, tune.Callback):
                 time.sleep(0.1)
                 self._relay(stop=True)
             raise Stopped
-        self.monitor.look()
+        self.monitor.check()
 
     def on_trial_complete(
         self, iteration: int, trials: list[Trial], trial: Trial, **_: Any
     ) -> None:
         self._relay()
         last = trial.last_result
-        self.listener.ended(trial.config["id"], last.get(ERROR, ""), stopped=ERROR not in last)
+        self.listener.on_end(trial.config["id"], last.get(ERROR, ""), stopped=ERROR not in last)
 
     def on_trial_recover(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
         self._relay()
@@ -229,11 +230,11 @@ class _Relay(_Unsaved, tune.Callback):
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
         self.on_trial_recover(iteration, trials, trial)
         text = trial.last_result.get(ERROR) or "Its process died, perhaps for want of memory."
-        self.listener.ended(trial.config["id"], text, stopped=False)
+        self.listener.on_end(trial.config["id"], text, stopped=False)
 
     def _relay(self, *, stop: bool = False) -> None:
         for id, message in self.events.take(stop=stop):
             if isinstance(message, bool):
                 self.training[id] = message
             else:
-                self.listener.told(id, message)
+                self.listener.on_message(id, message)

@@ -31,7 +31,7 @@ class Experiment:
 
 @dataclass(frozen=True)
 class _ExperimentSections(Settings):
-    """None is optional: dvc.yaml lists each as a parameter."""
+    """Every section is required, since dvc.yaml lists each as a parameter."""
 
     method: str
     model: Any
@@ -67,12 +67,12 @@ def read_experiment(raw: Any, where: str, plugins: Plugins) -> Experiment:
 
 
 def with_alpha(experiment: Experiment, alpha: Pretraining | None) -> Experiment:
-    """With α's layers filled in, so that a DosGAN's settings describe all of it."""
+    """Fills in α's layers, so that a DosGAN's settings describe the whole model."""
     return replace(experiment, model=experiment.model.with_alpha(alpha.model if alpha else None))
 
 
 def changed(base: Experiment, changes: Changes, where: str, plugins: Plugins) -> Experiment:
-    """If the method changes, the new one keeps those of the `model` settings that it has too."""
+    """If the method changes, the `model` settings that both methods have are kept."""
     raw = asdict(base)
     if isinstance(method := changes.get("method"), str):
         known = {field.name for field in fields(settings_class(method, where, plugins))}
@@ -81,6 +81,6 @@ def changed(base: Experiment, changes: Changes, where: str, plugins: Plugins) ->
 
 
 def merged(first: Changes, second: Changes) -> Changes:
-    """Section by section. Where both give a setting, the second wins."""
+    """Merges section by section. Where both give a setting, the second wins."""
     both = [s for s in second if isinstance(first.get(s), dict) and isinstance(second[s], dict)]
     return first | second | {section: first[section] | second[section] for section in both}

@@ -46,11 +46,9 @@ class Config:
     plugins: Plugins
 
     def design(self, sweep: str) -> Design:
-        experiment, _, *alpha = self.plan.sweep[sweep]
-        pretraining = self.alphas[alpha[0]] if alpha else None
-        return Design(
-            sweep, self.sweeps[sweep], self.written[experiment], pretraining, self.plugins
-        )
+        experiment, _, *alphas = self.plan.sweep[sweep]
+        alpha = self.alphas[alphas[0]] if alphas else None
+        return Design(sweep, self.sweeps[sweep], self.written[experiment], alpha, self.plugins)
 
     def uses(self) -> Iterator[Use]:
         """The experiments that the plan trains, and examples of its sweeps' trials."""
@@ -82,9 +80,8 @@ def read_yaml(text: str | bytes, where: str) -> Any:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
-        raise UserError(
-            f"{where}{line} is not valid YAML: {getattr(error, 'problem', error)}."
-        ) from None
+        problem = getattr(error, "problem", error)
+        raise UserError(f"{where}{line} is not valid YAML: {problem}.") from None
 
 
 def to_yaml(value: Any) -> str:

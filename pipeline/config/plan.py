@@ -31,20 +31,20 @@ class Plan(Settings):
 
 @dataclass(frozen=True)
 class Use:
-    """An experiment that the plan has trained, on what, and where its settings come from."""
+    """An experiment that the plan trains, with its inputs and the source of its settings."""
 
     stage: str
     name: str  # its key in the plan
-    where: str  # its own settings' place in params.yaml
-    source: str  # the entry of `experiments` that it is, or is made from
+    where: str  # the path of its settings in params.yaml
+    source: str  # its entry under `experiments`, or the entry that its sweep varies
     experiment: Experiment
-    tested: bool  # a search's trials are only validated
+    tested: bool  # whether it is scored on the test split; a search's trials are not
     dataset: str
     alpha: str | None = None
 
 
 def check(config: "Config") -> None:
-    plan = config.plan
+    plan, dataset_stages = config.plan, "plan.draw or plan.shard"
     for stage, names in (("draw", plan.draw), ("shard", plan.shard)):
         for name in names:
             _require(name, config.datasets, f"plan.{stage}", "datasets")
@@ -56,7 +56,7 @@ def check(config: "Config") -> None:
                 )
     for name, (dataset,) in plan.pretrain.items():
         _require(name, config.alphas, "plan.pretrain", "alphas")
-        _require(dataset, plan.datasets, f"plan.pretrain.{name}", "plan.draw or plan.shard")
+        _require(dataset, plan.datasets, f"plan.pretrain.{name}", dataset_stages)
         if name in (*plan.datasets, *plan.train, *plan.sweep):
             raise UserError(f"The α {name} shares its name with a dataset, experiment or sweep.")
         if config.datasets[dataset].layout == UNLABELLED:
@@ -79,9 +79,7 @@ def check(config: "Config") -> None:
         if name in plan.train:
             raise UserError(f"The sweep {name} shares its name with an experiment.")
     for use in config.uses():
-        _require(
-            use.dataset, plan.datasets, f"plan.{use.stage}.{use.name}", "plan.draw or plan.shard"
-        )
+        _require(use.dataset, plan.datasets, f"plan.{use.stage}.{use.name}", dataset_stages)
         _check_data(config, use)
         _check_alpha(config, use)
         setting = "workers" if use.stage == "train" else "trial_workers"
@@ -107,7 +105,7 @@ def _check_batch(config: "Config", where: str, batch_size: int, setting: str = "
 def _check_data(config: "Config", use: Use) -> None:
     name, dataset = use.where, use.dataset
     model, (width, height) = use.experiment.model, config.datasets[dataset].shape
-    for section in ("validate", "evaluate")[: 1 + use.tested]:
+    for section in ("validate", "evaluate") if use.tested else ("validate",):
         network = getattr(use.experiment, section).networks.get("lpips")
         if min(width, height) < (side := SMALLEST_LPIPS_SIDE.get(network, 0)):
             raise UserError(
@@ -147,9 +145,9 @@ def _check_alpha(config: "Config", use: Use) -> None:
             f"{use.where}.model.alpha differs from alphas.{alpha}.model. Set it to null."
         )
     (learnt_on,) = config.plan.pretrain[alpha]
-    ours, theirs = config.datasets[dataset].shape, config.datasets[learnt_on].shape
-    if ours != theirs:
+    shape, expected = config.datasets[dataset].shape, config.datasets[learnt_on].shape
+    if shape != expected:
         raise UserError(
-            f"{where}: {alpha} takes the {theirs[0]}×{theirs[1]} pictures of {learnt_on}, and "
-            f"those of {dataset} are {ours[0]}×{ours[1]}. Give both datasets one size."
+            f"{where}: {alpha} takes the {expected[0]}×{expected[1]} pictures of {learnt_on}, "
+            f"and those of {dataset} are {shape[0]}×{shape[1]}. Give both datasets one size."
         )

@@ -8,13 +8,13 @@ from styledial.models.settings import bounded
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.training.settings import Execution
 
-MOST_CPUS_FOR_A_GPU = 8
+MAX_CPUS_PER_GPU = 8
 
-Nodes = list[tuple[int, int]]  # each one's (CPUs, GPUs)
+Nodes = list[tuple[int, int]]  # each node's (CPUs, GPUs)
 BUCKET = re.compile(r"s3://[\w.-]+(/[\w.=+-]+)*/?")
 
 
-def _room(nodes: Nodes, cpus_each: int, use_gpu: bool) -> int:
+def _workers_that_fit(nodes: Nodes, cpus_each: int, use_gpu: bool) -> int:
     return sum(min(c // cpus_each, g) if use_gpu else c // cpus_each for c, g in nodes)
 
 
@@ -26,12 +26,12 @@ class Workers:
 
     def __str__(self) -> str:
         each = f"{'1 GPU and ' * self.use_gpu}{self.cpus_each} CPU{'s' * (self.cpus_each > 1)}"
-        return (
-            f"{self.count} workers with {each} each" if self.count > 1 else f"1 worker with {each}"
-        )
+        if self.count == 1:
+            return f"1 worker with {each}"
+        return f"{self.count} workers with {each} each"
 
     def fit_on(self, nodes: Nodes) -> bool:
-        return self.count <= _room(nodes, self.cpus_each, self.use_gpu)
+        return self.count <= _workers_that_fit(nodes, self.cpus_each, self.use_gpu)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Resources(Execution):
 
     device: Literal["auto", "cpu", "gpu"] = "auto"
     workers: int | None = bounded(None, ge=1)  # None is one on CPUs, or one for each GPU
-    cpus_per_worker: int | None = bounded(None, ge=1)  # None shares out all that there are
+    cpus_per_worker: int | None = bounded(None, ge=1)  # None divides all CPUs among the workers
     trial_workers: int = bounded(1, ge=1)  # of each trial of a sweep
     trials_at_once: int | None = bounded(None, ge=1)  # None is as many as there is room for
     storage: str | None = None  # for nodes with no common disk; None is the project's folder
@@ -60,7 +60,7 @@ class Resources(Execution):
             raise ValueError("storage must be s3://bucket/folder, or a folder's absolute path")
 
     def workers_on(self, nodes: Nodes, batch_size: int = 0, setting: str = "workers") -> Workers:
-        """Refuses what the nodes cannot give, for which Ray would wait forever."""
+        """Refuses a request that the nodes cannot meet, since Ray would wait forever."""
         gpus, use_gpu = sum(gpus for _, gpus in nodes), self._use_gpu(nodes)
         count = self.workers or 1
         if use_gpu and self.workers is None:
@@ -71,7 +71,7 @@ class Resources(Execution):
                 f"resources asks for {count} GPU workers, and Ray has {gpus} GPUs. "
                 f"Lower resources.{setting}, or set resources.device to cpu."
             )
-        most = MOST_CPUS_FOR_A_GPU if use_gpu else max(cpus for cpus, _ in nodes)
+        most = MAX_CPUS_PER_GPU if use_gpu else max(cpus for cpus, _ in nodes)
         for each in [self.cpus_per_worker] if self.cpus_per_worker else range(most, 0, -1):
             if (workers := Workers(count, each, use_gpu)).fit_on(nodes):
                 return workers
@@ -82,10 +82,10 @@ class Resources(Execution):
         )
 
     def trials_on(self, nodes: Nodes, trials: int, memory_for: int) -> tuple[int, Workers]:
-        """How many run at once, and each one's workers. There is memory for so many workers."""
+        """How many trials run at once, and the workers of each. `memory_for` counts workers."""
         each = self.trial_workers
-        room = _room(nodes, self.cpus_per_worker or 1, self._use_gpu(nodes)) // each
-        at_once = max(min(room, trials, self.trials_at_once or memory_for // each), 1)
+        fit = _workers_that_fit(nodes, self.cpus_per_worker or 1, self._use_gpu(nodes)) // each
+        at_once = max(min(fit, trials, self.trials_at_once or memory_for // each), 1)
         together = replace(self, workers=at_once * each).workers_on(nodes, setting="trial_workers")
         return at_once, replace(together, count=each)
 

@@ -1,4 +1,4 @@
-"""Which trials a sweep has, and the experiment that each of them is."""
+"""Which trials a sweep has, and each trial's settings."""
 
 import json
 import re
@@ -27,10 +27,10 @@ Point = dict[str, Any]  # by dotted name, such as {"model.lambda_cdc": 0.3}
 
 @dataclass(frozen=True)
 class Trial:
-    id: str  # its folders' name. It stays the same when other trials are added.
+    id: str  # names the trial's folders, and stays the same when other trials are added
     name: str
     variant: str | None  # None in a search
-    point: Point  # an ablation's holds only the seed
+    point: Point  # in an ablation, only the seed
 
 
 def as_changes(point: Point) -> Changes:
@@ -85,45 +85,37 @@ class Design:
         return tuple(rung for rung in rungs if rung < times) if s.asha and not s.variants else ()
 
     def listed(self) -> list[Trial]:
-        """All trials of an ablation or a grid. Seeds come last, so that a table is whole early."""
+        """All trials of an ablation or a grid. Every variant runs once before the next seed."""
         if variants := self.settings.variants:
-            return [
-                Trial(
-                    f"{_slug(variant)}-seed{seed}",
-                    f"{variant}, seed {seed}",
-                    variant,
-                    {"train.seed": seed},
-                )
-                for seed in self.settings.seeds or [self.base.train.seed]
-                for variant in variants
-            ]
+            seeds = self.settings.seeds or [self.base.train.seed]
+            return [_ablation_trial(variant, seed) for seed in seeds for variant in variants]
         lists = self.settings.dimensions
         points = (dict(zip(lists, values, strict=True)) for values in product(*lists.values()))
         return [Trial(fingerprint(point)[:8], _caption(point), None, point) for point in points]
 
     def sampled_ids(self, training: str) -> list[str]:
-        """They change with all that a suggestion rests on. `training` is the base's fingerprint."""
+        """The ids change with any input of a suggestion. `training` is the base's fingerprint."""
         s = self.settings
         key = fingerprint([s.space, s.search, s.seed, training])[:6]
         return [f"{number + 1:04d}-{key}" for number in range(s.trials)]
 
     def experiment(self, trial: Trial) -> Experiment:
-        own, where = self._own(trial)
+        own, where = self._variant_changes(trial)
         return self._changed(self.base, merged(own, as_changes(trial.point)), where)
 
     def recommended(self, trial: Trial) -> Experiment:
         """The trial's settings for a real run: without the sweep's shortcuts, or a chosen seed."""
-        own, where = self._own(trial)
+        own, where = self._variant_changes(trial)
         shared = {k: v for k, v in self.settings.changes.items() if k in ("method", "model")}
         experiment = self._changed(self.original, shared, where)
         return self._changed(experiment, own if trial.variant else as_changes(trial.point), where)
 
     def examples(self) -> Iterator[tuple[str, Experiment]]:
-        """Experiments, each with its place in params.yaml, that show every value to be valid."""
+        """Experiments that cover every value, to validate it, each with its path in params.yaml."""
         if self.settings.variants:
             trials = self.listed()
-            for variant in self.settings.variants:
-                if "seed" in _section(self.settings.variants[variant], "train"):
+            for variant, changes in self.settings.variants.items():
+                if isinstance(train := changes.get("train"), dict) and "seed" in train:
                     raise UserError(
                         f"{self.where}.variants.{variant} sets train.seed. All variants share the "
                         "sweep's `seeds`, so that they see the same data in the same order."
@@ -136,9 +128,9 @@ class Design:
                 for dotted, values in self.space.items()
                 for value in ((values.low, values.high) if isinstance(values, Range) else values)
             ]
-        return ((self._own(trial)[1], self.experiment(trial)) for trial in trials)
+        return ((self._variant_changes(trial)[1], self.experiment(trial)) for trial in trials)
 
-    def _own(self, trial: Trial) -> tuple[Changes, str]:
+    def _variant_changes(self, trial: Trial) -> tuple[Changes, str]:
         if trial.variant is None:
             return {}, f"{self.where}.space"
         return self.settings.variants[trial.variant], f"{self.where}.variants.{trial.variant}"
@@ -147,8 +139,9 @@ class Design:
         return with_alpha(changed(experiment, changes, where, self.plugins), self.alpha)
 
 
-def _section(changes: Changes, name: str) -> dict[str, Any]:
-    return found if isinstance(found := changes.get(name), dict) else {}
+def _ablation_trial(variant: str, seed: int) -> Trial:
+    id, name = f"{_slug(variant)}-seed{seed}", f"{variant}, seed {seed}"
+    return Trial(id, name, variant, {"train.seed": seed})
 
 
 def _slug(variant: str) -> str:

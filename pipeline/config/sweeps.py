@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from styledial.models.settings import Settings, bounded
 
-MOST_TRIALS, LONGEST_NAME = 10_000, 100
+MAX_TRIALS, MAX_NAME_LEN = 10_000, 100
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,11 @@ class SweepSettings(Settings):
 
     space: dict[Literal["model", "train"], dict[str, Any]] = field(default_factory=dict)
     search: Literal["grid", "random", "optuna"] = "grid"
-    trials: int = bounded(20, ge=1, le=MOST_TRIALS)  # of random and optuna
+    trials: int = bounded(20, ge=1, le=MAX_TRIALS)  # for random and optuna searches
     seed: int = bounded(0, ge=0, lt=2**32)  # likewise
     asha: bool = True
     grace: int = bounded(1, ge=1)  # validations before ASHA may stop a trial
-    reduction: int = bounded(3, ge=2)  # it lets about one in so many go on
+    reduction: int = bounded(3, ge=2)  # at each rung, about one in this many trials goes on
 
     def __post_init__(self) -> None:
         if bool(self.variants) == bool(self.dimensions):
@@ -46,10 +46,10 @@ class SweepSettings(Settings):
         if self.seeds is not None and len(set(self.seeds)) < max(len(self.seeds), 1):
             raise ValueError("seeds must be one or more different numbers")
         for name in self.variants:
-            if not (name.strip() and name.isprintable() and len(name) <= LONGEST_NAME):
-                raise ValueError(f"a variant's name is one line of 1 to {LONGEST_NAME} characters")
-        if self.count > MOST_TRIALS:
-            raise ValueError(f"it has {self.count} trials, and the limit is {MOST_TRIALS}")
+            if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LEN):
+                raise ValueError(f"a variant's name is one line of 1 to {MAX_NAME_LEN} characters")
+        if self.count > MAX_TRIALS:
+            raise ValueError(f"it has {self.count} trials, and the limit is {MAX_TRIALS}")
 
     @property
     def dimensions(self) -> dict[str, Any]:

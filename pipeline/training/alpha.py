@@ -40,7 +40,7 @@ ABOUT, WEIGHTS, CENTROIDS = "alpha.json", "alpha.safetensors", "centroids.safete
 
 @torch.no_grad()
 def centroids_of(alpha: Alpha, split: Split) -> Tensor:
-    """[domains, features]: each domain's mean of α. Only the sums are held, never the features."""
+    """[domains, features]: each domain's mean of α. Only the sums are kept in memory."""
     task, weight = split.manifest.task, next(alpha.parameters())
     sums = None
     for chunk in chunks(np.arange(len(split)), task, weight.device):
@@ -86,14 +86,13 @@ class PretrainedAlpha:
             raise UserError(f"{folder / ABOUT} is damaged. {remedy}") from None
 
     def centroids(self, training: Split, cache: Cache, device: torch.device) -> Tensor:
-        """Of the domains of `training`, which need not be the dataset that α learnt from."""
+        """One for each domain of `training`, which need not be α's own training data."""
 
         def compute(folder: Path) -> None:
             alpha = Alpha(self.settings, training.manifest.task)
             load_weights(alpha, self.folder / WEIGHTS)
-            save_tensors(
-                {"centroids": centroids_of(alpha.to(device), training)}, folder / CENTROIDS
-            )
+            centroids = centroids_of(alpha.to(device), training)
+            save_tensors({"centroids": centroids}, folder / CENTROIDS)
 
         folder, data = self.folder, data_digest(training.folder)
         if data != self.origin["data"]:
@@ -105,7 +104,7 @@ class PretrainedAlpha:
 def start_from(
     alpha: Artifact, centroids: Tensor, build: Callable[[], TranslationMethod]
 ) -> TranslationMethod:
-    """A fresh method around a pretrained α."""
+    """Builds a new method, and loads the pretrained α and the centroids into it."""
     method = build()
     load_weights(method.translator.get_submodule("alpha"), alpha.materialise() / WEIGHTS)
     method.translator.get_buffer("centroids").copy_(centroids)

@@ -16,14 +16,14 @@ FORMAT = 1
 ABOUT, METHOD = "checkpoint.json", "method.safetensors"
 AVERAGE, OPTIMIZERS = "average.safetensors", "optimizers.safetensors"
 HISTORY, BEST = "history.json", "best.safetensors"
-RESULTS = (AVERAGE, HISTORY, BEST)  # all that a finished training is asked for
+RESULTS = (AVERAGE, HISTORY, BEST)  # the files that are read after a training has finished
 FILES = (METHOD, OPTIMIZERS, *RESULTS)
-BFLOAT16 = "bfloat16"  # beside the optimizers' moments: whether the run computes in it
+BFLOAT16 = "bfloat16"  # a key in the optimizers' file: whether the run computes in bfloat16
 
-Snapshot = dict[str, dict[str, Any]]  # by file: tensors, or JSON
+Snapshot = dict[str, dict[str, Any]]  # file name -> tensors, or JSON
 
 
-def _slots(trainer: Trainer) -> dict[str, tuple[torch.optim.Optimizer, Tensor]]:
+def _trained_weights(trainer: Trainer) -> dict[str, tuple[torch.optim.Optimizer, Tensor]]:
     """Each trained weight and its optimizer, by the weight's name."""
     names = {weight: name for name, weight in trainer.method.named_parameters()}
     return {
@@ -37,17 +37,17 @@ def _slots(trainer: Trainer) -> dict[str, tuple[torch.optim.Optimizer, Tensor]]:
 def _moments(trainer: Trainer) -> dict[str, Tensor]:
     return {
         f"{name}:{key}": value
-        for name, (optimizer, weight) in _slots(trainer).items()
+        for name, (optimizer, weight) in _trained_weights(trainer).items()
         for key, value in optimizer.state.get(weight, {}).items()
     }
 
 
 def _set_moments(trainer: Trainer, moments: dict[str, Tensor]) -> None:
-    slots = _slots(trainer)
+    trained = _trained_weights(trainer)
     for stored, value in moments.items():
         name, key = stored.split(":")
-        optimizer, weight = slots[name]
-        # Fused Adam walks memory, so a moment must lie in its weight's channels-last order.
+        optimizer, weight = trained[name]
+        # Fused Adam ignores strides, so a moment needs its weight's channels-last layout.
         moment = torch.empty_like(weight).copy_(value) if value.ndim else value.to(weight.device)
         optimizer.state[weight][key] = moment
 
@@ -86,12 +86,12 @@ def fault_in(folder: Path, step: int, names: Collection[str] = FILES) -> str | N
 
 
 def restore(trainer: Trainer, folder: Path) -> None:
-    """From a folder in which `fault_in` finds none."""
+    """`folder` must have passed `fault_in`."""
     trainer.step = read_versioned(folder / ABOUT, FORMAT, "")["step"]
     load_weights(trainer.method, folder / METHOD)
     load_weights(trainer.average, folder / AVERAGE)
     moments = load_tensors(folder / OPTIMIZERS)
-    # A checkpoint that does not say is from a release whose `auto` took it on GPUs alone.
+    # A checkpoint without this key is from a release whose `auto` used bfloat16 only on GPUs.
     began_in_bfloat16 = moments.pop(BFLOAT16, trainer.device.type == "cuda")
     if trainer.settings.precision == "auto" and not began_in_bfloat16:
         trainer.bfloat16 = False
@@ -99,12 +99,11 @@ def restore(trainer: Trainer, folder: Path) -> None:
 
 
 def broadcast(trainer: Trainer) -> None:
-    """Gives all workers the state that the first has restored, so that only one reads it."""
+    """Gives all workers the state that rank 0 has restored, so that only one reads the files."""
     distributed = trainer.distributed
     kinds = {name: (moment.ndim, moment.dtype) for name, moment in _moments(trainer).items()}
-    trainer.step, trainer.bfloat16, kinds = distributed.all_gather(
-        [(trainer.step, trainer.bfloat16, kinds)]
-    )[0]
+    by_rank = distributed.all_gather([(trainer.step, trainer.bfloat16, kinds)])
+    trainer.step, trainer.bfloat16, kinds = by_rank[0]
     if not trainer.step:
         return
     if distributed.rank > 0:
@@ -112,4 +111,4 @@ def broadcast(trainer: Trainer) -> None:
     moments = _moments(trainer)
     weights = (*trainer.method.state_dict().values(), *trainer.average.state_dict().values())
     for tensor in (*weights, *(moments[name] for name in kinds)):
-        distributed.broadcast([tensor])  # singly, so that it takes little memory
+        distributed.broadcast([tensor])  # one at a time, to need little memory

@@ -1,4 +1,4 @@
-"""Trains a picker or a reader on one split, through the same loop, in this process."""
+"""Trains a domain classifier or a label regressor with the usual loop, in this process."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,14 +20,14 @@ from styledial.pipeline.storage.cache import Cache
 from styledial.pipeline.training.loop import Trainer
 from styledial.pipeline.training.settings import LoopSettings
 
-CHECK_EVERY = 100
-RANGES = 64  # a regressor learns each label as the mean of one of so many ranges
+CHECK_EVERY = 100  # steps between checks that the losses are finite
+BINS = 64  # a regressor's labels are grouped into quantile bins, and it learns each bin's mean
 WEIGHTS = "weights.safetensors"
 
 
 @dataclass(frozen=True)
 class Classifiers:
-    """Each is trained once and then read from `cache`, so all experiments meet the very same."""
+    """Each is trained once and then read from `cache`, so all experiments use the same weights."""
 
     steps: int
     seed: int
@@ -47,12 +47,12 @@ class Classifiers:
         return for_inference(network, self.device)
 
     def regressor(self, title: str, photos: Split, labels: np.ndarray, *, flip: bool) -> Classifier:
-        """Of the photos whose label is finite. `flip` is whether labels survive mirroring."""
+        """Trains on the photos with a finite label. `flip` is whether labels survive mirroring."""
         known = np.flatnonzero(np.isfinite(labels))
-        edges = np.quantile(labels[known], np.linspace(0, 1, RANGES + 1)[:-1])
-        ranges = np.unique(np.searchsorted(edges, labels[known]), return_inverse=True)[1]
-        values = torch.tensor(np.bincount(ranges, labels[known]) / np.bincount(ranges)).float()
-        relabelled = photos.relabelled(known, ranges, flip=flip)
+        edges = np.quantile(labels[known], np.linspace(0, 1, BINS + 1)[:-1])
+        bins = np.unique(np.searchsorted(edges, labels[known]), return_inverse=True)[1]
+        values = torch.tensor(np.bincount(bins, labels[known]) / np.bincount(bins)).float()
+        relabelled = photos.relabelled(known, bins, flip=flip)
         return self.get(title, partial(Regression, values), relabelled)
 
     def _train(self, title: str, build: Callable[[], Classification], photos: Split) -> Trainer:

@@ -14,11 +14,11 @@ from torch.utils._triton import has_triton
 
 from styledial.pipeline.core.errors import UserError
 
-MOST_VARIANTS = 64  # of one `forward`: by batch size, and by what needs gradients
+RECOMPILE_LIMIT = 64  # a `forward` is compiled for each batch size and each set of needed grads
 
 
 def will_compile(wanted: bool | None, device: torch.device) -> bool:
-    """None asks for it on a GPU that can. On a CPU it repays its minutes only in long runs."""
+    """None compiles on a GPU if possible. On a CPU, compiling pays off only in long runs."""
     lacking = _lacking(device)
     if wanted and lacking:
         raise UserError(f"resources.compile needs {lacking}. Install that, or set it to false.")
@@ -37,13 +37,13 @@ def _lacking(device: torch.device) -> str | None:
 
 
 class Compiled:
-    """Reviews call the same networks in many other shapes, each of which would compile anew."""
+    """Active only within `in_use`: previews use many other shapes, which would each recompile."""
 
     def __init__(self, networks: list[nn.Module]) -> None:
         self._forwards = {net: torch.compile(net.forward, dynamic=False) for net in networks}
         if networks:
-            torch._dynamo.config.recompile_limit = MOST_VARIANTS
-            torch._functorch.config.backward_pass_autocast = "off"  # as the loop runs it
+            torch._dynamo.config.recompile_limit = RECOMPILE_LIMIT
+            torch._functorch.config.backward_pass_autocast = "off"  # as in the loop
 
     @contextmanager
     def in_use(self) -> Iterator[None]:

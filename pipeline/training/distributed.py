@@ -1,7 +1,7 @@
-"""What the workers do together. With one worker, all of it does nothing.
+"""Collective operations among the workers. With one worker, they do nothing.
 
 There is no DDP wrapper: with several forward passes, R1 and phases that skip some networks, it
-gives wrong gradients without an error. One all-reduce a phase is right in every case.
+gives wrong gradients without an error. One all-reduce per phase is right in every case.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,17 +24,17 @@ class DistributedContext:
         if self.size > 1:
             flat = _flatten(tensors)
             dist.all_reduce(flat)
-            _restore(tensors, flat.div_(self.size))
+            _unflatten_into(tensors, flat.div_(self.size))
 
     def broadcast(self, tensors: Sequence[Tensor]) -> None:
-        """Replace each tensor by the first worker's."""
+        """Replace each tensor by that of rank 0."""
         if self.size > 1:
             flat = _flatten(tensors)
             dist.broadcast(flat, src=0)
-            _restore(tensors, flat)
+            _unflatten_into(tensors, flat)
 
     def all_gather[T](self, mine: list[T]) -> list[T]:
-        """All workers' items, for each of them."""
+        """Every worker gets the items of all workers, in the order of their ranks."""
         if self.size == 1:
             return mine
         lists: list[list[T]] = [[] for _ in range(self.size)]
@@ -42,14 +42,14 @@ class DistributedContext:
         return [item for items in lists for item in items]
 
     def run_on_all[T](self, task: Callable[[], T]) -> T:
-        """If it is refused on any worker, all raise that error, so that none waits for another."""
-        results, refusals = [], []
+        """If `task` raises a UserError on any worker, all raise it, so that none hangs."""
+        results, errors = [], []
         try:
             results.append(task())
         except UserError as error:
-            refusals.append(error)
-        for refusal in self.all_gather(refusals):
-            raise refusal
+            errors.append(error)
+        for first_error in self.all_gather(errors):
+            raise first_error
         return results[0]
 
 
@@ -58,8 +58,7 @@ def _flatten(tensors: Sequence[Tensor]) -> Tensor:
 
 
 @torch.no_grad()
-def _restore(tensors: Sequence[Tensor], flat: Tensor) -> None:
+def _unflatten_into(tensors: Sequence[Tensor], flat: Tensor) -> None:
     parts = flat.split([tensor.numel() for tensor in tensors])
-    torch._foreach_copy_(
-        list(tensors), [p.view(t.shape) for p, t in zip(parts, tensors, strict=True)]
-    )
+    shaped = [part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
+    torch._foreach_copy_(list(tensors), shaped)

@@ -18,26 +18,26 @@ Scores = dict[str, float]
 @dataclass(frozen=True)
 class Validation:
     steps: tuple[int, ...]
-    # Makes what scores a method's product. All workers call that together, and get the same.
+    # Builds the scoring function. All workers call that function together, and get equal scores.
     scorer: Callable[[torch.device, DistributedContext], Callable[[nn.Module], Scores]]
     objective: Callable[[Scores], float]  # higher is better
 
 
 @dataclass
 class History:
-    """It is part of every checkpoint, so it always agrees with the state that is resumed."""
+    """Saved in every checkpoint, so that the history always matches the resumed state."""
 
     scores: dict[int, Scores] = field(default_factory=dict)  # by step
     best_step: int | None = None
     best: dict[str, Tensor] = field(default_factory=dict)
-    # All that was logged, by step. A driver that died may not have passed the last of it on.
+    # All logged metrics, by step. A driver that died may not have sent the last ones to MLflow.
     curves: dict[int, Scores] = field(default_factory=dict)
 
     def add(self, step: int, scores: Scores, product: nn.Module, validation: Validation) -> None:
         self.scores[step] = scores
         # A run that another release began has other scores, which cannot be ranked with these.
-        alike = [at for at, found in self.scores.items() if found.keys() == scores.keys()]
-        if step == max(alike, key=lambda at: validation.objective(self.scores[at])):
+        comparable = [at for at, found in self.scores.items() if found.keys() == scores.keys()]
+        if step == max(comparable, key=lambda at: validation.objective(self.scores[at])):
             self.best_step = step
             self.best = copied(product.state_dict())
 
@@ -47,7 +47,7 @@ class History:
 
     @classmethod
     def load(cls, folder: Path, *, weights: bool = False) -> "History":
-        """From a checkpoint that has been verified."""
+        """`folder` is a checkpoint that has been verified."""
         about = read_versioned(folder / HISTORY, FORMAT, "")
         scores, curves = (
             {int(step): found for step, found in about[part].items()}

@@ -1,10 +1,11 @@
-"""One worker's part of a training: resume, run the loop, and tell the driver how it goes."""
+"""One worker's part of a training: resume, run the loop, and report to the driver."""
 
 import math
 import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 from PIL import Image
@@ -24,14 +25,14 @@ from styledial.pipeline.training.saver import CheckpointSaver
 from styledial.pipeline.training.settings import Execution, LoggingSettings, LoopSettings
 from styledial.pipeline.training.store import CheckpointStore
 
-TICK_SECONDS = 0.5
+PROGRESS_SECONDS = 0.5  # between events that only move the progress bar
 
-# Looks at the moving average of a method's product, and returns scores, a sheet or both.
+# Takes the moving average of the trained network, and returns scores, a sample sheet or both.
 Preview = Callable[[nn.Module], tuple[Scores, Image.Image | None]]
 
 
 class Stopped(Exception):
-    """The driver asked for it, and no step is lost."""
+    """The training stopped at the driver's request, and no step is lost."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,12 @@ class Job:
     execution: Execution = DEFAULT_EXECUTION
     validation: Validation | None = None
     pause_at: int | None = None  # a step before the last, where a sweep decides whether to go on
-    code: str = field(default_factory=code_digest)  # the driver's
+    code: str = field(default_factory=code_digest)  # a digest of the driver's training code
 
 
 @dataclass(frozen=True)
 class Event:
-    """From the first worker. With the step alone, it only moves the progress bar."""
+    """A message from rank 0. An event with only a step just moves the progress bar."""
 
     step: int
     curves: dict[int, Scores] = field(default_factory=dict)  # by step
@@ -57,7 +58,7 @@ class Event:
     notice: str = ""
 
 
-Report = Callable[[Event], bool]  # answers whether to save and stop
+Report = Callable[[Event], bool]  # returns whether to save and stop
 
 
 def work(
@@ -67,7 +68,7 @@ def work(
     store: CheckpointStore,
     report: Report,
 ) -> None:
-    """Carries on from the checkpoints in `store`. Only the first worker tells, and saves."""
+    """Trains, resuming from the checkpoints in `store`. Only rank 0 reports and saves."""
     try:
         _Worker(job, device, distributed, store, report).run()
     except torch.OutOfMemoryError:
@@ -92,6 +93,10 @@ def _splits(job: Job) -> tuple[Split, Split]:
     return Split.open(folder, "val"), Split.open(folder, "train")
 
 
+def _say(report: Report, trainer: Trainer, notice: str) -> None:
+    report(Event(trainer.step, notice=notice))
+
+
 class _Worker:
     def __init__(
         self,
@@ -108,6 +113,8 @@ class _Worker:
         self.score = job.validation.scorer(device, distributed) if job.validation else None
         distributed.run_on_all(lambda: will_compile(job.execution.compile, device))
         self.trainer = Trainer(job.build, job.train, device, distributed, job.execution)
+        # Not a method: a reference cycle through the saver would keep the GPU's memory in use.
+        self._say = partial(_say, report, self.trainer)
         self.saver = CheckpointSaver(store, self.trainer, job.logging.checkpoint_seconds, self._say)
 
     def run(self) -> None:
@@ -118,14 +125,11 @@ class _Worker:
             if first:
                 self._begin(notices)
             self.logged_step = trainer.step
-            self.logged = self.told = time.monotonic()
+            self.logged_at = self.reported_at = time.monotonic()
             try:
                 trainer.run(self.training, self._after_step, self.end)
             finally:
                 trainer.graphs = None  # NCCL cannot shut down while a graph holds its calls
-
-    def _say(self, notice: str) -> None:
-        self.report(Event(self.trainer.step, notice=notice))
 
     def _begin(self, notices: list[str]) -> None:
         for notice in notices:
@@ -143,15 +147,16 @@ class _Worker:
         if self.distributed.rank > 0:
             return
         steps, sheet, stop = self.job.train.steps, None, False
-        if step == steps or step % -(-steps // self.job.logging.sheets) == 0:
+        if step == steps or step % math.ceil(steps / self.job.logging.sheets) == 0:
             scores, sheet = self.preview(trainer.average)
             metrics |= scores
-        for key in (key for key, value in metrics.items() if not math.isfinite(value)):
-            raise diverged(f"{key} became {metrics[key]} at step {step}")
+        for key, value in metrics.items():
+            if not math.isfinite(value):
+                raise diverged(f"{key} became {value} at step {step}")
         curves = {step: metrics} if metrics or sheet else {}
         self.saver.history.curves |= curves
-        if curves or time.monotonic() - self.told > TICK_SECONDS:
-            stop, self.told = self.report(Event(step, curves, sheet)), time.monotonic()
+        if curves or time.monotonic() - self.reported_at > PROGRESS_SECONDS:
+            stop, self.reported_at = self.report(Event(step, curves, sheet)), time.monotonic()
         if stop or step == self.end:
             self.saver.save_now()
         else:
@@ -167,13 +172,13 @@ class _Worker:
         if not (step == self.end or validating or step % self.job.logging.losses_every == 0):
             return {}
         metrics = trainer.take_losses()
-        rate = (step - self.logged_step) / (time.monotonic() - self.logged)
-        metrics["speed/steps_per_second"] = rate
-        metrics["speed/pictures_per_second"] = rate * self.job.train.batch_size
+        speed = (step - self.logged_step) / (time.monotonic() - self.logged_at)
+        metrics["speed/steps_per_second"] = speed
+        metrics["speed/pictures_per_second"] = speed * self.job.train.batch_size
         if validating and validation and self.score:
-            found = self.score(trainer.average)
-            metrics |= {f"val/{key}": value for key, value in found.items()}
+            scores = self.score(trainer.average)
+            metrics |= {f"val/{key}": value for key, value in scores.items()}
             if self.distributed.rank == 0:
-                self.saver.history.add(step, found, trainer.average, validation)
-        self.logged_step, self.logged = step, time.monotonic()
+                self.saver.history.add(step, scores, trainer.average, validation)
+        self.logged_step, self.logged_at = step, time.monotonic()
         return metrics

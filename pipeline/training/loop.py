@@ -1,9 +1,9 @@
-"""THE loop: it makes the updates that a method describes, on one worker or on many."""
+"""The training loop: it makes the updates that a method describes, on one worker or on many."""
 
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from statistics import fmean
 
@@ -20,7 +20,7 @@ from styledial.pipeline.data.shards.loader import batches
 from styledial.pipeline.data.shards.reader import Split
 from styledial.pipeline.data.shards.sampler import Sampler
 from styledial.pipeline.training.compiling import Compiled, will_compile
-from styledial.pipeline.training.cuda_graphs import CudaGraphs, Outcome
+from styledial.pipeline.training.cuda_graphs import CudaGraphs, StepResult
 from styledial.pipeline.training.distributed import DistributedContext
 from styledial.pipeline.training.settings import Execution, LoopSettings
 
@@ -30,7 +30,7 @@ SINGLE_PROCESS, DEFAULT_EXECUTION = DistributedContext(), Execution()
 def diverged(how: str) -> UserError:
     return UserError(
         f"Training diverged: {how}. Earlier checkpoints are kept. "
-        "Try a lower rate or smaller λ weights."
+        "Try a lower learning rate or smaller λ weights."
     )
 
 
@@ -69,18 +69,15 @@ class Trainer:
         if settings.ema > 0:
             self.average = copy.deepcopy(product).requires_grad_(False).eval()
         self.optimizers = self.method.optimizers()
-        self._rates = [
-            (group, group["lr"]) for o in self.optimizers.values() for group in o.param_groups
-        ]
+        groups = [group for o in self.optimizers.values() for group in o.param_groups]
+        self._base_lrs = [(group, group["lr"]) for group in groups]
         pairs = zip(self.average.parameters(), product.parameters(), strict=True)
-        self._followed = {weight: mean for mean, weight in pairs if weight.requires_grad}
+        self._ema_of = {weight: ema for ema, weight in pairs if weight.requires_grad}
         self._buffers = list(self.average.buffers()), list(product.buffers())
-        self._moves_product = {
-            name
-            for name, optimizer in self.optimizers.items()
-            if any(w in self._followed for group in optimizer.param_groups for w in group["params"])
+        self._ema_optimizers = {
+            name for name in self.optimizers if self._ema_of.keys() & self._weights([name])
         }
-        self._outcomes: list[tuple[int, Outcome]] = []  # by step, since the losses were taken
+        self._results: list[tuple[int, StepResult]] = []  # by step, since the last `take_losses`
         compiles = will_compile(execution.compile, device)
         self._compiled = Compiled(self.method.compiled() if compiles else [])
         self.graphs = None
@@ -93,7 +90,7 @@ class Trainer:
         after_step: Callable[["Trainer"], None] | None = None,
         until: int | None = None,
     ) -> None:
-        """Train up to `until`, or the end. `after_step` is the one way out, for Ray and MLflow."""
+        """Train up to `until`, or the end. Ray and MLflow plug in through `after_step`."""
         s = self.settings
         sampler = Sampler(
             split.domains,
@@ -119,28 +116,28 @@ class Trainer:
     def iterate(self, batch: Batch) -> None:
         """One iteration. The host never waits for the device in here."""
         factor = self.method.lr_factor(self.step, self.settings.steps)
-        for group, rate in self._rates:
-            group["lr"] = rate * factor
+        for group, lr in self._base_lrs:
+            group["lr"] = lr * factor
         due = self.method.begin(self.step)
         with self._compiled.in_use():
             if self.graphs:
-                outcome = self.graphs(self._updates, batch, due)
+                result = self.graphs(self._updates, batch, due)
             else:
-                outcome = self._updates(batch, due)
-        if self.settings.ema > 0 and outcome.trained & self._moves_product:
+                result = self._updates(batch, due)
+        if self.settings.ema > 0 and result.trained & self._ema_optimizers:
             self._update_average()
         self.step += 1
-        self._outcomes.append((self.step, outcome))
+        self._results.append((self.step, result))
 
-    def _updates(self, batch: Batch, due: bool) -> Outcome:
-        """This may be recorded and replayed, so it must not depend on the step."""
+    def _updates(self, batch: Batch, due: bool) -> StepResult:
+        """May be recorded as a CUDA graph and replayed, so it must not depend on the step."""
         parts = [self.method.phases(part, due) for part in batch.split(self.micro_batches)]
         done: list[Phase] = []
-        while (first := self._differentiate(parts[0])) is not None:
-            shares = [first, *filter(None, map(self._differentiate, parts[1:]))]
-            self._update(shares)
-            done += shares
-        return Outcome(
+        while (first := self._backward(parts[0])) is not None:
+            same_phase = [first, *filter(None, map(self._backward, parts[1:]))]
+            self._step_optimizers(same_phase)
+            done += same_phase
+        return StepResult(
             [f"{phase.name}/{name}" for phase in done for name in phase.terms],
             torch.stack([term for phase in done for term in phase.terms.values()]),
             {name for phase in done for name in phase.trains},
@@ -150,29 +147,28 @@ class Trainer:
         # No cache: it would keep weights cast under no_grad, and cut their gradients.
         return torch.autocast(self.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False)
 
-    def _weights(self, phase: Phase) -> list[Tensor]:
-        groups = (group for name in phase.trains for group in self.optimizers[name].param_groups)
+    def _weights(self, optimizers: Iterable[str]) -> list[Tensor]:
+        groups = (group for name in optimizers for group in self.optimizers[name].param_groups)
         return [weight for group in groups for weight in group["params"]]
 
-    def _differentiate(self, phases: Iterator[Phase]) -> Phase | None:
-        """Adds the gradients of one part's next phase, and returns that without its graph."""
+    def _backward(self, phases: Iterator[Phase]) -> Phase | None:
+        """Accumulates the grads of a micro-batch's next phase, and returns the phase, detached."""
         with self._autocast():
             phase = next(phases, None)
         if phase is None:
             return None
         # With `inputs`, autograd skips the gradients of all weights that the phase does not train.
-        (phase.loss / self.micro_batches).backward(inputs=self._weights(phase))
+        (phase.loss / self.micro_batches).backward(inputs=self._weights(phase.trains))
         terms = {name: term.detach().to(self.dtype) for name, term in phase.terms.items()}
         return replace(phase, loss=phase.loss.detach(), terms=terms)
 
-    def _update(self, parts: list[Phase]) -> None:
-        phase, weights = parts[0], self._weights(parts[0])
+    def _step_optimizers(self, parts: list[Phase]) -> None:
+        phase, weights = parts[0], self._weights(parts[0].trains)
         for weight in weights:
             if weight.grad is None:  # another worker's share of the batch may have used it
                 weight.grad = torch.zeros_like(weight)
-        pooled = [
-            torch.stack(each).mean(0) for each in zip(*(p.pooled for p in parts), strict=True)
-        ]
+        statistics = zip(*(part.pooled for part in parts), strict=True)
+        pooled = [torch.stack(values).mean(0) for values in statistics]
         self.distributed.all_reduce_mean([*(weight.grad for weight in weights), *pooled])  # type: ignore[list-item]
         for name in phase.trains:
             with self._autocast():  # for Muon's matrix products; the weights stay as they are
@@ -185,18 +181,18 @@ class Trainer:
         decay = self.settings.ema
         if self.settings.ema_warmup:
             decay = min(decay, self.step / (self.step + 10))
-        torch._foreach_lerp_([*self._followed.values()], [*self._followed], 1 - decay)
+        torch._foreach_lerp_([*self._ema_of.values()], [*self._ema_of], 1 - decay)
         if self._buffers[0]:
             torch._foreach_copy_(*self._buffers)
 
     def take_losses(self) -> dict[str, float]:
-        """Each term's mean since the last call, over all workers. All of them must call it."""
-        outcomes, self._outcomes = self._outcomes, []
-        values, found = torch.cat([outcome.terms for _, outcome in outcomes]), defaultdict(list)
+        """Each term's mean since the last call, over all workers. Every worker must call this."""
+        results, self._results = self._results, []
+        values, by_name = torch.cat([result.terms for _, result in results]), defaultdict(list)
         self.distributed.all_reduce_mean([values])
-        names = ((step, name) for step, outcome in outcomes for name in outcome.names)
+        names = ((step, name) for step, result in results for name in result.names)
         for (step, name), value in zip(names, values.tolist(), strict=True):
             if not math.isfinite(value):  # the first such term is the cause of the later ones
                 raise diverged(f"{name} became {value} at step {step}")
-            found[name].append(value)
-        return {name: fmean(each) for name, each in found.items()}
+            by_name[name].append(value)
+        return {name: fmean(each) for name, each in by_name.items()}

@@ -1,4 +1,4 @@
-"""The states of one experiment, each under a fingerprint of its inputs: which to use, and keep."""
+"""Which of an experiment's earlier runs to resume and to keep. Each has its inputs' fingerprint."""
 
 import json
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from styledial.pipeline.training.store import CheckpointStore
 FORMAT = 1
 INPUTS, STEPS, CODE = "inputs.json", "train.steps", "code"
 OTHERS_KEPT = 3
-MOST_NAMED = 4
+MAX_CHANGES_SHOWN = 4
 DIGESTS = {
     "data": "the dataset's shards",
     "alpha": "α",
@@ -26,7 +26,7 @@ DIGESTS = {
 
 
 @dataclass(frozen=True)
-class _Other:
+class _EarlierRun:
     store: CheckpointStore
     inputs: dict[str, Any]
     done: int
@@ -41,23 +41,23 @@ class ResumePolicy:
         self, folder: StoragePath, inputs: dict[str, Any], lease: Lease | None = None
     ) -> None:
         self.folder, self.store = folder, CheckpointStore(folder / fingerprint(inputs), lease)
-        self.inputs = json.loads(json.dumps(dict(flatten(inputs))))  # as the stored ones are read
+        self.inputs = json.loads(json.dumps(dict(flatten(inputs))))  # to compare with stored JSON
 
     def begin(self, build: Callable[[], Method], *, may_extend: bool, any_code: bool) -> list[str]:
-        """Takes over a state that this training would pass through. Returns what to tell."""
+        """Copies the checkpoints of an earlier run that this one would repeat. Returns notices."""
         stored = {"format": FORMAT, "inputs": self.inputs}
         (self.store.place / INPUTS).write(json.dumps(stored, indent=2).encode())
         done, others, lines = self.store.done(), self._others(), []
         for other in others:
             if other.done <= done:
                 break
-            excused = any_code or other.inputs.get(CODE) in RELEASED
+            ignore_code = any_code or other.inputs.get(CODE) in RELEASED
             changed = [
                 key
                 for key in self.inputs | other.inputs
                 if self.inputs.get(key) != other.inputs.get(key)
                 # A newer release may have settings that the older one lacked.
-                and not (excused and (key == CODE or key not in other.inputs))
+                and not (ignore_code and (key == CODE or key not in other.inputs))
             ]
             if not (reason := self._obstacle(other, changed, build, may_extend)):
                 self.store.copy_from(other.store)
@@ -65,19 +65,19 @@ class ResumePolicy:
                 break
             if not done:
                 lines.append(f"Not resuming the earlier run at step {other.done}: {reason}")
-        for rank, other in enumerate(others):  # the furthest stay, as they may be worth days
-            if rank >= OTHERS_KEPT or not other.done:
+        for index, other in enumerate(others):  # the longest runs stay: they may have taken days
+            if index >= OTHERS_KEPT or not other.done:
                 other.store.place.remove()
         return lines
 
     def finish(self) -> None:
-        """The model has been written. It supersedes finished runs, unless they were longer."""
+        """Call once the model is written. Removes other finished runs, unless they were longer."""
         for other in self._others():
             if other.finished and other.done <= self.inputs[STEPS]:
                 other.store.place.remove()
 
-    def _others(self) -> list[_Other]:
-        """The furthest first. What cannot be read is left alone: a newer release may own it."""
+    def _others(self) -> list[_EarlierRun]:
+        """Most steps first. Unreadable runs are left alone: a newer release may own them."""
         found = []
         for place in self.folder.children():
             if place != self.store.place and len(place.name) == len(self.store.place.name):
@@ -86,13 +86,14 @@ class ResumePolicy:
                     inputs = parse_versioned(stored, place, FORMAT, "")["inputs"]
                 except (UserError, KeyError):
                     continue
-                found.append(_Other(CheckpointStore(place), inputs, CheckpointStore(place).done()))
+                store = CheckpointStore(place)
+                found.append(_EarlierRun(store, inputs, store.done()))
         return sorted(found, key=lambda other: -other.done)
 
     def _obstacle(
-        self, other: _Other, changed: list[str], build: Callable[[], Method], may_extend: bool
+        self, other: _EarlierRun, changed: list[str], build: Callable[[], Method], may_extend: bool
     ) -> str:
-        """Why its checkpoints are not this training's. Empty if they are."""
+        """Why this training cannot resume from the checkpoints of `other`. Empty if it can."""
         if not changed:
             return ""
         before, now = other.inputs.get(STEPS, 0), self.inputs[STEPS]
@@ -106,11 +107,9 @@ class ResumePolicy:
                 "the training code has changed. If that does not matter, stop this command and "
                 "run it with --any-code."
             )
-        named = [
-            f"{DIGESTS[key]} changed"
-            if key in DIGESTS
-            else f"{key} was {json.dumps(other.inputs.get(key))}, "
-            f"and is {json.dumps(self.inputs.get(key))}"
-            for key in changed
-        ]
-        return "; ".join(named[:MOST_NAMED]) + ("; …" if named[MOST_NAMED:] else ".")
+        named = []
+        for key in changed:
+            old, new = json.dumps(other.inputs.get(key)), json.dumps(self.inputs.get(key))
+            change = f"{key} was {old}, and is {new}"
+            named.append(f"{DIGESTS[key]} changed" if key in DIGESTS else change)
+        return "; ".join(named[:MAX_CHANGES_SHOWN]) + ("; …" if named[MAX_CHANGES_SHOWN:] else ".")

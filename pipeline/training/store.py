@@ -1,4 +1,4 @@
-"""One training's checkpoints, on a disk or in a bucket. One counts once its JSON is there."""
+"""One training's checkpoints, on a disk or in a bucket. Each counts once its JSON exists."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -25,21 +25,21 @@ class DamagedError(UserError):
 @dataclass(frozen=True)
 class CheckpointStore:
     place: StoragePath
-    lease: Lease | None = None  # the lease under which it is written
+    lease: Lease | None = None  # must still be valid for any write
 
     def at(self, step: int) -> StoragePath:
         return self.place / f"checkpoint_{step:09d}"
 
     def steps(self) -> list[int]:
-        """Those of its checkpoints, the newest first. They may yet prove damaged."""
-        return [step for step in self._begun() if (self.at(step) / ABOUT).size() is not None]
+        """The steps of the checkpoints, newest first. Their files have not been verified."""
+        return [step for step in self._all_steps() if (self.at(step) / ABOUT).size() is not None]
 
     def done(self) -> int:
         return max(self.steps(), default=0)
 
     def store(self, files: Snapshot, step: int) -> None:
-        """Older checkpoints go only once this one is whole."""
-        self._check_hold()
+        """Older checkpoints are removed only once the new one is complete."""
+        self._check_lease()
         target = self.at(step)
         if target.local:
             with replacing(target.local) as scratch:
@@ -49,7 +49,7 @@ class CheckpointStore:
                 checkpoints.write(files, step, scratch)
                 for name in (*files, ABOUT):
                     (target / name).upload(scratch / name)
-        self._keep(self.steps()[:CHECKPOINTS_KEPT])
+        self._keep_only(self.steps()[:CHECKPOINTS_KEPT])
 
     def copy_from(self, other: "CheckpointStore") -> None:
         for step in reversed(other.steps()):
@@ -58,24 +58,24 @@ class CheckpointStore:
                     file.copy_to(self.at(step) / name)
 
     def resume(self, restore: Callable[[Path], None]) -> list[str]:
-        """Gives `restore` the newest whole checkpoint, if any. Returns what to tell the user."""
-        faults, whole = [], None
-        for step in self._begun():
+        """Calls `restore` on the newest intact checkpoint, if any. Returns notices for the user."""
+        faults, intact = [], None
+        for step in self._all_steps():
             try:
                 with self.opened(step) as folder:
                     restore(folder)
             except DamagedError as error:
                 faults.append(str(error))
             else:
-                whole = step
+                intact = step
                 break
-        if whole is None and self.steps():
+        if intact is None and self.steps():
             raise UserError(
                 f"{' '.join(faults)} No checkpoint is left to resume from. Restore one, or delete "
                 f"{self.place.parent} to train from the start."
             )
-        self._keep([step for step in self._begun() if step <= (whole or 0)])
-        instead = "Using the one before." if whole else "Training from the start."
+        self._keep_only([step for step in self._all_steps() if step <= (intact or 0)])
+        instead = "Using the one before." if intact else "Training from the start."
         return [f"{fault} {instead}" for fault in faults]
 
     @contextmanager
@@ -92,30 +92,31 @@ class CheckpointStore:
 
     @contextmanager
     def reached(self, step: int, train: Callable[[], None]) -> Iterator[Path]:
-        """The results at `step` or later. `train` is called if they are not there, and whole."""
+        """The results at `step` or later. Calls `train` first if they are missing or damaged."""
         with ExitStack() as stack:
             folder = None
             if (done := self.done()) >= step:
-                with suppress(DamagedError):  # the training says so, and uses the one before
+                with suppress(DamagedError):  # `train` reports it, and uses the previous checkpoint
                     folder = stack.enter_context(self.opened(done, RESULTS))
             if folder is None:
                 train()
-                # By its name: a listing on NFS may not show it yet.
+                # Opened by step, since a listing on NFS may not show the new checkpoint yet.
                 folder = stack.enter_context(self.opened(step, RESULTS))
             yield folder
 
-    def _check_hold(self) -> None:
+    def _check_lease(self) -> None:
         """Workers go on while their driver is paused, and another run may have taken its place."""
         if self.lease and not self.lease.lasts():
             raise self.lease.lost
 
-    def _begun(self) -> list[int]:
+    def _all_steps(self) -> list[int]:
+        """Newest first, including checkpoints whose writing did not finish."""
         found = (CHECKPOINT.fullmatch(child.name) for child in self.place.children())
         return sorted((int(match[1]) for match in found if match), reverse=True)
 
-    def _keep(self, steps: list[int]) -> None:
+    def _keep_only(self, steps: list[int]) -> None:
         """Removes the other checkpoints, and what a killed writer left."""
-        self._check_hold()
+        self._check_lease()
         kept = [self.at(step) for step in steps]
         for child in self.place.children():
             if CHECKPOINT.search(child.name) and child not in kept:

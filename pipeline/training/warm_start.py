@@ -10,29 +10,29 @@ from styledial.pipeline.core.tensors import load_tensors
 from styledial.pipeline.storage.artifact import Artifact
 
 # α and the centroids belong to the new dataset.
-OWN = ("alpha.", "centroids")
+SKIPPED = ("alpha.", "centroids")
 
 
-def fitting(stored: dict[str, Tensor], translator: Translator) -> dict[str, Tensor]:
-    """All but what depends on the number of domains, if that differs."""
+def _compatible(stored: dict[str, Tensor], translator: Translator) -> dict[str, Tensor]:
+    """The stored weights that fit. Some may not, if the number of domains differs."""
     wanted = translator.state_dict()
     return {
         name: weights
         for name, weights in stored.items()
-        if name in wanted and wanted[name].shape == weights.shape and not name.startswith(OWN)
+        if name in wanted and wanted[name].shape == weights.shape and not name.startswith(SKIPPED)
     }
 
 
 def misfit_in(stored: dict[str, Tensor], translator: Translator) -> str | None:
-    """The first weights that only one of them has, or that have another shape."""
-    names, fit = stored | translator.state_dict(), fitting(stored, translator)
-    return next((name for name in names if name not in fit and not name.startswith(OWN)), None)
+    """The name of the first weight that only one of the two has, or whose shapes differ."""
+    names, fit = stored | translator.state_dict(), _compatible(stored, translator)
+    return next((name for name in names if name not in fit and not name.startswith(SKIPPED)), None)
 
 
 @torch.no_grad()
 def warm(build: Callable[[], TranslationMethod], model: Artifact) -> TranslationMethod:
-    """`model` holds a translator's file alone. A model has no critic, so that starts afresh."""
+    """`model` holds only the translator's file, so the discriminator starts from scratch."""
     method, (file,) = build(), model.files
-    stored = fitting(load_tensors(model.materialise() / file), method.translator)
+    stored = _compatible(load_tensors(model.materialise() / file), method.translator)
     method.translator.load_state_dict(stored, strict=False)
     return method

@@ -78,7 +78,7 @@ def test_a_replayed_iteration_follows_the_batches_and_the_schedules(name):
     settings = (tiny.VARIANTS | tiny.SCHEDULED)[name]
     with recorded_on_the_cpu():
         replayed = trained(settings, replays=True)
-    assert min(graph.replays for graph, *_ in replayed.replay._graphs.values()) >= 3
+    assert min(graph.replays for graph, *_ in replayed.graphs._graphs.values()) >= 3
     assert_alike(replayed, trained(settings))
 
 
@@ -117,7 +117,7 @@ def test_generated_code_passes_the_checks_that_are_for_a_gpu(name):
     assert all(finding.passes for finding in found), found
 
 
-def test_without_a_compiler_the_default_runs_and_a_wish_is_refused(monkeypatch):
+def test_without_a_compiler_the_default_runs_and_an_explicit_request_is_refused(monkeypatch):
     for variable in ("CC", "CXX"):
         monkeypatch.setenv(variable, "no-such-cc")
     assert not compiling.will_compile(None, torch.device("cuda"))

@@ -113,12 +113,12 @@ sys.modules.update(dict.fromkeys(["ray", "mlflow", "dvc", "pydantic", "webdatase
 from functools import partial
 from pathlib import Path
 import torch
-from models.catalog import METHODS
-from pipeline.shards.manifest import Manifest
-from pipeline.shards.reader import Split
-from pipeline.training import checkpoints, pretrained
-from pipeline.training.loop import Trainer
-from pipeline.training.settings import TrainSettings
+from styledial.models.catalog import METHODS
+from styledial.pipeline.data.shards.manifest import Manifest
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.training import alpha, checkpoints
+from styledial.pipeline.training.loop import Trainer
+from styledial.pipeline.training.settings import TrainSettings
 from tests import tiny
 folder = Path(sys.argv[1])
 for name in [*METHODS, "editing", "alpha"]:

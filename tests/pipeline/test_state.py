@@ -1,7 +1,9 @@
-"""Checkpoints and their lineage, on a disk and in an object store, with the real worker."""
+"""Checkpoints and resuming, on a disk and in an object store, with the real worker."""
 
+import gc
 import json
 import pickle
+import weakref
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -34,67 +36,67 @@ def job_of(heads, model=tiny.DOSGAN, steps=6, **changes):
     return replace(job, **changes)
 
 
-def train(job, state, *pauses):
+def train(job, store, *pauses):
     """Returns the notices."""
     events = []
     for step in pauses or [None]:
-        work(replace(job, pause_at=step), CPU, SINGLE_PROCESS, state, events.append)
+        work(replace(job, pause_at=step), CPU, SINGLE_PROCESS, store, events.append)
     return "\n".join(event.notice for event in events if event.notice)
 
 
-def weights(state):
-    return (state.at(state.done()) / METHOD).read()
+def weights(store):
+    return (store.at(store.done()) / METHOD).read()
 
 
 @pytest.fixture(scope="module")
 def whole(heads, tmp_path_factory):
     """Checkpoints at steps 4 and 6."""
-    state = CheckpointStore(StoragePath(str(tmp_path_factory.mktemp("whole"))))
-    train(job_of(heads), state, 2, 4, 6)
-    assert state.steps() == [6, 4]
-    return state
+    store = CheckpointStore(StoragePath(str(tmp_path_factory.mktemp("whole"))))
+    train(job_of(heads), store, 2, 4, 6)
+    assert store.steps() == [6, 4]
+    return store
 
 
 @pytest.fixture
-def state(place, whole):
-    copy = CheckpointStore(place / "name" / "state")
+def store(place, whole):
+    copy = CheckpointStore(place / "name" / "fingerprint")
     copy.copy_from(whole)
     return copy
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
 @given(st.sampled_from([ABOUT, *FILES]), st.sampled_from(["flip", "cut", "remove"]), st.data())
-def test_any_damage_to_the_newest_checkpoint_leads_to_the_one_before(state, whole, name, how, data):
-    state.copy_from(whole)
-    file = state.at(6) / name
+def test_any_damage_to_the_newest_checkpoint_leads_to_the_one_before(store, whole, name, how, data):
+    store.copy_from(whole)
+    file = store.at(6) / name
     stored = bytearray(file.read())
     start = stored.index(b'"step"') if name == ABOUT else 0  # another format is no damage
     at = data.draw(st.integers(start, len(stored) - 2))
     stored[at] ^= 0x41
     file.remove() if how == "remove" else file.write(bytes(stored[: at if how == "cut" else None]))
     opened = []
-    (notice,) = state.resume(lambda folder: opened.append((folder / METHOD).read_bytes()))
+    (notice,) = store.resume(lambda folder: opened.append((folder / METHOD).read_bytes()))
     assert opened == [(whole.at(4) / METHOD).read()]
     assert "checkpoint_000000006 is damaged" in notice
-    assert state.steps() == [4]
+    assert store.steps() == [4]
 
 
-def test_training_on_from_the_one_before_gives_the_same_weights(heads, state, whole):
-    (state.at(6) / METHOD).write(b"")
-    assert "Using the one before.\nResuming at step 4." in train(job_of(heads), state)
-    assert weights(state) == weights(whole)
+def test_training_on_from_the_one_before_gives_the_same_weights(heads, store, whole):
+    (store.at(6) / METHOD).write(b"")
+    assert "Using the one before.\nResuming at step 4." in train(job_of(heads), store)
+    assert weights(store) == weights(whole)
 
 
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [(METHOD, b"", "No checkpoint is left"), (ABOUT, b'{"format": 2}', "Upgrade styledial")],
 )
-def test_checkpoints_that_cannot_be_used_are_not_thrown_away(name, data, message, heads, state):
+def test_checkpoints_that_cannot_be_used_are_not_thrown_away(name, data, message, heads, store):
     for step in (4, 6):
-        (state.at(step) / name).write(data)
+        (store.at(step) / name).write(data)
     with pytest.raises(UserError, match=message):
-        train(job_of(heads), state)
-    assert state.steps() == [6, 4]
+        train(job_of(heads), store)
+    assert store.steps() == [6, 4]
 
 
 def test_a_pickle_in_a_checkpoint_is_not_run(heads, tmp_path):
@@ -110,15 +112,32 @@ def test_a_pickle_in_a_checkpoint_is_not_run(heads, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_wish_to_stop_saves_that_very_step(heads, place, whole):
-    state = CheckpointStore(place)
+def test_a_stop_request_saves_that_very_step(heads, place, whole):
+    store = CheckpointStore(place)
     with pytest.raises(Stopped):
-        work(job_of(heads), CPU, SINGLE_PROCESS, state, lambda event: event.step == 3)
-    assert state.steps() == [3]
+        work(job_of(heads), CPU, SINGLE_PROCESS, store, lambda event: event.step == 3)
+    assert store.steps() == [3]
     events = []
-    work(job_of(heads), CPU, SINGLE_PROCESS, state, events.append)
-    assert weights(state) == weights(whole)
+    work(job_of(heads), CPU, SINGLE_PROCESS, store, events.append)
+    assert weights(store) == weights(whole)
     assert list(events[0].curves) == [1, 2, 3]  # in case the driver missed any
+
+
+def test_a_finished_training_is_freed_without_the_garbage_collector(heads, tmp_path):
+    methods = []
+
+    def build():
+        methods.append(weakref.ref(method := tiny.DOSGAN.build(tiny.TASK)))
+        return method
+
+    job, store = job_of(heads, build=build), CheckpointStore(StoragePath(str(tmp_path)))
+    train(job, store, 1)  # torch's lazy imports leave cycles that hold the first caller's frames
+    gc.disable()
+    try:
+        train(job, store, 2)
+        assert methods[-1]() is None
+    finally:
+        gc.enable()
 
 
 def test_a_diverged_run_keeps_its_last_good_checkpoint(heads, place):
@@ -128,16 +147,16 @@ def test_a_diverged_run_keeps_its_last_good_checkpoint(heads, place):
         return method
 
     logging = LoggingSettings(losses_every=50, checkpoint_seconds=0)
-    job, state = job_of(heads, steps=40, build=build, logging=logging), CheckpointStore(place)
+    job, store = job_of(heads, steps=40, build=build, logging=logging), CheckpointStore(place)
     with pytest.raises(UserError, match=r"d/real became nan at step 6\."):
-        train(job, state, 3, 40)
-    assert state.done() in (3, 4)
+        train(job, store, 3, 40)
+    assert store.done() in (3, 4)
     with pytest.raises(UserError, match="the weights are not finite after step 5"):
-        train(job, state, 5)
-    assert state.done() in (3, 4)
+        train(job, store, 5)
+    assert store.done() in (3, 4)
 
 
-def test_a_short_outage_of_the_storage_is_borne_and_a_long_one_is_not(heads):
+def test_a_short_outage_of_the_storage_is_tolerated_and_a_long_one_is_not(heads):
     class Failing:
         outcomes = iter([False, False, True, False, False, False])
 
@@ -190,47 +209,47 @@ def begin(place, heads, model=tiny.DOSGAN, steps=6, any_code=False, **digests):
 )
 def test_other_inputs_never_resume_and_the_reason_is_given(changes, reason, heads, place, whole):
     first = begin(place, heads, alpha="a")[0]
-    first.state.copy_from(whole)
+    first.store.copy_from(whole)
     second, _, said = begin(place, heads, **{"alpha": "a"} | changes)
     assert said.startswith("Not resuming the earlier run at step 6: ")
     assert reason in said
-    assert (first.state.done(), second.state.done()) == (6, 0)
+    assert (first.store.done(), second.store.done()) == (6, 0)
 
 
 @pytest.mark.parametrize(("model", "stop"), [(tiny.LSCGAN, 6), (tiny.DOSGAN, 4)])
-def test_more_steps_continue_the_run_while_the_rate_has_not_fallen(model, stop, heads, place):
+def test_more_steps_continue_the_run_while_the_lr_has_not_fallen(model, stop, heads, place):
     short, job, _ = begin(place / "a", heads, model)
-    train(job, short.state, stop)
+    train(job, short.store, stop)
     longer, job, said = begin(place / "a", heads, model, 9)
     assert said == "Continuing the earlier run of 6 steps."
-    assert train(job, longer.state) == f"Resuming at step {stop}."
+    assert train(job, longer.store) == f"Resuming at step {stop}."
     train(job, unbroken := CheckpointStore(place / "b"))
-    assert weights(longer.state) == weights(unbroken)
+    assert weights(longer.store) == weights(unbroken)
 
 
 def test_other_code_resumes_only_when_asked_to(heads, place, whole):
-    begin(place, heads)[0].state.copy_from(whole)
-    assert begin(place, heads, code="b", newer_setting=1, any_code=True)[0].state.done() == 6
+    begin(place, heads)[0].store.copy_from(whole)
+    assert begin(place, heads, code="b", newer_setting=1, any_code=True)[0].store.done() == 6
 
 
-def test_only_the_furthest_states_are_kept_and_a_short_run_spares_a_long_one(heads, place, whole):
-    states = {6: begin(place, heads)[0].state}
-    states[6].copy_from(whole)
+def test_only_the_longest_runs_are_kept_and_a_short_run_spares_a_long_one(heads, place, whole):
+    stores = {6: begin(place, heads)[0].store}
+    stores[6].copy_from(whole)
     for step in (5, 1, 4, 2, 3):
         policy, job, _ = begin(place, heads, data=f"{step}")
         train(job, policy.store, step)
-        states[step] = policy.store
+        stores[step] = policy.store
     for steps, kept in ((5, [6, 5, 4]), (6, [5, 4])):
         begin(place, heads, steps=steps, data="last")[0].finish()
-        assert [step for step, state in states.items() if state.done()] == kept
+        assert [step for step, store in stores.items() if store.done()] == kept
         assert len(place.children()) == len(kept) + 1
 
 
-def test_a_worker_whose_driver_has_lost_its_lease_touches_no_checkpoint(heads, state):
-    (lock := state.place.parent / "lock").write(b"a successor's")
+def test_a_worker_whose_driver_has_lost_its_lease_touches_no_checkpoint(heads, store):
+    (lock := store.place.parent / "lock").write(b"a successor's")
     with pytest.raises(UserError, match="took over"):
-        train(job_of(heads, steps=8), replace(state, lease=Lease(lock, "ours")))
-    assert state.steps() == [6, 4]
+        train(job_of(heads, steps=8), replace(store, lease=Lease(lock, "ours")))
+    assert store.steps() == [6, 4]
 
 
 def test_scores_of_another_release_are_not_ranked_with_todays():

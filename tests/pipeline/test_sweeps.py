@@ -53,19 +53,15 @@ def test_init_writes_the_sweeps_that_the_checkout_has(method):
     ],
 )
 def test_the_ablations_are_the_papers_experiments(name, wiring, same):
-    design, experiments = (
-        design_of(PARAMS["sweeps"][name], wiring),
-        parse_config(PARAMS).experiments,
-    )
+    design = design_of(PARAMS["sweeps"][name], wiring)
+    experiments = parse_config(PARAMS).experiments
     trials = design.listed()
     assert [design.experiment(t).train.seed for t in trials] == [0] * 5 + [1] * 5 + [2] * 5
     for trial, other in zip(trials, same.split(), strict=False):
         found = design.experiment(trial)
         if wiring == DOSGAN:
-            found, other = (
-                replace(found, model=replace(found.model, alpha=None)),
-                f"identities-{other}",
-            )
+            found = replace(found, model=replace(found.model, alpha=None))
+            other = f"identities-{other}"
         assert found == experiments[other]
 
 

@@ -1,1 +1,1 @@
-"""Ablations and searches: which trials there are, how one runs, and what came of them."""
+"""Ablations and searches: which trials there are, how one runs, and their results."""

@@ -1,4 +1,4 @@
-"""What came of each trial and of a whole sweep, as files. Resuming and the report read these."""
+"""The results of each trial and of a whole sweep, as files. Resuming and the report read these."""
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -19,9 +19,9 @@ class Record:
     training: str = ""  # fingerprints: of the training,
     model: str = ""  # of the model in its folder, if there is one,
     evaluation: str = ""  # and of the scores there
-    steps: int = 0  # that it has trained
+    steps: int = 0  # trained so far
     validations: list[dict[str, float]] = field(default_factory=list)  # in order
-    kept: dict[str, float] = field(default_factory=dict)  # those of the weights that it keeps
+    kept: dict[str, float] = field(default_factory=dict)  # the kept weights' validation scores
     error: str = ""
 
     @classmethod
@@ -42,8 +42,8 @@ class Record:
 class Outcome:
     kind: str  # ablation, grid, random or optuna
     note: str
-    goal: list[str]  # the validation scores that decide, if there are any
-    best: str | None  # a variant's name, or a search's trial's
+    goal: list[str]  # the keys of the validation scores that rank the trials, if any
+    best: str | None  # the name of a variant, or of a search's trial
     records: list[Record]
 
     @classmethod

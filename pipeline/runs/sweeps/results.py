@@ -16,8 +16,7 @@ from styledial.pipeline.runs.sweeps.records import BEST, SWEEP, Outcome, Record
 from styledial.pipeline.tracking.runs import Run
 
 
-def line(record: Record, goal: Goal | None) -> str:
-    """For the terminal."""
+def status_line(record: Record, goal: Goal | None) -> str:
     start = f"{record.trial.name}: {record.status}"
     if record.error:
         return f"{start}. {record.error}"
@@ -27,7 +26,7 @@ def line(record: Record, goal: Goal | None) -> str:
 
 
 def best_of(records: list[Record], goal: Goal | None) -> list[Record]:
-    """The finished trials of the variant, or the one point, that validation finds best."""
+    """The finished trials of the variant or search point with the best mean objective."""
     if goal is None:
         return []
     groups = defaultdict(list)
@@ -41,7 +40,7 @@ def conclude(
     project: Project, design: Design, goal: Goal | None, records: list[Record], run: Run
 ) -> Outcome:
     name, settings, folder = design.name, design.settings, project.run(design.name)
-    counts = Counter(record.status for record in records)
+    counts = Counter[str](record.status for record in records)
     if counts["failed"] == len(records):
         raise UserError(f"Every trial of {name} failed. The first: {records[0].error}")
     best = best_of(records, goal)
@@ -53,9 +52,8 @@ def conclude(
         records,
     )
     outcome.save(folder)
-    metrics: dict[str, float] = {
-        f"trials_{s}": counts[s] for s in ("finished", "stopped", "failed")
-    }
+    statuses = ("finished", "stopped", "failed")
+    metrics: dict[str, float] = {f"trials_{status}": counts[status] for status in statuses}
     text = "# No finished trial has validation scores, so none is the best.\n"
     if best:
         metrics |= {f"best_val_{key}": fmean(r.kept[key] for r in best) for key in outcome.goal}

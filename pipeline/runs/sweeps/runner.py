@@ -28,7 +28,7 @@ from styledial.pipeline.training.job import Event
 from styledial.pipeline.training.resume import CODE
 from styledial.pipeline.training.store import CheckpointStore
 
-Trials = dict[str, Trial | None]  # by id; None is one that is yet to be suggested
+Trials = dict[str, Trial | None]  # by id; None if the search has not yet suggested the trial
 
 
 class Sweep:
@@ -42,8 +42,8 @@ class Sweep:
         self.settings, self.checkpoints = self.design.settings, project.checkpoints(name)
         self.store = TrialStore(project, self.design)
         self.base = self.store.run_of(name, self.design.base)
-        self.unreceived: dict[str, str] = {}  # why a trial's results did not arrive
-        self.shares_done: dict[str, float] = {}
+        self.download_errors: dict[str, str] = {}  # by id: why a trial's results did not arrive
+        self.fraction_done: dict[str, float] = {}
         if not self.settings.variants and not self.base.goal:
             raise UserError(
                 f"{name} compares its trials on the validation split, which has too few pictures. "
@@ -55,9 +55,9 @@ class Sweep:
         with exclusive(self.checkpoints) as self.lease, project.tracking() as tracker:
             project.receive(project.run(self.name))
             trials = self._trials()
-            todo = {id: t for id, t in trials.items() if not (t and store.take_if_done(t))}
+            todo = {id: t for id, t in trials.items() if not (t and store.reuse_if_done(t))}
             if todo:
-                project.config.resources.trials_on(nodes(), 1, 1)  # refused before any work
+                project.config.resources.trials_on(nodes(), 1, 1)  # fail early if none fits
             if self.settings.variants:
                 for id in todo:
                     store.runs[id].prepare()
@@ -73,12 +73,9 @@ class Sweep:
                 store.remove_others()
                 self._prune(trials)
                 records = [store.records[id] for id in trials]
-                self.logger.conclude(
-                    self.settings.note, [r.trial.id for r in records if not r.error]
-                )
-                return results.conclude(
-                    project, self.design, self.base.goal, records, self.logger.parent
-                )
+                succeeded = [record.trial.id for record in records if not record.error]
+                self.logger.conclude(self.settings.note, succeeded)
+                return results.conclude(project, self.design, self.base.goal, records, parent)
 
     def _prune(self, trials: Trials) -> None:
         """A changed search draws other trials, so its old checkpoints would only pile up."""
@@ -89,31 +86,27 @@ class Sweep:
     def _trials(self) -> Trials:
         if not self.settings.sampled:
             return {trial.id: trial for trial in self.design.listed()}
-        # Not by the code, so that --any-code finds the same trials.
+        # The ids ignore the code's digest, so that --any-code finds the same trials.
         ids = self.design.sampled_ids(fingerprint(self.base.inputs | {CODE: None}))
-        return {id: record.trial if (record := self.store.stored(id)) else None for id in ids}
+        return {id: record.trial if (record := self.store.load(id)) else None for id in ids}
 
     def _tune(self, trials: Trials, todo: Trials) -> None:
-        done, rungs, halving = self.store.records.values(), self.design.rungs, None
+        done, rungs, asha = self.store.records.values(), self.design.rungs, None
         if rungs and (goal := self.base.goal):
             earlier = [
-                {
-                    n: goal.objective(scores)
-                    for n, scores in enumerate(record.validations, 1)
-                    if n in rungs
-                }
-                for record in done
+                {n: goal.objective(r.validations[n - 1]) for n in rungs if n <= len(r.validations)}
+                for r in done
             ]
-            halving = Asha(rungs, self.settings.reduction, earlier)
+            asha = Asha(rungs, self.settings.reduction, earlier)
         if done:
             print(f"{self.name}: {len(done)} of {len(trials)} trials are done.")
         release_freed_memory()
         works, resources = self._works(trials, todo), self.project.config.resources
         with progress(self.name, len(todo) * self.design.base.train.steps, "steps") as self.bar:
-            run_trials(works, len(todo), self, resources, halving)
+            run_trials(works, len(todo), self, resources, asha)
 
     def _works(self, trials: Trials, todo: Trials) -> Iterator[tuple[str, TrialWork]]:
-        """Lazily, so that each suggestion knows the results so far."""
+        """A generator, so that each suggestion can use the results so far."""
         for number, id in enumerate(trials):
             if id not in todo:
                 continue
@@ -122,17 +115,14 @@ class Sweep:
                 record = self.store.begin(trial)
             except UserError as error:
                 self.store.save(Record(trial))
-                self.ended(id, str(error), stopped=False)
+                self.on_end(id, str(error), stopped=False)
                 continue
             run, folder, final = self.store.run(trial), self.store.folder / id, None
             if trial.variant:
                 final = scoring_for(self.project, run.dataset, "test", run.experiment.evaluate)
             model = Artifact.of(folder / "model", self.project.storage) if record.model else None
-            checkpoints, rungs = self.checkpoints / id, self.design.rungs
-            yield (
-                id,
-                TrialWork(run, checkpoints, folder, rungs, model, final, self.lease, self.any_code),
-            )
+            place, rungs = self.checkpoints / id, self.design.rungs
+            yield id, TrialWork(run, place, folder, rungs, model, final, self.lease, self.any_code)
 
     def _suggested(self, id: str, number: int) -> Trial:
         goal = self.base.goal
@@ -141,14 +131,14 @@ class Sweep:
         known = [(record.trial.point, goal.objective(record.kept)) for record in settled]
         return sampled(id, number, suggest(self.design, number, known))
 
-    def started(self, id: str) -> None:
+    def on_start(self, id: str) -> None:
         record, run = self.store.records[id], self.store.runs.get(id)
         resumes = record.model or (
             run and CheckpointStore(self.checkpoints / id / record.training).done()
         )
         self.logger.start(record.trial, run, fresh=not resumes)
 
-    def told(self, id: str, message: Event | Artifact | dict[str, Any]) -> None:
+    def on_message(self, id: str, message: Event | Artifact | dict[str, Any]) -> None:
         trial = self.store.records[id].trial
         if isinstance(message, Event):
             self.logger.follow(trial, message)
@@ -158,26 +148,26 @@ class Sweep:
         elif isinstance(message, Artifact):
             try:
                 message.unpack(self.store.folder / id)
-            except StorageError as error:  # its checkpoint is there for the next try
-                self.unreceived[id] = str(error)
+            except StorageError as error:  # the trial's checkpoint remains for the next run
+                self.download_errors[id] = str(error)
         else:
             self.store.update(id, **message)
 
-    def ended(self, id: str, error: str, *, stopped: bool) -> None:
+    def on_end(self, id: str, error: str, *, stopped: bool) -> None:
         if id not in self.logger.open:  # it failed before it could start
-            self.started(id)
-        error = self.unreceived.pop(id, error)
+            self.on_start(id)
+        error = self.download_errors.pop(id, error)
         if error or stopped:
             record = self.store.update(id, status="failed" if error else "stopped", error=error)
         else:
             record = self.store.finish(id)
         self.logger.end(record, self.store.folder / id)
-        with suppress(StorageError):  # the sweep's end publishes all again
+        with suppress(StorageError):  # everything is published again when the sweep ends
             self.project.publish(self.project.run(self.name))
-        self.bar.write(results.line(record, self.base.goal))
+        self.bar.write(results.status_line(record, self.base.goal))
         self._advance(id, 1)
 
-    def _advance(self, id: str, share: float) -> None:
-        self.shares_done[id] = share
-        steps = round(sum(self.shares_done.values()) * self.design.base.train.steps)
+    def _advance(self, id: str, fraction: float) -> None:
+        self.fraction_done[id] = fraction
+        steps = round(sum(self.fraction_done.values()) * self.design.base.train.steps)
         self.bar.update(steps - self.bar.n)

@@ -1,4 +1,4 @@
-"""Which of a sweep's trials are done: those whose records bear today's fingerprints."""
+"""Which of a sweep's trials are done: those whose records have the current fingerprints."""
 
 import shutil
 from dataclasses import asdict, replace
@@ -35,12 +35,12 @@ class TrialStore:
         if trial.id not in self.runs:
             name, experiment = f"{self.design.name}/{trial.id}", self.design.experiment(trial)
             run = self.run_of(name, experiment, in_search=not trial.variant)
-            _ = run.job  # which checks it
+            _ = run.job  # building the job checks the settings
             self.runs[trial.id] = run
         return self.runs[trial.id]
 
-    def stored(self, id: str) -> Record | None:
-        """Less what it claims of files that have been deleted since."""
+    def load(self, id: str) -> Record | None:
+        """Loads the record, and clears the fields whose files are missing."""
         if record := Record.load(self.folder / id):
             if not (self.folder / id / "model" / ABOUT).is_file():
                 return replace(record, model="", evaluation="")
@@ -48,14 +48,14 @@ class TrialStore:
                 return replace(record, evaluation="")
         return record
 
-    def take_if_done(self, trial: Trial) -> bool:
+    def reuse_if_done(self, trial: Trial) -> bool:
         try:
             wanted = self._finished(Record(trial))
         except UserError:
-            if trial.variant:  # only in a search can valid values make an invalid whole
+            if trial.variant:  # only a search may combine valid values into invalid settings
                 raise
             return False
-        record = self.stored(trial.id)
+        record = self.load(trial.id)
         if not record or record.training != wanted.training:
             return False
         if record.status == "stopped":
@@ -68,15 +68,12 @@ class TrialStore:
 
     def begin(self, trial: Trial) -> Record:
         """The record keeps its `model` if only the scores are missing."""
-        wanted, old, folder = (
-            self._finished(Record(trial)),
-            self.stored(trial.id),
-            self.folder / trial.id,
-        )
+        wanted, old = self._finished(Record(trial)), self.load(trial.id)
         if old and old.model == wanted.model:
             return self.save(replace(old, status="unfinished", evaluation="", error=""))
         record = self.save(Record(trial, training=wanted.training))
-        for stale in set(folder.iterdir()) - {folder / RECORD}:  # it must not pass for this one's
+        folder = self.folder / trial.id
+        for stale in set(folder.iterdir()) - {folder / RECORD}:  # or they would pass as new results
             shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
         return record
 
@@ -92,13 +89,13 @@ class TrialStore:
         return record
 
     def remove_others(self) -> None:
-        """Their checkpoints stay, so a variant that is put back is not trained again."""
+        """Removes trials that left the sweep. Their checkpoints stay, in case they are put back."""
         for record in self.folder.glob(f"*/{RECORD}"):
             if record.parent.name not in self.records:
                 shutil.rmtree(record.parent)
 
     def _finished(self, record: Record) -> Record:
-        """As it would be, had its trial just finished. A search's trial has no final scores."""
+        """The record as if its trial had just finished. A search's trial has no final scores."""
         run, evaluation = self.run(record.trial), ""
         training, settings = run.fingerprint, run.experiment.evaluate
         model = fingerprint([training, run.experiment.validate.keep])

@@ -1,6 +1,6 @@
 """The next point of a random or an Optuna search.
 
-It is a function of the trial's number and of the results so far. No sampler's state is kept, so a
+The point depends only on the trial's number and the results so far. No sampler state is kept, so a
 search that is resumed needs only its trials' records.
 """
 
@@ -19,28 +19,27 @@ from styledial.pipeline.config.sweep_design import Design, Point
 from styledial.pipeline.config.sweeps import Range
 
 DIGITS = 3  # so that a point can be read and typed
-RANDOM_AT_FIRST = 5
+STARTUP_TRIALS = 5
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 def suggest(design: Design, number: int, results: list[tuple[Point, float]]) -> Point:
-    """results: earlier points, each with its merit."""
+    """`results` holds the earlier points, each with its objective."""
     space = design.space
     distributions = {dotted: _distribution(design, dotted) for dotted in space}
     seed = int(np.random.SeedSequence([design.settings.seed, number]).generate_state(1)[0])
     sampler: optuna.samplers.BaseSampler = optuna.samplers.RandomSampler(seed)
     if design.settings.search == "optuna":
-        sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_AT_FIRST, seed=seed)
+        sampler = optuna.samplers.TPESampler(n_startup_trials=STARTUP_TRIALS, seed=seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     for point, objective in results:
         params = {
             dotted: point[dotted] if isinstance(values, Range) else values.index(point[dotted])
             for dotted, values in space.items()
         }
-        study.add_trial(
-            optuna.create_trial(params=params, distributions=distributions, value=objective)
-        )
+        trial = optuna.create_trial(params=params, distributions=distributions, value=objective)
+        study.add_trial(trial)
     point = {}
     for dotted, drawn in study.ask(distributions).params.items():
         if not isinstance(values := space[dotted], Range):

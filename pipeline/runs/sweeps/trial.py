@@ -26,7 +26,7 @@ from styledial.pipeline.training.resume import ResumePolicy
 class TrialWork:
     run: ExperimentRun
     checkpoints: StoragePath
-    folder: Path  # the driver's
+    folder: Path  # for the results, on the driver's node
     rungs: tuple[int, ...]  # see `Design.rungs`
     model: Artifact | None  # if it has been trained already
     scoring: Scoring | None  # None in a search, which must not see the test split
@@ -43,7 +43,7 @@ class TrialWork:
             else:
                 self._train(pool, channel, folder)
             if self.scoring:
-                # A trial with workers of its own holds no GPU, and may see other trials'.
+                # A trial with workers of its own holds no GPU, and may see other trials' GPUs.
                 device = pool.device if pool.here else torch.device("cpu")
                 evaluate(self.scoring, folder, device, pool.spread)
             if storage:
@@ -60,25 +60,23 @@ class TrialWork:
             with channel.training():
                 pool.train(replace(job, pause_at=until), store, channel.report, channel.stop_wanted)
 
-        # It is stopped only between two trainings, when it has no workers that could be left.
+        # ASHA stops a trial only between two calls of `train`, so no workers are left behind.
         for rung in self.rungs:
             assert validation
-            if rung < len(validation.steps) and store.done() <= (
-                step := validation.steps[rung - 1]
-            ):
+            if rung < len(validation.steps) and store.done() <= validation.steps[rung - 1]:
+                step = validation.steps[rung - 1]
                 with store.reached(step, partial(train, step)) as checkpoint:
                     history = History.load(checkpoint)
-                channel.report(self._reached(step, history))
-                channel.compete(rung, validation.objective(history.scores[step]))
+                channel.report(self._record_changes(step, history))
+                channel.report_rung(rung, validation.objective(history.scores[step]))
         steps = job.train.steps
         with store.reached(steps, partial(train, steps)) as checkpoint:
             history = History.load(checkpoint)
-            channel.report(Event(steps, history.curves))  # if the store lacks any
-            channel.report(self._reached(steps, history))
+            channel.report(Event(steps, history.curves))  # in case MLflow lacks any
+            channel.report(self._record_changes(steps, history))
             self.run.export(checkpoint, folder / "model")
         policy.finish()
 
-    def _reached(self, step: int, history: History) -> dict[str, Any]:
-        """Changes to the trial's record."""
+    def _record_changes(self, step: int, history: History) -> dict[str, Any]:
         kept = history.scores.get(self.run.kept_step(history, step), {})
         return {"steps": step, "validations": list(history.scores.values()), "kept": kept}
