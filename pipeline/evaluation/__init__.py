@@ -1,1 +1,1 @@
-"""Scores and pictures of a model: now and then while it trains, and once it is finished."""
+"""Scores and sample images of a model, during training and after it."""

@@ -1,4 +1,4 @@
-"""Plain sentences on when an evaluation's figures should not be believed."""
+"""Warnings for the user about scores that should not be trusted."""
 
 import math
 
@@ -6,18 +6,18 @@ from styledial.pipeline.core.weights import DINOV2
 from styledial.pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE, CHANCE, REAL, UNCHANGED
 from styledial.pipeline.evaluation.scores import Evaluation, overall
 
-FEWEST_PHOTOS, FEWEST_PEOPLE = 10, 10  # the photos are those of each domain
-LEAST_GAIN = 0.1  # of an error or a distance; a smaller one is no better
-MOST_NAMED = 8
+MIN_PHOTOS, MIN_PEOPLE = 10, 10  # photos are counted per domain
+MIN_GAIN = 0.1  # an error or a distance must fall by this fraction to count as better
+MAX_NAMED = 8  # domains in one warning
 ACCURACY = f"accuracy_{DINOV2}"
 
 
 def caveats(evaluation: Evaluation) -> list[str]:
-    return [*_on_judges(evaluation), *_on_model(evaluation), *_on_counts(evaluation)]
+    return [*_judge_caveats(evaluation), *_model_caveats(evaluation), *_count_caveats(evaluation)]
 
 
 def split_rule(evaluation: Evaluation) -> str:
-    """How the test photos were kept apart. Empty for stored scores that do not say."""
+    """How the test split was made. Empty for older evaluations, which do not record this."""
     about = evaluation.about
     if "split_by" not in about:
         return ""
@@ -27,13 +27,17 @@ def split_rule(evaluation: Evaluation) -> str:
     return f"{rule}. Resaved copies were {copies}."
 
 
+def abridged(names: list[str], limit: int) -> str:
+    return ", ".join(names[:limit]) + ", …" * (len(names) > limit)
+
+
 def _clearly_above(share: float, baseline: float, photos: int) -> bool:
-    """By two standard errors. A photo counts once, however many targets it went to."""
+    """Whether `share` leads by two standard errors. Each source photo counts as one sample."""
     pooled = (share + baseline) / 2
     return share - baseline > 2 * math.sqrt(pooled * (1 - pooled) / photos)
 
 
-def _on_judges(evaluation: Evaluation) -> list[str]:
+def _judge_caveats(evaluation: Evaluation) -> list[str]:
     scores, about, lines = overall(evaluation.scores), evaluation.about, []
     if f"{ACCURACY}_{REAL}" in scores:
         real, chance = (scores[f"{ACCURACY}_{way}"] for way in (REAL, CHANCE))
@@ -44,7 +48,7 @@ def _on_judges(evaluation: Evaluation) -> list[str]:
             )
     for stem, judge in (("label_error", "label judge"), ("kept_error", "second label's judge")):
         real, chance = (scores.get(f"{stem}_{DINOV2}_{way}", math.nan) for way in (REAL, CHANCE))
-        if real > (1 - LEAST_GAIN) * chance:
+        if real > (1 - MIN_GAIN) * chance:
             lines.append(
                 f"The {judge} is no better than a constant answer: it is off by {real:.3g} on real "
                 f"photos, and a constant by {chance:.3g}. Its errors mean nothing."
@@ -54,44 +58,42 @@ def _on_judges(evaluation: Evaluation) -> list[str]:
     return lines
 
 
-def _on_model(evaluation: Evaluation) -> list[str]:
+def _model_caveats(evaluation: Evaluation) -> list[str]:
     scores, lines = overall(evaluation.scores), []
     for way in (BY_LABEL, BY_REFERENCE):
         start = f"{way.replace('_', ' ').capitalize()}, the model does no better than doing nothing"
         if f"{ACCURACY}_{way}" in scores:
-            found, idle = (scores[f"{ACCURACY}_{w}"] for w in (way, UNCHANGED))
-            if not _clearly_above(found, idle, evaluation.about["translated_photos"]):
+            score, baseline = (scores[f"{ACCURACY}_{w}"] for w in (way, UNCHANGED))
+            if not _clearly_above(score, baseline, evaluation.about["translated_photos"]):
                 lines.append(
-                    f"{start}: {found:.0%} of its results are on target, and {idle:.0%} of the "
+                    f"{start}: {score:.0%} of its results are on target, and {baseline:.0%} of the "
                     "untouched sources."
                 )
                 continue
-        found, idle = (scores.get(f"kid_{DINOV2}_{w}", math.nan) for w in (way, UNCHANGED))
-        if found > idle - LEAST_GAIN * abs(idle):
+        score, baseline = (scores.get(f"kid_{DINOV2}_{w}", math.nan) for w in (way, UNCHANGED))
+        if score > baseline - MIN_GAIN * abs(baseline):
             lines.append(
-                f"{start} in realism: KID ×1000 on DINOv2 is {1000 * found:.0f} for its results, "
-                f"and {1000 * idle:.0f} for the untouched sources."
+                f"{start} in realism: KID ×1000 on DINOv2 is {1000 * score:.0f} for its results, "
+                f"and {1000 * baseline:.0f} for the untouched sources."
             )
     return lines
 
 
-def _on_counts(evaluation: Evaluation) -> list[str]:
+def _count_caveats(evaluation: Evaluation) -> list[str]:
     about, lines = evaluation.about, []
     few = [
         f"{evaluation.domains[score.domain]} ({score.pictures})"
         for score in evaluation.scores
         if score.key == f"{ACCURACY}_{REAL}"
         and score.domain is not None
-        and score.pictures < FEWEST_PHOTOS
+        and score.pictures < MIN_PHOTOS
     ]
     if few:
-        named = ", ".join(few[:MOST_NAMED]) + ", …" * (len(few) > MOST_NAMED)
-        lines.append(
-            f"These domains have too few test photos for their scores to be sure: {named}."
-        )
-    if (fewest := about.get("judge_fewest_photos", FEWEST_PHOTOS)) < FEWEST_PHOTOS:
+        text = abridged(few, MAX_NAMED)
+        lines.append(f"These domains have too few test photos for their scores to be sure: {text}.")
+    if (fewest := about.get("judge_fewest_photos", MIN_PHOTOS)) < MIN_PHOTOS:
         lines.append(f"The judges learnt from too few photos: only {fewest} of one domain.")
-    if (people := about.get("test_people", FEWEST_PEOPLE)) < FEWEST_PEOPLE:
+    if (people := about.get("test_people", MIN_PEOPLE)) < MIN_PEOPLE:
         lines.append(
             f"The test photos show too few people ({people}), so others may score otherwise."
         )

@@ -1,4 +1,4 @@
-"""Scores of the dial itself: photos go along it in small steps, and on past its ends."""
+"""Continuity scores: photos are translated along the dial in small steps, and past its ends."""
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from styledial.pipeline.evaluation.scores import MeanMeter, Score
 from styledial.pipeline.evaluation.truth import true_pictures
 from styledial.pipeline.inference.model import Model
 
-STEPS_A_GAP = 4
+STEPS_PER_GAP = 4  # between two neighbouring domains
 
 
 def rank_correlation(values: np.ndarray) -> np.ndarray:
@@ -32,18 +32,18 @@ def evenness(lengths: np.ndarray) -> np.ndarray:
 
 def dial_positions(model: Model, beyond: int) -> np.ndarray:
     last = model.task.domains - 1 + beyond
-    return np.arange(-beyond * STEPS_A_GAP, last * STEPS_A_GAP + 1) / STEPS_A_GAP
+    return np.arange(-beyond * STEPS_PER_GAP, last * STEPS_PER_GAP + 1) / STEPS_PER_GAP
 
 
 def score_dial(scorer: Scorer, model: Model, photos: np.ndarray) -> list[Score]:
     positions, gaps = dial_positions(model, scorer.settings.steps_beyond), model.task.domains - 1
     inside, meter = (positions >= 0) & (positions <= gaps), MeanMeter()
     lpips = scorer.perceptual
-    networks = dict.fromkeys(("judged", "judged_uncalibrated", "error"), DINOV2) | (
-        dict.fromkeys(("step_lpips", "source_lpips"), lpips.name) if lpips else {}
-    )
+    networks = dict.fromkeys(("judged", "judged_uncalibrated", "error"), DINOV2)
+    if lpips:
+        networks |= dict.fromkeys(("step_lpips", "source_lpips"), lpips.name)
     for chunk in scorer.chunks(photos):
-        curves = _walk(scorer, model, chunk, positions)
+        curves = _dial_curves(scorer, model, chunk, positions)
         for key, values in curves.items():
             for position, column in zip(positions.tolist(), values.T, strict=True):
                 meter.add(key, column[np.isfinite(column)], networks.get(key), position)
@@ -54,29 +54,28 @@ def score_dial(scorer: Scorer, model: Model, photos: np.ndarray) -> list[Score]:
             errors = abs(curves["judged_uncalibrated"] - curves["requested"])
             meter.add(f"dial_error_uncalibrated_{DINOV2}", errors[:, inside].ravel(), DINOV2)
         meter.add(f"dial_rank_{DINOV2}", rank_correlation(judged[:, inside]), DINOV2)
-        # Gap by gap as well: over the whole dial, the domains' order alone would give nearly 1.
-        for start in range(0, len(positions) - 1, STEPS_A_GAP):
+        # Also within each gap: over the whole dial, ordered domains alone would give nearly 1.
+        for start in range(0, len(positions) - 1, STEPS_PER_GAP):
             where = "between" if 0 <= positions[start] < gaps else "beyond"
-            correlations = rank_correlation(judged[:, start : start + STEPS_A_GAP + 1])
+            correlations = rank_correlation(judged[:, start : start + STEPS_PER_GAP + 1])
             meter.add(f"dial_rank_{where}_{DINOV2}", correlations, DINOV2)
         if lpips:
             lengths = np.sqrt(curves["step_lpips"][:, inside][:, 1:])  # LPIPS is a squared length
             meter.add(f"dial_evenness_{lpips.key}", evenness(lengths), lpips.name)
-            meter.add(
-                f"dial_source_{lpips.key}", curves["source_lpips"][:, inside].ravel(), lpips.name
-            )
+            to_source = curves["source_lpips"][:, inside].ravel()
+            meter.add(f"dial_source_{lpips.key}", to_source, lpips.name)
         if scorer.scoring.drawn:
             meter.add("dial_truth_psnr", curves["true_psnr"][:, inside].ravel())
     return meter.scores()
 
 
-def _walk(
+def _dial_curves(
     scorer: Scorer, model: Model, photos: np.ndarray, positions: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Each of `CURVES` as [photos, positions], with NaN where it has no value."""
     translator, lpips, judge = model.translator, scorer.perceptual, scorer.judges.label
     curves = {key: np.full((len(photos), len(positions)), np.nan) for key in CURVES}
-    # One noise a photo for the whole dial, so that only the position differs along it.
+    # Each photo keeps one noise vector along the whole dial, so that only the position changes.
     rngs = (np.random.default_rng([scorer.settings.seed, photo]) for photo in photos)
     noises = np.stack([rng.standard_normal(translator.noise_dim, np.float32) for rng in rngs])
     noise = torch.from_numpy(noises).to(scorer.device)
@@ -88,8 +87,8 @@ def _walk(
         curves["requested"][:, column] = model.dial.value(position)
         curves["judged"][:, column] = judge(scorer.dinov2(to_images(pixels)))
         if model.calibration:
-            plain = to_images(to_pixels(translator.decode(content, styles)))
-            curves["judged_uncalibrated"][:, column] = judge(scorer.dinov2(plain))
+            uncalibrated = to_images(to_pixels(translator.decode(content, styles)))
+            curves["judged_uncalibrated"][:, column] = judge(scorer.dinov2(uncalibrated))
         if lpips and origin is not None:
             embedded = lpips(to_images(pixels))
             curves["source_lpips"][:, column] = lpips_between(embedded, origin).cpu()

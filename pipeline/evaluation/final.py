@@ -13,7 +13,7 @@ from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.progress import progress
 from styledial.pipeline.data.shards.manifest import data_digest
 from styledial.pipeline.evaluation import outputs
-from styledial.pipeline.evaluation.catalog import BASELINES, parts
+from styledial.pipeline.evaluation.catalog import BASELINES, split_key
 from styledial.pipeline.evaluation.codes import plot_codes
 from styledial.pipeline.evaluation.scorer import Scorer, Scoring
 from styledial.pipeline.evaluation.scores import Evaluation, Score, combine, model_digest
@@ -25,14 +25,14 @@ from styledial.pipeline.storage.artifact import Artifact
 STYLES_SHOWN = 5
 
 Worker = Callable[[Task], list[Score]]
-# Takes what makes a worker on a device, and the tasks. Gives their results in any order.
+# Runs tasks in parallel, given a function that builds a worker on a device. Order is not kept.
 Spread = Callable[[Callable[[torch.device], Worker], Sequence[Task]], Iterable[list[Score]]]
 
 
 def evaluate(
     scoring: Scoring, folder: Path, device: torch.device, spread: Spread | None = None
 ) -> Evaluation:
-    """Of the model in `folder`/model, into `folder`. Without `spread`, this process does it all."""
+    """Scores `folder`/model and writes to `folder`. Without `spread`, runs in this process."""
     keep_freed_memory()
     scorer, model = Scorer(scoring, device), Model.load(folder / "model", device)
     if model.origin["data"] != data_digest(scorer.split.folder):
@@ -51,20 +51,18 @@ def evaluate(
     found = [score for scores in progress("score", len(tasks), "tasks", done) for score in scores]
     scores = combine(found, model.task.domains)
     names, settings = scorer.split.manifest.names, asdict(scoring.settings)
-    evaluation = Evaluation(
-        about_scoring(scorer, scores), settings, names, scores, model_digest(folder)
-    )
-    _draw(scorer, model, folder)
+    about = about_scoring(scorer, scores)
+    evaluation = Evaluation(about, settings, names, scores, model_digest(folder))
+    _save_images(scorer, model, folder)
     outputs.write_tables(evaluation, folder)
     return evaluation
 
 
-def _worker(scoring: Scoring, model: Artifact, device: torch.device) -> Worker:
-    """The driver has loaded this very model, so any code in it is trusted."""
+def _worker(scoring: Scoring, artifact: Artifact, device: torch.device) -> Worker:
+    """The driver has already loaded this model, so any code in the model is trusted."""
     keep_freed_memory()
-    return partial(
-        perform, Scorer(scoring, device), Model.load(model.materialise(), device, trust_code=True)
-    )
+    model = Model.load(artifact.materialise(), device, trust_code=True)
+    return partial(perform, Scorer(scoring, device), model)
 
 
 def about_scoring(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:
@@ -83,21 +81,18 @@ def about_scoring(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:
         about["judge_split"] = protocol.judge_split
         about["judge_saw_training_photos"] = protocol.judge_split == "train"
         about["judge_photos"] = len(scorer.judge_photos)
-        about["judge_fewest_photos"] = min(
-            manifest.counts(protocol.judge_split)[domain] for domain in protocol.judged
-        )
+        about["judge_fewest_photos"] = min(protocol.judge_counts[d] for d in protocol.judged)
     if people := {sample.subject for sample in scorer.split.samples} - {None}:
         about["test_people"] = len(people)
     if protocol.has_dial:
-        about["label_unit"] = manifest.dial.unit or (
-            "its own unit" if manifest.dial.values else "domains"
-        )
+        default_unit = "its own unit" if manifest.dial.values else "domains"
+        about["label_unit"] = manifest.dial.unit or default_unit
     if protocol.has_kept:
         about["second_label"] = manifest.kept
     if protocol.subjects:
         about["identity_people"] = len(protocol.subjects)
-    of_results = [s for s in scores if s.domain is not None and parts(s.key)[1] not in BASELINES]
-    if fids := [s for s in of_results if s.key.startswith("fid_")]:
+    generated = [s for s in scores if s.domain is not None and split_key(s.key)[1] not in BASELINES]
+    if fids := [s for s in generated if s.key.startswith("fid_")]:
         about["fid_domains"] = len(protocol.compared)
         about["fid_results"] = sum(score.pictures for score in fids)
         about["fid_results_each"] = max(score.pictures for score in fids)
@@ -105,7 +100,7 @@ def about_scoring(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:
     return about
 
 
-def _draw(scorer: Scorer, model: Model, folder: Path) -> None:
+def _save_images(scorer: Scorer, model: Model, folder: Path) -> None:
     s, translator = scorer.settings, model.translator
     sources, references = sheet_photos(scorer.split, s.seed)
     sheet = partial(dial_sheet, translator, model.dial, steps_beyond=s.steps_beyond, seed=s.seed)
@@ -114,10 +109,6 @@ def _draw(scorer: Scorer, model: Model, folder: Path) -> None:
     sheet(torch.cat([middle, sources[-1:]]), between=True).save(folder / outputs.STRIP)
     repeated = middle.expand(STYLES_SHOWN if translator.noise_dim else 1, -1, -1, -1)
     sheet(repeated).save(folder / outputs.DIVERSITY)
-    reference_sheet(
-        translator,
-        sources,
-        references,
-        lambda photo, domain: model.style_of_domain([photo], domain),
-    ).save(folder / outputs.REFERENCES)
+    by_reference = reference_sheet(translator, sources, references, model.style_of_domain)
+    by_reference.save(folder / outputs.REFERENCES)
     plot_codes(scorer, model, folder / outputs.CODES)

@@ -26,9 +26,8 @@ def write_tables(evaluation: Evaluation, folder: Path) -> None:
 
     cells = {(s.domain, s.key): s.value for s in evaluation.scores if s.domain is not None}
     keys = sorted({key for _, key in cells})
-    rows = [
-        [name, *(cells.get((d, key)) for key in keys)] for d, name in enumerate(evaluation.domains)
-    ]
+    names = evaluation.domains
+    rows = [[name, *(cells.get((d, key)) for key in keys)] for d, name in enumerate(names)]
     write_csv(folder / DOMAINS, [["domain", *keys], *rows])
 
     curves = [evaluation.curve(key) for key in CURVES]

@@ -1,4 +1,4 @@
-"""What a training shows of itself now and then. The test photos are for the final figures alone."""
+"""Sample sheets and classifier accuracy during training. Neither uses the test split."""
 
 import numpy as np
 import torch
@@ -8,10 +8,10 @@ from torch import nn
 from styledial.models.method import Translator
 from styledial.pipeline.core.pixels import chunks
 from styledial.pipeline.data.shards.reader import Split
-from styledial.pipeline.evaluation.judges import hits
+from styledial.pipeline.evaluation.judges import topk_hits
 from styledial.pipeline.evaluation.sheet import dial_sheet, reference_sheet, sheet_photos
 
-MOST_VALIDATION_PHOTOS = 2000
+MAX_VALIDATION_PHOTOS = 2000
 
 
 class SampleSheets:
@@ -27,23 +27,23 @@ class SampleSheets:
             translator,
             self.sources,
             self.references,
-            lambda reference, _: translator.style_from_reference(None, reference),
+            lambda photos, _: translator.style_from_reference(None, photos[0]),
         )
 
 
 class ValidationAccuracy:
     def __init__(self, validation: Split, training: Split) -> None:
         self.split = validation
-        self.photos = np.random.default_rng(0).permutation(len(validation))[:MOST_VALIDATION_PHOTOS]
+        self.photos = np.random.default_rng(0).permutation(len(validation))[:MAX_VALIDATION_PHOTOS]
 
     @torch.inference_mode()
     def __call__(self, classifier: nn.Module) -> tuple[dict[str, float], None]:
         if not len(self.photos):
             return {}, None
-        weight, found = next(classifier.parameters()), []
+        weight, correct = next(classifier.parameters()), []
         for chunk in chunks(self.photos, self.split.manifest.task, weight.device):
-            pictures = self.split.images(chunk, weight.device, weight.dtype)
+            images = self.split.images(chunk, weight.device, weight.dtype)
             domains = torch.from_numpy(self.split.domains[chunk]).to(weight.device)
-            found.append(torch.stack(hits(classifier(pictures), domains), dim=1))
-        top1, top5 = torch.cat(found).float().mean(0).tolist()
+            correct.append(torch.stack(topk_hits(classifier(images), domains), dim=1))
+        top1, top5 = torch.cat(correct).float().mean(0).tolist()
         return {"val/top1": top1, "val/top5": top5}, None

@@ -1,4 +1,4 @@
-"""What a dataset allows to be scored, and on how many pictures. It is known before training."""
+"""Which scores a dataset supports, and on how many images. The manifest alone decides this."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -11,10 +11,11 @@ from styledial.pipeline.core.weights import DINOV2
 from styledial.pipeline.data.readers.pairs import HALVES
 from styledial.pipeline.data.shards.manifest import Manifest
 from styledial.pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE
-from styledial.pipeline.evaluation.metrics.folders import FEWEST
+from styledial.pipeline.evaluation.caveats import abridged
+from styledial.pipeline.evaluation.metrics.folders import MIN_IMAGES
 from styledial.pipeline.evaluation.settings import OFF, EvaluateSettings
 
-ENOUGH_FOR_A_JUDGE = 30  # photos of each domain
+MIN_JUDGE_PHOTOS = 30  # photos of each domain
 LONG_DIAL = 16  # gaps between domains
 SPLIT_NAMES = {"test": "test", "val": "validation"}
 
@@ -31,7 +32,7 @@ class Protocol:
 
     @cached_property
     def order(self) -> np.ndarray:
-        """Of the split's photos. It is one for every method, so that all meet the same photos."""
+        """A shuffle of the split's photos. All methods share it, and so get the same photos."""
         return np.random.default_rng(self.settings.seed).permutation(sum(self.counts))
 
     @cached_property
@@ -42,32 +43,36 @@ class Protocol:
         if sum(manifest.counts("judge")):
             return "judge"
         fewest = min(manifest.counts("val")[: manifest.task.domains])
-        return "val" if fewest >= ENOUGH_FOR_A_JUDGE and self.split != "val" else "train"
+        return "val" if fewest >= MIN_JUDGE_PHOTOS and self.split != "val" else "train"
+
+    @cached_property
+    def judge_counts(self) -> list[int]:
+        return self.manifest.counts(self.judge_split)
 
     @cached_property
     def judged(self) -> list[int]:
-        """Domains with photos both here and for the judge."""
-        learnt = self.manifest.counts(self.judge_split)
-        if sum(count > 0 for count in learnt) < 2:  # it would give every picture one answer
+        """Domains with photos in both the scored split and the judge split."""
+        if np.count_nonzero(self.judge_counts) < 2:  # a classifier needs two classes
             return []
-        return [domain for domain, count in enumerate(self.counts) if count and learnt[domain]]
+        return [d for d, count in enumerate(self.counts) if count and self.judge_counts[d]]
 
     @cached_property
     def compared(self) -> list[int]:
         """Domains for FID, KID and LPIPS: evenly spaced ones, if `pictures` is too few for all."""
         s = self.settings
-        large = [d for d, count in enumerate(self.counts) if count >= FEWEST] if s.networks else []
-        if s.pictures is None or (most := max(s.pictures // (2 * FEWEST * s.styles), 1)) >= len(
-            large
-        ):
+        large = (
+            [d for d, count in enumerate(self.counts) if count >= MIN_IMAGES] if s.networks else []
+        )
+        if s.pictures is None:
             return large
-        return [large[n * len(large) // most] for n in range(most)]
+        count = min(max(s.pictures // (2 * MIN_IMAGES * s.styles), 1), len(large))
+        return [large[n * len(large) // count] for n in range(count)]
 
     @property
     def pictures_each(self) -> int | None:
-        """The most results to compare for one domain and way. Twice as many real photos are."""
+        """The limit on results per domain and way. FID uses up to twice as many real photos."""
         pictures = self.settings.pictures
-        return pictures and max(pictures // (2 * len(self.compared)), FEWEST)
+        return pictures and max(pictures // (2 * len(self.compared)), MIN_IMAGES)
 
     @property
     def targets(self) -> list[int]:
@@ -75,13 +80,13 @@ class Protocol:
 
     @property
     def has_dial(self) -> bool:
-        """Whether there is a label for a regression judge to read."""
-        trained = self.manifest.counts(self.judge_split)[: self.manifest.task.domains]
+        """Whether the domains have an ordered label that a regressor can be fitted to."""
+        trained = self.judge_counts[: self.manifest.task.domains]
         return self.manifest.dial.ordered and bool(self.judged) and sum(map(bool, trained)) > 1
 
     @property
     def dial_photos(self) -> int:
-        """Fewer on a very long dial, so that the work hardly grows with the domains."""
+        """How many photos go along the dial: fewer on a very long dial, to bound the work."""
         wanted, gaps = self.settings.dial_photos, self.manifest.task.domains - 1
         if not self.has_dial:
             return 0
@@ -98,15 +103,14 @@ class Protocol:
 
     @cached_property
     def subjects(self) -> list[str]:
-        """The people whom the identity score tells apart. Each needs a photo to be known by."""
+        """The people whom the identity score tells apart. Each needs a spare gallery photo."""
         found = Counter(s.subject for s in self.manifest.samples if s.split == self.split)
         known = sorted(subject for subject, count in found.items() if subject and count > 1)
         return known if len(known) > 1 and self.settings.identity != OFF and self.targets else []
 
     def check(self) -> None:
-        for split in (self.split, self.judge_split)[
-            : len(self.counts)
-        ]:  # one domain needs no judge
+        needs_judge = len(self.counts) > 1
+        for split in (self.split, self.judge_split) if needs_judge else (self.split,):
             if not sum(self.manifest.counts(split)):
                 raise UserError(
                     f"The dataset's {split} split has no pictures, so nothing could be scored. "
@@ -115,38 +119,34 @@ class Protocol:
 
     @property
     def shortfalls(self) -> list[str]:
-        """Sentences that name what goes unscored."""
-        split, names, lines = SPLIT_NAMES[self.split], self.manifest.names, []
+        """Warnings that name the domains which cannot be scored."""
+        split, names = SPLIT_NAMES[self.split], self.manifest.names
         if self.split != "test":
             names = list(self.manifest.dial.names)
         unjudged = [name for d, name in enumerate(names) if d not in self.judged and len(names) > 1]
-        small = [name for name, count in zip(names, self.counts, strict=False) if count < FEWEST]
-        for start, left_out in (
-            (f"Too few {split} or judge pictures to score these domains", unjudged),
-            (
-                f"FID, KID and LPIPS need {FEWEST} {split} pictures, and leave out",
-                small if self.settings.networks else [],
-            ),
-        ):
-            if left_out:
-                lines.append(f"{start}: {', '.join(left_out[:20])}{', …' * (len(left_out) > 20)}.")
-        return lines
+        small = [
+            name for name, count in zip(names, self.counts, strict=False) if count < MIN_IMAGES
+        ]
+        skipped = {f"Too few {split} or judge pictures to score these domains": unjudged}
+        if self.settings.networks:
+            skipped[f"FID, KID and LPIPS need {MIN_IMAGES} {split} pictures, and leave out"] = small
+        return [f"{why}: {abridged(domains, 20)}." for why, domains in skipped.items() if domains]
 
     def goals(self, *, has_alpha: bool) -> list[str]:
-        """The scores that a model can be chosen by."""
+        """The keys of the scores that can select the best checkpoint or trial."""
         s, trained = self.settings, self.manifest.task.domains
         judged, compared = (any(d < trained for d in ds) for ds in (self.judged, self.compared))
         domains = np.array([x.domain for x in self.manifest.samples if x.split == self.split])
         sources = domains[self.order[: s.photos]]
-        # For each trained target: its own photos, and the sources that must change.
+        # For each trained target: how many real photos, and how many sources from other domains.
         sizes = [(self.counts[d], int((sources != d).sum())) for d in self.targets if d < trained]
         moved = any(others for _, others in sizes)
-        moved_sets = any(min(both) >= FEWEST for both in sizes)
+        has_sets = any(min(both) >= MIN_IMAGES for both in sizes)
         fid = s.fid.replace("-", "_")
         stems = {
             f"kid_{fid}": compared and s.fid != OFF,
-            f"kid_{DINOV2}": moved_sets,
-            f"fd_{DINOV2}": moved_sets,
+            f"kid_{DINOV2}": has_sets,
+            f"fd_{DINOV2}": has_sets,
             f"accuracy_{DINOV2}": judged and moved,
             f"fid_{fid}": compared and s.fid != OFF,
             f"top5_{DINOV2}": judged and moved and self.has_top5,
@@ -157,7 +157,7 @@ class Protocol:
             f"own_source_{DINOV2}": moved,
         }
         ways = (BY_LABEL, BY_REFERENCE)
-        keys = [f"{stem}_{way}" for stem, there in stems.items() if there for way in ways]
+        keys = [f"{stem}_{way}" for stem, available in stems.items() if available for way in ways]
         if self.dial_photos:
             keys += [f"dial_{stem}_{DINOV2}" for stem in ("error", "rank", "rank_between")]
             keys += [f"dial_rank_beyond_{DINOV2}"] * (s.steps_beyond > 0)

@@ -14,14 +14,14 @@ from styledial.pipeline.core.files import file_digest
 
 @dataclass(frozen=True)
 class Recogniser:
-    """A user's own network, which maps pictures [B, 3, H, W] to embeddings [B, features]."""
+    """A user's own network, which maps images [B, 3, H, W] to embeddings [B, features]."""
 
     name: str
     embed: Callable[[Tensor], Tensor]
 
     @classmethod
     def load(cls, file: Path, examples: Tensor) -> "Recogniser":
-        """It is tried on `examples`, as many pictures as it will ever get at once."""
+        """Tries the network on `examples`, the largest batch it will get, and on one image."""
         with file.open("rb") as stored:
             try:
                 network = move_to_device_pass(torch.export.load(stored), examples.device).module()
@@ -30,7 +30,7 @@ class Recogniser:
                     rows, _ = embed(part).shape
                     if rows != len(part):
                         raise ValueError(f"it gave {rows} for {len(part)}")
-            except Exception as error:  # a foreign program may fail in any way
+            except Exception as error:  # a user's program may raise anything
                 raise UserError(
                     f"{file} is not a recogniser from torch.export that maps any number of the "
                     f"model's pictures to embeddings: {error}"

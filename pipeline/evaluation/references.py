@@ -1,4 +1,4 @@
-"""Whether a result follows its reference: against a pair's true picture, and in α's features."""
+"""How well a result follows its reference: against a pair's true target, and in α's features."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from styledial.pipeline.inference.model import Model
 
 
 def score_pairs(scorer: Scorer, model: Model, domain: int) -> list[Score]:
-    """The other halves to this one, with the true picture as the reference and with another."""
+    """PSNR and SSIM to the true target, with that target or another photo as the reference."""
     split, device, meter = scorer.split, scorer.device, MeanMeter()
     truths = scorer.members(domain)[: scorer.settings.photos]
     choices = {"true_reference": truths, "random_reference": np.roll(truths, 1)}

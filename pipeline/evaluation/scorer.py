@@ -18,33 +18,33 @@ from styledial.pipeline.core.weights import DINOV2, fetch
 from styledial.pipeline.data.shards.manifest import data_digest
 from styledial.pipeline.data.shards.reader import Split
 from styledial.pipeline.evaluation import heads
-from styledial.pipeline.evaluation.judges import Judges, fit_heads, photos_to_learn_from
+from styledial.pipeline.evaluation.judges import Judges, fit_heads, sample_judge_photos
 from styledial.pipeline.evaluation.metrics.dinov2 import Dinov2, StandardisedDinov2
 from styledial.pipeline.evaluation.metrics.distances import Features
 from styledial.pipeline.evaluation.metrics.networks import Inception, Perceptual
 from styledial.pipeline.evaluation.protocol import Protocol
 from styledial.pipeline.evaluation.recogniser import Recogniser
-from styledial.pipeline.evaluation.retrieval import Retrieval, gallery_of, nearest, own_source
+from styledial.pipeline.evaluation.retrieval import Retrieval, cosine_to, gallery_of, own_source
 from styledial.pipeline.evaluation.settings import OFF, EvaluateSettings
 from styledial.pipeline.storage.artifact import Artifact
 from styledial.pipeline.storage.cache import Cache
 
 TENSORS = "tensors.safetensors"
-FEWEST_AT_ONCE = 16  # DINOv2 is slow on fewer pictures
+MIN_BATCH_SIZE = 16  # DINOv2 is slow on smaller batches
 
 Tensors = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
 class Scoring:
-    """What to score with. It is small, and travels to the workers."""
+    """All that is needed to build a `Scorer`. It is small enough to send to the workers."""
 
     shards: Artifact
     split: str
     settings: EvaluateSettings
     cache: Cache
-    recogniser: Artifact | None = None  # of the one file that the settings name
-    drawn: str | None = None  # for the built-in data: the label that makes its domains
+    recogniser: Artifact | None = None  # holds the file that `settings.identity` names
+    drawn: str | None = None  # for the built-in data: the label that defines its domains
 
 
 class Scorer:
@@ -55,7 +55,7 @@ class Scorer:
         self.order = self.protocol.order
 
     def chunks(self, indices: np.ndarray) -> Iterator[np.ndarray]:
-        return chunks(indices, self.split.manifest.task, self.device, FEWEST_AT_ONCE)
+        return chunks(indices, self.split.manifest.task, self.device, MIN_BATCH_SIZE)
 
     def members(self, domain: int) -> np.ndarray:
         return self.order[self.split.domains[self.order] == domain]
@@ -72,11 +72,11 @@ class Scorer:
 
     @cached_property
     def judge_photos(self) -> np.ndarray:
-        return photos_to_learn_from(self.judge_split)
+        return sample_judge_photos(self.judge_split)
 
     @cached_property
     def judge_features(self) -> Tensor:
-        """Not yet standardised."""
+        """The DINOv2 features of the judges' photos, before standardisation."""
         return self._dinov2_features(self.judge_split, self.judge_photos)
 
     @cached_property
@@ -92,36 +92,34 @@ class Scorer:
         found = {n: heads.Head(stored[f"{n}.weight"], stored[f"{n}.bias"]) for n in names}
         return Judges(self.protocol, self.split, **found)
 
-    def embed(self, pictures: Tensor) -> Tensors:
-        """[B, features] on the CPU, by the name of each network that judges or recognises."""
-        found = {DINOV2: self.dinov2(pictures)}
+    def embed(self, images: Tensor) -> Tensors:
+        """Embeddings [B, features] on the CPU, by network: DINOv2 and the user's recogniser."""
+        found = {DINOV2: self.dinov2(images)}
         if self.recogniser:
-            found[self.recogniser.name] = self.recogniser.embed(pictures).float().cpu()
+            found[self.recogniser.name] = self.recogniser.embed(images).float().cpu()
         return found
 
     @cached_property
     def embeddings(self) -> Tensors:
-        """The same for all photos of the split."""
+        """What `embed` gives for all photos of the split."""
         photos = np.arange(len(self.split))
         found = {DINOV2: self.dinov2.standardised(self._dinov2_features(self.split, photos))}
         if self.recogniser:
-            embedded = self._through(self.recogniser.embed, self.split, photos)
+            embedded = self._run(self.recogniser.embed, self.split, photos)
             found[self.recogniser.name] = embedded.float()
         return found
 
     @cached_property
     def identities(self) -> list[Retrieval]:
-        """Of the people, if the dataset names them."""
+        """The retrieval of each photo's person. Empty if the dataset names no subjects."""
         if not (subjects := self.protocol.subjects):
             return []
-        gallery, known, people = gallery_of(self.split, subjects)
-        given = self.recogniser
-        key, network = (
-            ("recogniser_identity", given.name) if given else (f"identity_{DINOV2}", DINOV2)
-        )
+        gallery, gallery_people, people = gallery_of(self.split, subjects)
+        key = "recogniser_identity" if self.recogniser else f"identity_{DINOV2}"
+        network = self.recogniser.name if self.recogniser else DINOV2
         directions = functional.normalize(self.embeddings[network][gallery])
-        centres = functional.one_hot(torch.from_numpy(known)).T.float() @ directions
-        return [Retrieval(key, network, nearest(centres), people)]
+        centres = functional.one_hot(torch.from_numpy(gallery_people)).T.float() @ directions
+        return [Retrieval(key, network, cosine_to(centres), people)]
 
     @cached_property
     def retrievals(self) -> list[Retrieval]:
@@ -156,7 +154,7 @@ class Scorer:
         return None if name == OFF else Perceptual(name, fetch(name), self.device)
 
     def real_features(self, network: str, domain: int) -> Features:
-        """Of the domain's photos, which a set of results is compared with."""
+        """The features of the domain's real photos, which FID and KID compare results with."""
         if network == DINOV2:
             return Features.of(self.embeddings[DINOV2][self.members(domain)])
         each = self.protocol.pictures_each
@@ -176,19 +174,15 @@ class Scorer:
 
     def _dinov2_features(self, split: Split, photos: np.ndarray) -> Tensor:
         about = [DINOV2, split.name, photos.tolist()]
-        stored = self._cached(
-            about, lambda: {DINOV2: self._through(self._raw_dinov2, split, photos)}
-        )
+        stored = self._cached(about, lambda: {DINOV2: self._run(self._raw_dinov2, split, photos)})
         return stored[DINOV2]
 
-    def _through(
-        self, network: Callable[[Tensor], Tensor], split: Split, photos: np.ndarray
-    ) -> Tensor:
-        parts = (split.images(chunk, self.device) for chunk in self.chunks(photos))
-        return torch.cat([network(part).cpu() for part in parts])
+    def _run(self, network: Callable[[Tensor], Tensor], split: Split, photos: np.ndarray) -> Tensor:
+        batches = (split.images(chunk, self.device) for chunk in self.chunks(photos))
+        return torch.cat([network(part).cpu() for part in batches])
 
     def _cached(self, about: list[object], make: Callable[[], Tensors]) -> Tensors:
-        """Made once for these shards, so that all experiments meet the very same."""
+        """Computes once per dataset, so that all experiments get identical judges and features."""
         key = fingerprint([data_digest(self.split.folder), code_digest(SCORING), *about])
         folder = self.scoring.cache.entry(key, lambda to: save_tensors(make(), to / TENSORS))
         return load_tensors(folder / TENSORS)

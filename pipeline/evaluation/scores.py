@@ -1,4 +1,4 @@
-"""Scores with all that they rest on, how they add up, and their file."""
+"""Scores with their sample counts, how they are averaged, and the file that stores them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,8 +13,8 @@ from styledial.pipeline.evaluation.catalog import UNSEEN
 
 FORMAT = 1
 SCORES = "scores.json"
-MOST_FOR_SSIM = 100  # of a target's results, as scikit-image takes one at a time on the CPU
-RESIZES = {  # after the dataset's own, to the model's size
+MAX_FOR_SSIM = 100  # results per target, since scikit-image takes one at a time on the CPU
+RESIZES = {  # each network's own resizing, applied after the resizing to the model's size
     DINOV2: "bicubic with antialiasing to a shorter side of 126 to 224",
     **dict.fromkeys(("inception", "inception-tv"), "bilinear to 299"),
 }
@@ -24,9 +24,9 @@ RESIZES = {  # after the dataset's own, to the model's size
 class Score:
     key: str
     value: float
-    pictures: int  # that were scored
+    pictures: int  # how many images were scored
     network: str | None = None
-    real_pictures: int = 0  # that they were compared with as a set
+    real_pictures: int = 0  # how many real images FID or KID compared them with
     domain: int | None = None
     position: float | None = None  # on the dial, for a point of its curve
 
@@ -60,18 +60,18 @@ class MeanMeter:
 
 
 def combine(found: Iterable[Score], trained_domains: int) -> list[Score]:
-    """Joins the tasks' scores, and adds the means over domains; unseen ones have their own.
+    """Merges the tasks' scores, and adds the means over trained and over unseen domains.
 
     The order of `found` makes no difference, so neither does the number of workers.
     """
-    shares, of_domains = defaultdict(list), defaultdict(list)
+    partial_scores, per_domain = defaultdict(list), defaultdict(list)
     for score in found:
-        shares[score.key, score.domain or 0, score.position or 0].append(score)
-    joined = [_mean(shares[key], by_pictures=True) for key in sorted(shares)]
+        partial_scores[score.key, score.domain or 0, score.position or 0].append(score)
+    joined = [_mean(partial_scores[key], by_pictures=True) for key in sorted(partial_scores)]
     for score in joined:
         if score.domain is not None:
-            of_domains[UNSEEN * (score.domain >= trained_domains) + score.key].append(score)
-    means = [replace(_mean(group), key=key, domain=None) for key, group in of_domains.items()]
+            per_domain[UNSEEN * (score.domain >= trained_domains) + score.key].append(score)
+    means = [replace(_mean(group), key=key, domain=None) for key, group in per_domain.items()]
     return means + joined
 
 
@@ -90,7 +90,7 @@ def overall(scores: Iterable[Score]) -> dict[str, float]:
 
 
 def model_digest(folder: Path) -> str:
-    """Of the model in a run's folder. Its JSON names its training and its step."""
+    """Identifies a run's model by the hash of its JSON, which names the training and the step."""
     return file_digest(folder / "model" / "model.json")[:16]
 
 

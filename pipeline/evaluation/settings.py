@@ -10,7 +10,7 @@ OFF = "none"
 
 @dataclass(frozen=True)
 class EvaluateSettings(Settings):
-    """Of the final scores, on the test split. Changing them retrains no generator."""
+    """Settings of the final scores, on the test split. Changing them retrains no generator."""
 
     fid: Literal["inception", "inception-tv", "none"] = "inception"  # KID's network too
     lpips: Literal["alex", "vgg", "none"] = "alex"
@@ -41,7 +41,7 @@ class EvaluateSettings(Settings):
 
 @dataclass(frozen=True)
 class ValidateSettings(EvaluateSettings):
-    """Of the scores during training, on the validation split."""
+    """Settings of the scores during training, on the validation split."""
 
     lpips: Literal["alex", "vgg", "none"] = "none"
     photos: int | None = bounded(500, ge=4)
@@ -68,5 +68,5 @@ class ValidateSettings(EvaluateSettings):
         return super().networks if self.times else {}
 
     def steps(self, total: int) -> tuple[int, ...]:
-        """Where a training of `total` steps is validated. The last step is among them."""
+        """The steps at which a run of `total` steps is validated, including the last."""
         return tuple(sorted({-(-total * n // self.times) for n in range(1, self.times + 1)}))

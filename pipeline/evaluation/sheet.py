@@ -14,7 +14,7 @@ from styledial.pipeline.data.domains import Dial
 from styledial.pipeline.data.shards.reader import Split
 from styledial.pipeline.inference.grid import INK, UNTRAINED_INK, arrange
 
-ROWS, MOST_COLUMNS = 8, 16
+ROWS, MAX_COLUMNS = 8, 16
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Reference:
 
 
 def sheet_photos(split: Split, seed: int = 0) -> tuple[Tensor, list[Reference]]:
-    """Sources, uint8 [≤ ROWS, H, W, 3], and references. Of pairs, those are the other halves."""
+    """Sources, uint8 [≤ ROWS, H, W, 3], and references. Paired data uses the true targets."""
     rng, manifest = np.random.default_rng(seed), split.manifest
 
     def from_domains_in_turn(domains: np.ndarray) -> list[int]:
@@ -36,7 +36,7 @@ def sheet_photos(split: Split, seed: int = 0) -> tuple[Tensor, list[Reference]]:
 
     present = np.unique(split.domains)
     sources = from_domains_in_turn(present)
-    # From the other end, where the unseen domains are.
+    # References start from the last domain, so that the unseen domains are included.
     chosen = split.partners[sources] if manifest.paired else from_domains_in_turn(present[::-1])
     references = [
         Reference(split.pictures([i]), d, manifest.names[d], d >= manifest.task.domains)
@@ -59,8 +59,8 @@ def dial_sheet(
     weight = next(translator.parameters())
     beyond, each = (steps_beyond, 1 + between) if dial.ordered else (0, 1)
     targets = [n / each for n in range(-beyond * each, (len(dial.names) - 1 + beyond) * each + 1)]
-    if len(targets) > MOST_COLUMNS:
-        targets = [targets[round(i)] for i in np.linspace(0, len(targets) - 1, MOST_COLUMNS)]
+    if len(targets) > MAX_COLUMNS:
+        targets = [targets[round(i)] for i in np.linspace(0, len(targets) - 1, MAX_COLUMNS)]
     noise = np.random.default_rng(seed).standard_normal((len(sources), translator.noise_dim))
     content = translator.encode(to_images(sources.to(weight.device), weight.dtype))
     columns = [("source", INK, sources)]
@@ -77,15 +77,15 @@ def reference_sheet(
     translator: Translator,
     sources: Tensor,
     references: list[Reference],
-    style_of: Callable[[Tensor, int], Tensor],
+    style_of: Callable[[list[Tensor], int], Tensor],
 ) -> Image.Image:
-    """The references are the top row. `style_of` takes one [1, 3, H, W] and its domain."""
+    """The references are the top row. `style_of` takes a list of one image, and its domain."""
     weight = next(translator.parameters())
     content = translator.encode(to_images(sources.to(weight.device), weight.dtype))
     columns = [("source", INK, torch.cat([torch.full_like(sources[:1], 255), sources]))]
     for reference in references:
         photo = to_images(reference.pixels.to(weight.device), weight.dtype)
-        style = style_of(photo, reference.domain).expand(len(sources), -1)
+        style = style_of([photo], reference.domain).expand(len(sources), -1)
         results = to_pixels(translator.decode(content, style)).cpu()
         ink = UNTRAINED_INK if reference.unseen else INK
         columns.append((reference.caption, ink, torch.cat([reference.pixels, results])))

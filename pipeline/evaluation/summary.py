@@ -1,16 +1,10 @@
-"""An evaluation for the terminal: its main scores beside their baselines, and what to doubt."""
+"""An evaluation for the terminal: its main scores beside their baselines, and caveats."""
 
 from styledial.pipeline.core.weights import DINOV2
 from styledial.pipeline.data.readers.pairs import HALVES
 from styledial.pipeline.data.shards.manifest import Manifest
-from styledial.pipeline.evaluation.catalog import (
-    BASELINES,
-    BY_LABEL,
-    BY_REFERENCE,
-    describe,
-    parts,
-    place,
-)
+from styledial.pipeline.evaluation import catalog
+from styledial.pipeline.evaluation.catalog import BASELINES, BY_LABEL, BY_REFERENCE, split_key
 from styledial.pipeline.evaluation.caveats import caveats, split_rule
 from styledial.pipeline.evaluation.scores import Evaluation, overall
 
@@ -18,13 +12,14 @@ COLUMNS = {BY_LABEL: "By label", BY_REFERENCE: "By reference", **BASELINES}
 
 
 def _table(scores: dict[str, float]) -> list[str]:
-    stems = [parts(key)[0] for key in sorted(scores, key=place) if parts(key)[1] == BY_REFERENCE]
+    keys = sorted(scores, key=catalog.sort_key)
+    stems = [stem for stem, way in map(split_key, keys) if way == BY_REFERENCE]
     rows = [["", *COLUMNS.values()]]
     for stem in stems:
-        kind, title = describe(stem)
-        if kind.sign:
-            found = (scores.get(f"{stem}_{way}") for way in COLUMNS)
-            cells = ["" if v is None else f"{v * kind.scale:.{kind.digits}f}" for v in found]
+        metric, title = catalog.describe(stem)
+        if metric.sign:
+            values = (scores.get(f"{stem}_{way}") for way in COLUMNS)
+            cells = ["" if v is None else f"{v * metric.scale:.{metric.digits}f}" for v in values]
             rows.append([title, *cells])
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]

@@ -1,4 +1,4 @@
-"""The papers' protocol for one target: its results by label or by reference."""
+"""The papers' protocol for one target domain: translate by label or by reference, and score."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,38 +12,35 @@ from styledial.pipeline.core.weights import DINOV2
 from styledial.pipeline.evaluation.catalog import BY_LABEL
 from styledial.pipeline.evaluation.metrics.dinov2 import StandardisedDinov2
 from styledial.pipeline.evaluation.metrics.distances import Features, distances
-from styledial.pipeline.evaluation.metrics.folders import FEWEST
+from styledial.pipeline.evaluation.metrics.folders import MIN_IMAGES
 from styledial.pipeline.evaluation.metrics.networks import Diversity, Inception
 from styledial.pipeline.evaluation.metrics.similarity import psnrs_and_ssims
 from styledial.pipeline.evaluation.scorer import Scorer
-from styledial.pipeline.evaluation.scores import MOST_FOR_SSIM, MeanMeter, Score
+from styledial.pipeline.evaluation.scores import MAX_FOR_SSIM, MeanMeter, Score
 from styledial.pipeline.evaluation.truth import true_pictures
 from styledial.pipeline.inference.model import Model
 
-MOST_TARGETS_A_PHOTO = 32
+MAX_TARGETS_PER_PHOTO = 32
 
 
 @dataclass(frozen=True)
 class Styles:
     count: int  # for each source
-    distinct: bool  # False if they are all one, so that a source's first result stands for all
-    of: Callable[[np.ndarray, int], Tensor]  # some sources' rows, and which of their styles
+    distinct: bool  # False if all styles are equal, so that a source's first result stands for all
+    of: Callable[[np.ndarray, int], Tensor]  # (rows of the sources, style number) -> styles
     labels: np.ndarray  # the label that each source's first style asks for
 
 
 def score_results(scorer: Scorer, model: Model, domain: int, way: str) -> list[Score]:
-    """DINOv2 sees the first result of each source that had to change.
+    """DINOv2 sees the first result of each source that is not already in the target domain.
 
     Inception and LPIPS see all results, of fewer sources from any domain, as in the papers.
     """
     split, device = scorer.split, scorer.device
     sources, meter = sources_for(scorer, domain), MeanMeter(f"_{way}", domain)
     styles = (_from_noise if way == BY_LABEL else _from_references)(scorer, model, domain, sources)
-    compared, by_dinov2, by_inception = (
-        compared_sources(scorer, domain, sources),
-        Features(),
-        Features(),
-    )
+    compared = compared_sources(scorer, domain, sources)
+    by_dinov2, by_inception = Features(), Features()
 
     for rows in scorer.chunks(np.arange(len(sources))):
         content = model.translator.encode(split.images(sources[rows], device))
@@ -55,23 +52,25 @@ def score_results(scorer: Scorer, model: Model, domain: int, way: str) -> list[S
             for retrieval in scorer.retrievals:
                 retrieval.score(meter, embedded[retrieval.network], photos)
             by_dinov2.add(embedded[DINOV2])
-        if few := int((rows < MOST_FOR_SSIM).sum()):
+        if few := int((rows < MAX_FOR_SSIM).sum()):
             results = first[:few].cpu().numpy()
-            score_likeness(scorer, meter, results, sources[rows[:few]], by_label=way == BY_LABEL)
+            score_similarity(scorer, meter, results, sources[rows[:few]], by_label=way == BY_LABEL)
         if not (few := int((rows < compared).sum())):
             continue
-        found, diversity = [], Diversity()
+        features, diversity = [], Diversity()
         for number in range(styles.count if styles.distinct else 1):
             pixels = first[:few]
             if number:
                 style = styles.of(rows[:few], number)
                 pixels = to_pixels(model.translator.decode(content[:few], style))
             if scorer.inception:
-                found.append(scorer.inception(to_images(pixels)))
+                features.append(scorer.inception(to_images(pixels)))
             if scorer.perceptual and styles.distinct and styles.count > 1:
                 diversity.add(scorer.perceptual(to_images(pixels)))
-        if found:
-            by_inception.add(torch.stack(found, dim=1).expand(-1, styles.count, -1).flatten(0, 1))
+        if features:
+            by_inception.add(
+                torch.stack(features, dim=1).expand(-1, styles.count, -1).flatten(0, 1)
+            )
         if scorer.perceptual and scorer.settings.styles > 1:
             means = diversity.mean.expand(styles.count, few).flatten()  # counts every picture
             meter.add(f"diversity_{scorer.perceptual.key}", means, scorer.perceptual.name)
@@ -85,18 +84,18 @@ def score_results(scorer: Scorer, model: Model, domain: int, way: str) -> list[S
 def distance_scores(
     scorer: Scorer,
     network: Inception | StandardisedDinov2,
-    found: Features,
+    features: Features,
     domain: int,
     way: str,
     related: int = 1,
 ) -> list[Score]:
     """Fréchet distance and KID to the domain's photos, if both sets are large enough."""
-    if min(found.count // related, scorer.protocol.counts[domain]) < FEWEST:
+    if min(features.count // related, scorer.protocol.counts[domain]) < MIN_IMAGES:
         return []
     real = scorer.real_features(network.name, domain)
     return [
-        Score(f"{key}_{way}", value, found.count, network.name, real.count, domain)
-        for key, value in distances(network.key, real, found, related).items()
+        Score(f"{key}_{way}", value, features.count, network.name, real.count, domain)
+        for key, value in distances(network.key, real, features, related).items()
     ]
 
 
@@ -105,21 +104,21 @@ def compared_sources(scorer: Scorer, domain: int, sources: np.ndarray) -> int:
     if domain not in scorer.protocol.compared:
         return 0
     each = scorer.protocol.pictures_each
-    return max(each // scorer.settings.styles, FEWEST) if each else len(sources)
+    return max(each // scorer.settings.styles, MIN_IMAGES) if each else len(sources)
 
 
 def sources_for(scorer: Scorer, domain: int) -> np.ndarray:
-    """With many domains the photos take them in turns, so the work does not grow with them."""
+    """With more than 32 domains, each photo is translated to 32 of them, in rotation."""
     photos = scorer.order
-    if scorer.split.manifest.paired:  # a half that stayed as it is would flatter FID
+    if scorer.split.manifest.paired:  # sources already in the target domain would flatter FID
         photos = photos[scorer.split.domains[photos] != domain]
     photos = photos[: scorer.settings.photos]
-    each = max(-(-len(photos) * MOST_TARGETS_A_PHOTO // len(scorer.protocol.targets)), FEWEST)
+    each = max(-(-len(photos) * MAX_TARGETS_PER_PHOTO // len(scorer.protocol.targets)), MIN_IMAGES)
     return photos if each >= len(photos) else np.roll(photos, -domain * each)[:each]
 
 
 def labels_of(scorer: Scorer, model: Model, domain: int) -> np.ndarray:
-    """An unseen domain has no place on the dial."""
+    """The split's labels, or NaNs for an unseen domain, which has no position on the dial."""
     return scorer.split.labels + (0 if domain < model.task.domains else np.nan)
 
 
@@ -127,14 +126,13 @@ def _from_noise(scorer: Scorer, model: Model, domain: int, sources: np.ndarray) 
     translator, count = model.translator, scorer.settings.styles
     rng = np.random.default_rng([scorer.settings.seed, domain])
     noises = rng.standard_normal((len(sources), count, translator.noise_dim), np.float32)
-    return Styles(
-        count,
-        translator.noise_dim > 0,
-        lambda rows, number: translator.style_from_noise(
-            domain, torch.from_numpy(noises[rows, number]).to(scorer.device)
-        ),
-        np.full(len(sources), model.dial.marks[domain]),
-    )
+
+    def styles_of(rows: np.ndarray, number: int) -> Tensor:
+        noise = torch.from_numpy(noises[rows, number]).to(scorer.device)
+        return translator.style_from_noise(domain, noise)
+
+    labels = np.full(len(sources), model.dial.marks[domain])
+    return Styles(count, translator.noise_dim > 0, styles_of, labels)
 
 
 def _from_references(scorer: Scorer, model: Model, domain: int, sources: np.ndarray) -> Styles:
@@ -142,9 +140,8 @@ def _from_references(scorer: Scorer, model: Model, domain: int, sources: np.ndar
     members, s = scorer.members(domain), scorer.settings
     count = min(s.styles, max(len(members) // s.references, 1))
     starts = np.random.default_rng([s.seed, domain]).integers(len(members), size=(len(sources), 1))
-    used, chosen = np.unique(
-        (starts + np.arange(count) * s.references) % len(members), return_inverse=True
-    )
+    group_starts = (starts + np.arange(count) * s.references) % len(members)
+    used, chosen = np.unique(group_starts, return_inverse=True)
     groups = members[(used[:, None] + np.arange(s.references)) % len(members)]
     table = torch.cat(
         [
@@ -152,13 +149,11 @@ def _from_references(scorer: Scorer, model: Model, domain: int, sources: np.ndar
             for part in chunks(groups, model.task, scorer.device)
         ]
     )
-    labels = labels_of(scorer, model, domain)[groups].mean(1)
-    return Styles(
-        count, True, lambda rows, number: table[chosen[rows, number]], labels[chosen[:, 0]]
-    )
+    labels = labels_of(scorer, model, domain)[groups].mean(1)[chosen[:, 0]]
+    return Styles(count, True, lambda rows, number: table[chosen[rows, number]], labels)
 
 
-def score_likeness(
+def score_similarity(
     scorer: Scorer, meter: MeanMeter, results: np.ndarray, sources: np.ndarray, *, by_label: bool
 ) -> None:
     meter.add("source_ssim", psnrs_and_ssims(scorer.split.pictures(sources).numpy(), results)[1])

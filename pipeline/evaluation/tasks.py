@@ -5,11 +5,7 @@ from functools import partial
 
 import torch
 
-from styledial.pipeline.evaluation.baselines import (
-    score_dial_baselines,
-    score_real,
-    score_unchanged,
-)
+from styledial.pipeline.evaluation import baselines
 from styledial.pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE
 from styledial.pipeline.evaluation.continuity import dial_positions, score_dial
 from styledial.pipeline.evaluation.references import score_pairs, score_style_taken
@@ -18,20 +14,20 @@ from styledial.pipeline.evaluation.scores import Score
 from styledial.pipeline.evaluation.targets import score_results
 from styledial.pipeline.inference.model import Model
 
-DIAL_PHOTOS_A_TASK = 32
+DIAL_PHOTOS_PER_TASK = 32
 
 Task = Callable[[Scorer, Model], list[Score]]
 
 
 def baseline_tasks(scorer: Scorer, model: Model) -> list[Task]:
-    """No model changes their scores, so validation leaves them out."""
+    """The baselines do not depend on the model's weights, so validation leaves them out."""
     tasks: list[Task] = [
         partial(score, domain=domain)
-        for score in (score_real, score_unchanged)
+        for score in (baselines.score_real, baselines.score_unchanged)
         for domain in scorer.protocol.targets
     ]
     if scorer.protocol.dial_photos:
-        tasks.append(partial(score_dial_baselines, positions=dial_positions(model, 0)))
+        tasks.append(partial(baselines.score_dial_baselines, positions=dial_positions(model, 0)))
     return tasks
 
 
@@ -42,8 +38,8 @@ def tasks_for(scorer: Scorer, model: Model) -> list[Task]:
     for way, domains in ((BY_LABEL, trained), (BY_REFERENCE, protocol.targets)):
         tasks += [partial(score_results, domain=domain, way=way) for domain in domains]
     photos = scorer.order[: protocol.dial_photos]
-    starts = range(0, len(photos), DIAL_PHOTOS_A_TASK)
-    tasks += [partial(score_dial, photos=photos[n : n + DIAL_PHOTOS_A_TASK]) for n in starts]
+    starts = range(0, len(photos), DIAL_PHOTOS_PER_TASK)
+    tasks += [partial(score_dial, photos=photos[n : n + DIAL_PHOTOS_PER_TASK]) for n in starts]
     if protocol.manifest.paired:
         tasks += [partial(score_pairs, domain=domain) for domain in (0, 1)]
     if not model.translator.needs_domain:

@@ -1,4 +1,4 @@
-"""The true translation of a built-in head, which can be drawn for any target."""
+"""Ground truth for the built-in data: its synthetic heads can be drawn at any target."""
 
 from dataclasses import replace
 

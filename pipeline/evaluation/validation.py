@@ -26,13 +26,13 @@ from styledial.pipeline.training.distributed import DistributedContext
 def goal_for(
     manifest: Manifest, settings: ValidateSettings, model: MethodSettings, where: str
 ) -> Goal | None:
-    """None if validation is off, or if it could score nothing and nothing depends on it."""
+    """None if validation is off, or if it can score nothing and no setting needs a score."""
     if not settings.times:
         return None
     protocol = Protocol(manifest, "val", settings)
-    known = protocol.goals(has_alpha=model.has_alpha)
+    available = protocol.goals(has_alpha=model.has_alpha)
     wanted = settings.best_by
-    if not known:
+    if not available:
         if wanted == "auto" and settings.keep == "last":
             return None
         raise UserError(
@@ -41,7 +41,7 @@ def goal_for(
         )
     if wanted == "auto":
         way = BY_REFERENCE if model.conditional else BY_LABEL
-        # KID comes last, since a model that changes nothing can have the best.
+        # KID comes last, since a model that changes nothing can have the best KID.
         preferred = (
             tuple(f"ssim_to_{half}_true_reference" for half in HALVES),
             # Accuracy alone would favour a model that forgets its source.
@@ -49,45 +49,39 @@ def goal_for(
             ("alpha_nearer_to_reference",),
             (f"kid_{DINOV2}_{way}",),
         )
-        wanted = next((keys for keys in preferred if set(keys) <= set(known)), known[0])
+        wanted = next((keys for keys in preferred if set(keys) <= set(available)), available[0])
     if isinstance(wanted, str):
         wanted = (wanted,)
     for key in wanted:
-        if key not in known:
+        if key not in available:
             raise UserError(
                 f"{where}.validate.best_by names {key}, which these settings and this dataset do "
-                f"not give. Choose from: {', '.join(known)}."
+                f"not give. Choose from: {', '.join(available)}."
             )
     return Goal(wanted)
 
 
 class Validator:
-    """`model_around` makes a whole model of a translator, on its device."""
+    """Scores a translator in training. `wrap_model` wraps it in a `Model` on the same device."""
 
     def __init__(
         self,
         scoring: Scoring,
-        model_around: Callable[[Translator], Model],
+        wrap_model: Callable[[Translator], Model],
         device: torch.device,
         distributed: DistributedContext,
     ) -> None:
-        self.scorer, self.model_around, self.distributed = (
-            Scorer(scoring, device),
-            model_around,
-            distributed,
-        )
+        self.scorer = Scorer(scoring, device)
+        self.wrap_model, self.distributed = wrap_model, distributed
         self.model: Model | None = None
 
     def __call__(self, translator: nn.Module) -> dict[str, float]:
         assert isinstance(translator, Translator)
         if next(translator.parameters()).dtype != torch.float32:
             translator = copy.deepcopy(translator).float()
-        self.model = model = replace(
-            self.model or self.model_around(translator), translator=translator
-        )
-        mine = tasks_for(self.scorer, model)[self.distributed.rank :: self.distributed.size]
-        found = self.distributed.all_gather(
-            [s for task in mine for s in perform(self.scorer, model, task)]
-        )
-        scores = overall(combine(found, model.task.domains))
+        self.model = self.model or self.wrap_model(translator)
+        self.model = model = replace(self.model, translator=translator)
+        tasks = tasks_for(self.scorer, model)[self.distributed.rank :: self.distributed.size]
+        local = [score for task in tasks for score in perform(self.scorer, model, task)]
+        scores = overall(combine(self.distributed.all_gather(local), model.task.domains))
         return {k: v for k, v in scores.items() if describe(k)[0].sign}

@@ -1,19 +1,13 @@
-"""The command `score`: FID and KID between two folders, and more where their pictures pair up."""
+"""The command `score`: FID and KID between two folders, and PSNR, SSIM and LPIPS for pairs."""
 
 import json
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from styledial.pipeline.core import weights
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.progress import progress
-from styledial.pipeline.core.weights import (
-    DINOV2,
-    FID_NETWORKS,
-    SMALLEST_LPIPS_SIDE,
-    WEIGHTS,
-    fetch,
-)
 from styledial.pipeline.data.settings import LARGEST_SIDE, SMALLEST_SIDE
 from styledial.pipeline.evaluation.metrics.folders import comparisons
 from styledial.pipeline.evaluation.scores import RESIZES
@@ -26,50 +20,45 @@ def run(real: Path, fake: Path, fid: str, lpips: str, size: int | None, as_json:
         raise UserError("With --fid none, only pairs can be scored, and the files' names differ.")
     wanted = {"fid": fid, "lpips": lpips if paired else "none"}
     files = {
-        name: fetch(name, f"--{option} none turns the metric off.")
+        name: weights.fetch(name, f"--{option} none turns the metric off.")
         for option, name in wanted.items()
         if name != "none"
     }
 
+    # These are slow to import, so the checks above come first.
     from styledial.pipeline.core.device import local_device
-    from styledial.pipeline.evaluation.metrics import (
-        networks,  # slow to import, so not before the checks
-    )
     from styledial.pipeline.evaluation.metrics.dinov2 import Dinov2
-    from styledial.pipeline.evaluation.metrics.score import Scorer, read
+    from styledial.pipeline.evaluation.metrics.networks import Inception, Perceptual
+    from styledial.pipeline.evaluation.metrics.score import FolderScorer, read
 
     height, width = (size, size) if size else read(next(iter(domains.values())).fake[0]).shape[:2]
-    smallest = SMALLEST_LPIPS_SIDE.get(wanted["lpips"], SMALLEST_SIDE)
+    smallest = weights.SMALLEST_LPIPS_SIDE.get(wanted["lpips"], SMALLEST_SIDE)
     if min(width, height) < smallest or max(width, height) > LARGEST_SIDE:
         raise UserError(
             f"These metrics take sides from {smallest} to {LARGEST_SIDE}, not {width}×{height}. "
             "Give another with --size."
         )
     device = local_device()
-    scorer = Scorer(
-        (width, height),
-        device,
-        networks.Inception(fid, files[fid], device) if fid in FID_NETWORKS else None,
-        networks.Perceptual(lpips, files[lpips], device) if lpips in files else None,
-    )
-    if fid == DINOV2:
+    inception = Inception(fid, files[fid], device) if fid in weights.FID_NETWORKS else None
+    perceptual = Perceptual(lpips, files[lpips], device) if lpips in files else None
+    scorer = FolderScorer((width, height), device, inception, perceptual)
+    if fid == weights.DINOV2:
         photos = [photo for domain in domains.values() for photo in domain.real]
         scorer = scorer.with_dinov2(Dinov2(files[fid], device), photos)
     total = sum(len(domain.real) + len(domain.fake) for domain in domains.values())
     with progress("score", total, "pictures") as bar:
         found = {name: scorer(domain, bar.update) for name, domain in domains.items()}
     shared = [key for key in next(iter(found.values())) if all(key in f for f in found.values())]
+    resizes = filter(None, ["centre crop and Lanczos to the size", RESIZES.get(fid)])
     result: dict[str, Any] = {
         "scores": {key: fmean(scores[key] for scores in found.values()) for key in shared},
         "domains": [
             {"name": name, "real": len(domain.real), "fake": len(domain.fake), **found[name]}
             for name, domain in domains.items()
         ],
-        "networks": {name: WEIGHTS[name].source for name in files},
+        "networks": {name: weights.WEIGHTS[name].source for name in files},
         "size": [width, height],
-        "resize": "; then ".join(
-            filter(None, ["centre crop and Lanczos to the size", RESIZES.get(fid)])
-        ),
+        "resize": "; then ".join(resizes),
     }
     print(json.dumps(result, indent=2) if as_json else _as_text(result))
 

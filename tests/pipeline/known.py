@@ -18,13 +18,7 @@ from styledial.pipeline.storage.artifact import Artifact
 from styledial.pipeline.storage.cache import Cache
 
 CPU = torch.device("cpu")
-DEFAULT_EXECUTION = {
-    "fid": "none",
-    "lpips": "none",
-    "styles": 1,
-    "judge_steps": 150,
-    "dial_photos": 8,
-}
+FAST = {"fid": "none", "lpips": "none", "styles": 1, "judge_steps": 150, "dial_photos": 8}
 
 
 class Idle(Translator):
@@ -37,9 +31,8 @@ class Idle(Translator):
         self.weight = torch.nn.Parameter(torch.zeros(1))
 
     def style_from_noise(self, position, noise):
-        return torch.stack(
-            [torch.full((len(noise),), float(position)), noise.flatten(1).mean(1)], 1
-        )
+        positions = torch.full((len(noise),), float(position))
+        return torch.stack([positions, noise.flatten(1).mean(1)], 1)
 
     style_from_reference = style_from_noise
 
@@ -72,9 +65,8 @@ class Oracle(Idle):
     def __init__(self, split, warp=float):
         super().__init__()
         self.split, self.warp = split, warp
-        self.index = {
-            p.tobytes(): i for i, p in enumerate(split.pictures(range(len(split))).numpy())
-        }
+        photos = split.pictures(range(len(split))).numpy()
+        self.index = {photo.tobytes(): i for i, photo in enumerate(photos)}
 
     def decode(self, content, style):
         photos = np.array([self.index[p.tobytes()] for p in to_pixels(content).numpy()])
@@ -83,12 +75,10 @@ class Oracle(Idle):
 
 
 def scorer_of(split, cache, drawn=None, root=Path(), **settings):
-    settings = EvaluateSettings(**DEFAULT_EXECUTION | settings)
+    settings = EvaluateSettings(**FAST | settings)
     recogniser = settings.recogniser and Artifact.of(root, names=[settings.recogniser])
-    scoring = Scoring(
-        Artifact.of(split.folder), split.name, settings, Cache(cache), recogniser, drawn
-    )
-    return Scorer(scoring, CPU)
+    shards = Artifact.of(split.folder)
+    return Scorer(Scoring(shards, split.name, settings, Cache(cache), recogniser, drawn), CPU)
 
 
 def evaluated(translator, scorer):

@@ -17,7 +17,7 @@ from styledial.pipeline.evaluation.catalog import describe
 from styledial.pipeline.evaluation.caveats import caveats
 from styledial.pipeline.evaluation.continuity import evenness, rank_correlation
 from styledial.pipeline.evaluation.heads import classifier, regressor
-from styledial.pipeline.evaluation.judges import fit_heads, hits
+from styledial.pipeline.evaluation.judges import fit_heads, topk_hits
 from styledial.pipeline.evaluation.scores import Evaluation, Score, combine, overall
 from styledial.pipeline.evaluation.summary import summary
 from tests.pipeline.known import CPU, Forgets, Idle, Oracle, Tints, evaluated, scorer_of
@@ -74,16 +74,16 @@ def test_a_model_that_does_nothing_gets_the_untouched_sources_scores(idle):
     assert idle["dial_evenness_lpips_vgg"] == idle["dial_source_lpips_vgg"] == 0
 
 
-def test_it_is_said_when_a_model_does_nothing_and_not_when_it_works(heads, cache):
+def test_a_caveat_appears_when_a_model_does_nothing_and_not_when_it_works(heads, cache):
     scorer = scorer_of(heads, cache, "age", dial_photos=0, photos=30)
-    said, spared = (summary(evaluated(m, scorer), heads.manifest) for m in (Idle(), Oracle(heads)))
+    said, working = (summary(evaluated(m, scorer), heads.manifest) for m in (Idle(), Oracle(heads)))
     assert "By label, the model does no better than doing nothing" in said
-    assert "no better" not in spared
-    assert "too few test photos" not in spared
-    assert "Untouched sources" in spared
+    assert "no better" not in working
+    assert "too few test photos" not in working
+    assert "Untouched sources" in working
 
 
-def test_it_is_said_when_the_judges_learnt_nothing_or_the_photos_are_few(heads, cache, tmp_path):
+def test_caveats_appear_when_the_judges_learnt_nothing_or_photos_are_few(heads, cache, tmp_path):
     samples, rng = heads.manifest.samples, np.random.default_rng(0)
     donors = (samples[n] for n in rng.permutation(len(samples)))
     shuffled = [
@@ -145,9 +145,8 @@ def test_the_dials_scores_tell_a_true_dial_from_one_that_jumps_or_runs_backwards
 def test_the_rank_beyond_the_ends_tells_a_dial_that_goes_on_from_one_that_stops(heads, cache):
     def rank_beyond(low, high):  # on a shortened dial, so that the judge knows the ages past it
         oracle = Oracle(heads, lambda position: 0.75 + np.clip(position, low, high) / 2)
-        return overall(evaluated(oracle, scorer_of(heads, cache, photos=8)).scores)[
-            "dial_rank_beyond_dinov2"
-        ]
+        scores = overall(evaluated(oracle, scorer_of(heads, cache, photos=8)).scores)
+        return scores["dial_rank_beyond_dinov2"]
 
     assert rank_beyond(0, 3) == 0
     assert rank_beyond(-1, 4) > 0.7
@@ -172,9 +171,8 @@ class Corner(torch.nn.Module):
 
 def test_a_users_recogniser_has_its_own_score(heads, forgetful, cache, tmp_path):
     example, batch = (heads.images([0, 1], CPU),), ({0: torch.export.Dim("batch")},)
-    torch.export.save(
-        torch.export.export(Corner(), example, dynamic_shapes=batch), tmp_path / "a.pt2"
-    )
+    exported = torch.export.export(Corner(), example, dynamic_shapes=batch)
+    torch.export.save(exported, tmp_path / "a.pt2")
     scorer = scorer_of(heads, cache, root=tmp_path, identity="a.pt2", dial_photos=0)
     kept, lost = (overall(evaluated(model, scorer).scores) for model in (Idle(), forgetful))
     assert "identity_dinov2_by_label" not in kept
@@ -198,7 +196,7 @@ def test_the_size_of_a_batch_changes_no_score(heads, cache, monkeypatch):
     scorer = scorer_of(heads, cache, lpips="vgg", styles=3, pictures=120, photos=20, references=2)
     whole = overall(evaluated(Tints(), scorer).scores)
     monkeypatch.setattr("styledial.pipeline.core.pixels.PIXELS_A_CHUNK", 1)
-    monkeypatch.setattr("styledial.pipeline.evaluation.scorer.FEWEST_AT_ONCE", 1)
+    monkeypatch.setattr("styledial.pipeline.evaluation.scorer.MIN_BATCH_SIZE", 1)
     assert overall(evaluated(Tints(), scorer).scores) == pytest.approx(whole, rel=1e-3)
     assert whole["diversity_lpips_vgg_by_label"] > 0 < whole["diversity_lpips_vgg_by_reference"]
     goals = scorer.protocol.goals(has_alpha=False)
@@ -207,7 +205,7 @@ def test_the_size_of_a_batch_changes_no_score(heads, cache, monkeypatch):
 
 
 def test_with_many_domains_each_is_scored_and_the_work_stays_bounded(heads, cache, monkeypatch):
-    monkeypatch.setattr("styledial.pipeline.evaluation.targets.MOST_TARGETS_A_PHOTO", 2)
+    monkeypatch.setattr("styledial.pipeline.evaluation.targets.MAX_TARGETS_PER_PHOTO", 2)
     scores = evaluated(Idle(), scorer_of(heads, cache)).scores
     counts = [
         s.pictures for s in scores if s.key == "source_ssim_by_label" and s.domain is not None
@@ -216,7 +214,7 @@ def test_with_many_domains_each_is_scored_and_the_work_stays_bounded(heads, cach
 
 
 def test_top_five_counts_the_fifth_and_not_the_sixth():
-    top1, top5 = hits(-torch.arange(7.0).expand(3, -1), torch.tensor([0, 4, 5]))
+    top1, top5 = topk_hits(-torch.arange(7.0).expand(3, -1), torch.tensor([0, 4, 5]))
     assert (top1.tolist(), top5.tolist()) == ([True, False, False], [True, True, False])
 
 

@@ -1,3 +1,5 @@
+"""PSNR, SSIM and α's scores of how well a result follows its reference."""
+
 import math
 
 import numpy as np
@@ -39,7 +41,7 @@ class Returns(Translator):
         return style.view(content.shape) if self.reference else content
 
 
-def rate(translator, split, cache):
+def scores_of(translator, split, cache):
     scorer = scorer_of(split, cache, judge_steps=2, dial_photos=0, identity="none")
     return overall(evaluated(translator, scorer).scores)
 
@@ -53,7 +55,7 @@ def test_psnr_and_ssim_of_two_greys_are_known():
 def test_only_the_true_reference_reveals_the_true_picture(tmp_path):
     found = scan(tiny.write_pairs(tmp_path / "in"), DatasetSettings("pairs", 16))
     test = Split(tmp_path / "out", write_shards(found, tmp_path / "out"), "test")
-    copying, idle = (rate(Returns(reference), test, tmp_path) for reference in (True, False))
+    copying, idle = (scores_of(Returns(reference), test, tmp_path) for reference in (True, False))
     for half in ("left", "right"):
         assert copying[f"psnr_to_{half}_true_reference"] == 100
         assert copying[f"ssim_to_{half}_true_reference"] == pytest.approx(1)
@@ -63,7 +65,7 @@ def test_only_the_true_reference_reveals_the_true_picture(tmp_path):
 
 @pytest.mark.parametrize("takes", [True, False])
 def test_alpha_tells_whether_the_style_was_taken(takes, heads, tmp_path):
-    assert rate(Returns(takes), heads, tmp_path)["alpha_nearer_to_reference"] == takes
+    assert scores_of(Returns(takes), heads, tmp_path)["alpha_nearer_to_reference"] == takes
 
 
 def test_a_centroid_is_its_domains_mean_of_alpha(heads, monkeypatch):

@@ -1,3 +1,5 @@
+"""FID, KID, LPIPS and DINOv2 against their definitions and reference implementations."""
+
 from itertools import combinations
 
 import numpy as np
@@ -31,9 +33,8 @@ def collect(rows, batch=7):
 
 def sample(count, seed, width=6):
     rng = np.random.default_rng(seed)
-    return rng.normal(size=(count, width)) @ rng.normal(size=(width, width)) + rng.normal(
-        size=width
-    )
+    correlated = rng.normal(size=(count, width)) @ rng.normal(size=(width, width))
+    return correlated + rng.normal(size=width)
 
 
 @given(st.integers(8, 60), st.integers(8, 60), st.integers(0, 99))
@@ -43,10 +44,9 @@ def test_the_frechet_distance_is_pytorch_fids(m, n, seed):
         # pytorch-fid passes an argument that SciPy has removed.
         patch.setattr("scipy.linalg.sqrtm", lambda matrix, disp: (sqrtm(matrix), 0))
         expected = calculate_frechet_distance(a.mean(0), np.cov(a.T), b.mean(0), np.cov(b.T))
-        patch.setattr(distances, "MOST_FOR_KID", 30)  # so that both ways to a root come up
-        assert distances.frechet_distance(collect(a), collect(b)) == pytest.approx(
-            expected, rel=1e-7
-        )
+        patch.setattr(distances, "MAX_FOR_KID", 30)  # covers both branches of Features.root
+        found = distances.frechet_distance(collect(a), collect(b))
+    assert found == pytest.approx(expected, rel=1e-7)
 
 
 def test_fewer_pictures_than_features_have_a_distance_too():
@@ -73,7 +73,7 @@ def test_one_photos_results_count_as_one_draw_for_kid():
 
 
 def test_features_stop_growing_and_survive_their_cache(monkeypatch):
-    monkeypatch.setattr(distances, "MOST_FOR_KID", 30)
+    monkeypatch.setattr(distances, "MAX_FOR_KID", 30)
     few, many = collect(sample(40, 0)), collect(sample(4000, 1))
     assert [t.shape for t in few.tensors().values()] == [t.shape for t in many.tensors().values()]
     restored = distances.Features.from_tensors(many.tensors())
@@ -111,7 +111,7 @@ def test_lpips_has_the_real_vgg_and_gives_the_packages_distances(heads):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_standard_networks_come_through_their_own_loaders(tmp_path, monkeypatch):
-    """Their files cannot be assumed here, so files of their shapes stand in torch's cache."""
+    """The real weights may be unavailable, so torch's cache gets random ones of the same shapes."""
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     (tmp_path / "hub/checkpoints").mkdir(parents=True)
     shaped = {
@@ -121,16 +121,15 @@ def test_the_standard_networks_come_through_their_own_loaders(tmp_path, monkeypa
     for name, network in shaped.items():
         torch.save(network.state_dict(), weights._in_torch_cache(name))
         with pytest.raises(UserError, match=f"is not the weights of {name}"):
-            weights.fetch(name)  # so they could never be scored with
+            weights.fetch(name)  # so random weights can never produce a user's score
     a, b = torch.rand(2, 2, 3, 32, 32) * 2 - 1
     embed = networks.Perceptual("alex", weights._in_torch_cache("alex"), CPU)
     assert embed.network.net.slice1[0].weight.equal(shaped["alex"].features[0].weight)
     found = networks.lpips_between(embed(a), embed(b))
     torch.testing.assert_close(found, embed.network(a, b).flatten())
     features = networks.Inception("inception", weights._in_torch_cache("inception"), CPU)
-    assert features.network.blocks[0][0].conv.weight.equal(
-        shaped["inception"].Conv2d_1a_3x3.conv.weight
-    )
+    first_weight = shaped["inception"].Conv2d_1a_3x3.conv.weight
+    assert features.network.blocks[0][0].conv.weight.equal(first_weight)
     expected = InceptionV3().eval()((a + 1) / 2)[0].flatten(1)
     torch.testing.assert_close(features(a), expected, rtol=1e-3, atol=1e-5)
 

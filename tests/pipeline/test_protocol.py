@@ -52,10 +52,8 @@ def test_one_targets_scores_are_those_of_the_libraries(heads, passes, tmp_path):
     *made, (photos, real) = passes[Inception]
     assert photos.equal(heads.images(scorer.members(0)[:24], "cpu"))
 
-    fake, real = (
-        torch.cat([features for _, features in made]).double().numpy(),
-        real.double().numpy(),
-    )
+    fake = torch.cat([features for _, features in made]).double().numpy()
+    real = real.double().numpy()
     # pytorch-fid's own formula fails on so few pictures. This is its symmetric form.
     basis = np.linalg.svd(np.concatenate([fake, real]), full_matrices=False)[2].T
     a, b = np.cov((fake @ basis).T), np.cov((real @ basis).T)
@@ -144,9 +142,8 @@ def test_the_goal_suits_the_method_and_the_data(heads):
     def goal(manifest, model=tiny.LSCGAN, **settings):
         return goal_for(manifest, ValidateSettings(**settings), model, "it")
 
-    assert (
-        goal(many, best_by="kid_inception_by_label").objective({"kid_inception_by_label": 2}) == -2
-    )
+    by_kid = goal(many, best_by="kid_inception_by_label")
+    assert by_kid.objective({"kid_inception_by_label": 2}) == -2
     plain = goal(many, tiny.DOSGAN_C)
     assert str(plain) == "accuracy_dinov2_by_reference × source_ssim_by_reference"
     both = goal(many, best_by=("dial_error_dinov2", "dial_rank_dinov2"))
@@ -166,8 +163,7 @@ def test_validations_are_evenly_spaced_and_end_with_the_training(total, times):
 
 
 def test_a_long_dial_takes_fewer_photos(heads):
-    long = replace(
-        heads.manifest, dial=replace(heads.manifest.dial, names=tuple(map(str, range(531))))
-    )
+    dial = replace(heads.manifest.dial, names=tuple(map(str, range(531))))
+    long = replace(heads.manifest, dial=dial)
     settings = EvaluateSettings(dial_photos=100)
     assert [Protocol(m, "train", settings).dial_photos for m in (heads.manifest, long)] == [100, 4]

@@ -1,1 +1,1 @@
-"""Metrics that rest on pretrained networks, and those networks' weights."""
+"""Image metrics, and the pretrained networks that they use."""

@@ -1,6 +1,6 @@
-"""DINOv2-small (Oquab et al. 2023), on whose features the judges and a KID rest.
+"""DINOv2-small (Oquab et al. 2023), whose features the judges and one KID use.
 
-No training ever sees this network, so no model can have learnt to please it.
+No training loss uses this network, so no model can overfit to it.
 """
 
 from dataclasses import dataclass
@@ -16,21 +16,21 @@ from styledial.pipeline.core.device import has_bfloat16
 from styledial.pipeline.core.weights import DINOV2
 
 PATCH, WIDTH, HEADS, DEPTH = 14, 384, 6, 12
-FEWEST_PATCHES, MOST_PATCHES = 9, 16  # along the shorter side: 126 to 224 pixels
-MOST_ALONG = 32  # a longer picture is squeezed, as attention grows with the square
-AT_ONCE = {"cpu": 16, "cuda": 256}
+MIN_PATCHES, MAX_PATCHES = 9, 16  # along the shorter side: 126 to 224 pixels
+MAX_LONG_SIDE = 32  # patches; a longer image is squeezed, since attention's cost is quadratic
+BATCH_SIZES = {"cpu": 16, "cuda": 256}
 
 
 def patches_for(height: int, width: int) -> tuple[int, int]:
     """The rows and columns of patches that a picture of this size is resized to."""
     shorter = min(height, width)
-    count = min(max(shorter // PATCH, FEWEST_PATCHES), MOST_PATCHES)
-    rows, columns = (min(round(count * side / shorter), MOST_ALONG) for side in (height, width))
+    count = min(max(shorter // PATCH, MIN_PATCHES), MAX_PATCHES)
+    rows, columns = (min(round(count * side / shorter), MAX_LONG_SIDE) for side in (height, width))
     return rows, columns
 
 
 class Dinov2:
-    """On torch's own transformer layers: transformers takes seconds to import in every worker."""
+    """Built from torch's layers, since `transformers` takes seconds to import in every worker."""
 
     def __init__(self, weights: Path, device: torch.device) -> None:
         stored = load_file(weights, str(device))
@@ -45,23 +45,23 @@ class Dinov2:
         self.blocks = for_inference(blocks, device).to(self.dtype)
 
     @torch.no_grad()
-    def __call__(self, pictures: Tensor) -> Tensor:
+    def __call__(self, images: Tensor) -> Tensor:
         """[B, 3, H, W] in [-1, 1] -> [B, 768]: the class token, and the mean of the patches."""
-        parts = pictures.split(AT_ONCE[pictures.device.type])
+        parts = images.split(BATCH_SIZES[images.device.type])
         return torch.cat([self._features(part) for part in parts])
 
-    def _features(self, pictures: Tensor) -> Tensor:
-        e, grid = self.embeddings, patches_for(*pictures.shape[2:])
+    def _features(self, images: Tensor) -> Tensor:
+        e, grid = self.embeddings, patches_for(*images.shape[2:])
         size = [PATCH * count for count in grid]
-        pictures = functional.interpolate(pictures, size, mode="bicubic", antialias=True)
+        images = functional.interpolate(images, size, mode="bicubic", antialias=True)
         kernel, bias = (e[f"patch_embeddings.projection.{part}"] for part in ("weight", "bias"))
-        patches = functional.conv2d(imagenet_normalised(pictures), kernel, bias, PATCH)
+        patches = functional.conv2d(imagenet_normalised(images), kernel, bias, PATCH)
 
-        of_class, of_patches = e["position_embeddings"][:, :1], e["position_embeddings"][:, 1:]
-        side = round(of_patches.shape[1] ** 0.5)
-        positions = of_patches.unflatten(1, (side, side)).permute(0, 3, 1, 2)
+        cls_position, patch_positions = e["position_embeddings"].tensor_split([1], dim=1)
+        side = round(patch_positions.shape[1] ** 0.5)
+        positions = patch_positions.unflatten(1, (side, side)).permute(0, 3, 1, 2)
         patches = patches + functional.interpolate(positions, grid, mode="bicubic")
-        first = (e["cls_token"] + of_class).expand(len(pictures), -1, -1)
+        first = (e["cls_token"] + cls_position).expand(len(images), -1, -1)
         tokens = self.blocks(torch.cat([first, patches.flatten(2).mT], 1).to(self.dtype))
         tokens = functional.layer_norm(tokens.float(), [WIDTH], *self.norm, eps=1e-6)
         return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)
@@ -103,11 +103,11 @@ class StandardisedDinov2:
     def fitted(cls, network: Dinov2, real: Tensor) -> "StandardisedDinov2":
         """real [N, 768]: the network's features of real photos."""
         deviation, mean = torch.std_mean(real, 0, correction=0)
-        return cls(network, mean, deviation.clamp(min=1e-2))  # copies of one photo have none
+        return cls(network, mean, deviation.clamp(min=1e-2))  # it is 0 for identical photos
 
     def standardised(self, features: Tensor) -> Tensor:
         return (features.cpu() - self.mean) / self.deviation
 
-    def __call__(self, pictures: Tensor) -> Tensor:
+    def __call__(self, images: Tensor) -> Tensor:
         """-> [B, 768], on the CPU."""
-        return self.standardised(self.network(pictures))
+        return self.standardised(self.network(images))

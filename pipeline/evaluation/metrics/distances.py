@@ -5,11 +5,11 @@ from torch import Tensor
 
 from styledial.pipeline.core.weights import DINOV2
 
-MOST_FOR_KID, KID_SUBSETS = 2000, 100
+MAX_FOR_KID, KID_SUBSETS = 2000, 100
 
 
 class Features:
-    """The first `MOST_FOR_KID` rows, and sums over the rest. Add them in random order."""
+    """Keeps the first `MAX_FOR_KID` rows, and only sums of the rest. Add rows in random order."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -24,7 +24,7 @@ class Features:
 
     def add(self, features: Tensor) -> None:
         """features [B, F]."""
-        features, room = features.cpu().double(), max(MOST_FOR_KID - self.count, 0)
+        features, room = features.cpu().double(), max(MAX_FOR_KID - self.count, 0)
         if room:
             self._first.append(features[:room])
         if len(rest := features[room:]):
@@ -52,7 +52,7 @@ class Features:
         return self._sum / self.count
 
     def root(self) -> Tensor:
-        """R [rows, F] with RᵀR the covariance. A small set is its own, which is far quicker."""
+        """R [rows, F] with RᵀR the covariance. For a small set, R is its scaled, centred rows."""
         first, mean = self.first, self.mean
         if self.count == len(first):
             return (first - mean) / (self.count - 1) ** 0.5
@@ -65,18 +65,16 @@ def frechet_distance(a: Features, b: Features) -> float:
     """tr √(Σa Σb) is the sum of the singular values of Ra Rbᵀ, for singular covariances too."""
     ra, rb = a.root(), b.root()
     overlap = torch.linalg.svdvals(ra @ rb.T).sum()
-    distance = (
-        (a.mean - b.mean).square().sum() + ra.square().sum() + rb.square().sum() - 2 * overlap
-    )
+    mean_term = (a.mean - b.mean).square().sum()
+    distance = mean_term + ra.square().sum() + rb.square().sum() - 2 * overlap
     return max(float(distance), 0.0)
 
 
 def kernel_distance(a: Features, b: Features, related: int = 1) -> tuple[float, float]:
     """KID (Bińkowski et al. 2018), and its standard deviation over random halves of the sets.
 
-    The estimate is unbiased, so for like sets it may be below zero. That needs independent draws:
-    each run of `related` rows in `b`, such as one photo's results, counts as one.
-    Each set needs four.
+    The estimate is unbiased, so it may be negative for similar sets. It needs independent samples,
+    at least four per set: each run of `related` rows in `b`, such as one photo's results, is one.
     """
     x, draws = a.first, len(b.first) // related
     y = b.first[: draws * related]
@@ -103,7 +101,7 @@ def kernel_distance(a: Features, b: Features, related: int = 1) -> tuple[float, 
 
 
 def distances(network: str, real: Features, fake: Features, related: int = 1) -> dict[str, float]:
-    """Both, under names that say whose features they are."""
+    """The Fréchet distance and KID, under keys that name the feature network."""
     kid, spread = kernel_distance(real, fake, related)
     return {
         f"{'fd' if network == DINOV2 else 'fid'}_{network}": frechet_distance(real, fake),

@@ -7,7 +7,7 @@ from pathlib import Path
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.inference.outputs import photos_in
 
-FEWEST = 4  # KID's spread needs halves of two
+MIN_IMAGES = 4  # KID's spread is taken over halves of a set, and each half needs two images
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Comparison:
 
 
 def comparisons(real_folder: Path, fake_folder: Path) -> dict[str, Comparison]:
-    """One for each subfolder of the fakes if both sides have subfolders, or else one named all."""
+    """One per subfolder of the fakes if both sides have subfolders, or else one named `all`."""
     sides = []
     for folder in (real_folder, fake_folder):
         if not folder.is_dir():
@@ -44,8 +44,8 @@ def _compare(
     real_folder: Path, fake_folder: Path, real: list[Path], fake: list[Path]
 ) -> Comparison:
     for folder, photos in ((real_folder, real), (fake_folder, fake)):
-        if len(photos) < FEWEST:
-            raise UserError(f"{folder} has {len(photos)} pictures, and a score needs {FEWEST}.")
+        if len(photos) < MIN_IMAGES:
+            raise UserError(f"{folder} has {len(photos)} pictures, and a score needs {MIN_IMAGES}.")
     truths = {photo.relative_to(real_folder).with_suffix(""): photo for photo in real}
     names = [photo.relative_to(fake_folder).with_suffix("") for photo in fake]
     if len(real) == len(fake) == len(truths) and set(names) == set(truths):

@@ -1,4 +1,4 @@
-"""The networks of FID, KID and LPIPS. All take pictures [B, 3, H, W] in [-1, 1].
+"""The networks of FID, KID and LPIPS. All take images [B, 3, H, W] in [-1, 1].
 
 Their libraries take seconds to import, so each is imported only where a network is made.
 """
@@ -17,14 +17,14 @@ from styledial.models.layers import for_inference, imagenet_normalised
 
 
 class Inception:
-    """`inception` is the standard FID's, and `inception-tv` the one of StarGAN v2's FID."""
+    """`inception` is the standard FID network; `inception-tv` is the one that StarGAN v2 uses."""
 
     def __init__(self, name: str, weights: Path, device: torch.device) -> None:
         from pytorch_fid import inception
         from torchvision.models import inception_v3
 
         self.name, self.key = name, name.replace("-", "_")
-        self.at_once = 4 if device.type == "cpu" else 64
+        self.batch_size = 4 if device.type == "cpu" else 64
         self.normalise: Callable[[Tensor], Tensor] = nn.Identity()
         if name == "inception":  # its loader finds the verified file in torch's cache
             network = inception.InceptionV3(normalize_input=False)
@@ -36,14 +36,14 @@ class Inception:
             self.normalise = imagenet_normalised
         self.network = for_inference(network, device)
 
-    def __call__(self, pictures: Tensor) -> Tensor:
+    def __call__(self, images: Tensor) -> Tensor:
         """-> features [B, 2048]. The network resizes to 299×299, bilinearly."""
-        parts = self.normalise(pictures).split(self.at_once)
+        parts = self.normalise(images).split(self.batch_size)
         return torch.cat([self.network(part)[0].flatten(1) for part in parts])
 
 
 class Perceptual:
-    """LPIPS 0.1 as an embedding, so that a picture passes once however many it is compared with."""
+    """LPIPS 0.1 as an embedding, so that an image needs one forward pass for all its pairs."""
 
     def __init__(self, name: str, weights: Path, device: torch.device) -> None:
         import lpips
@@ -51,7 +51,7 @@ class Perceptual:
         self.unit_length = lpips.normalize_tensor
         self.name, self.key = name, f"lpips_{name}"
         with (
-            warnings.catch_warnings(action="ignore", category=UserWarning),  # of old arguments
+            warnings.catch_warnings(action="ignore", category=UserWarning),  # deprecated arguments
             # AlexNet's loader finds the verified file in torch's cache.
             mock.patch("lpips.pretrained_networks.tv.vgg16", lambda **_: _vgg(weights)),
         ):
@@ -62,9 +62,9 @@ class Perceptual:
         self.network = for_inference(network, device)
         self.scales = [head.model[-1].weight.flatten().sqrt() for head in network.lins]
 
-    def __call__(self, pictures: Tensor) -> Tensor:
+    def __call__(self, images: Tensor) -> Tensor:
         """-> [B, D], for `lpips_between`. D is about 120 times the pixels under VGG."""
-        layers = self.network.net(self.network.scaling_layer(pictures))
+        layers = self.network.net(self.network.scaling_layer(images))
         parts = [
             self.unit_length(maps).permute(0, 2, 3, 1) * (scale / maps[0, 0].numel() ** 0.5)
             for maps, scale in zip(layers, self.scales, strict=True)
@@ -73,7 +73,7 @@ class Perceptual:
 
 
 def _vgg(weights: Path) -> nn.Module:
-    """Its convolutions alone: the classifier is nine tenths of the file, and LPIPS has no use."""
+    """Loads only the convolutions: LPIPS does not use the classifier, which is 90% of the file."""
     from torchvision.models.vgg import VGG, cfgs, make_layers
 
     with torch.device("meta"):
@@ -90,16 +90,16 @@ def lpips_between(a: Tensor, b: Tensor) -> Tensor:
 
 
 class Diversity:
-    """The mean LPIPS over all pairs of a row's pictures, without holding them.
+    """The mean LPIPS over all pairs of a row's images, without storing the images.
 
-    That is twice their embeddings' variance, which Welford's method finds one picture at a time.
+    That is twice their embeddings' variance, which Welford's method finds one image at a time.
     """
 
     def __init__(self) -> None:
         self.count, self._mean, self._scatter = 0, torch.zeros(()), torch.zeros(())
 
     def add(self, embeddings: Tensor) -> None:
-        """embeddings [B, D]: one more picture for each row."""
+        """embeddings [B, D]: one more image for each row."""
         self.count += 1
         offset = embeddings - self._mean
         self._mean = self._mean + offset / self.count
@@ -107,5 +107,5 @@ class Diversity:
 
     @property
     def mean(self) -> Tensor:
-        """[B]. With one picture a row it is 0."""
+        """[B]. It is 0 if each row has only one image."""
         return 2 * self._scatter / max(self.count - 1, 1)

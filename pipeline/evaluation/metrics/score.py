@@ -1,4 +1,4 @@
-"""Scores any program's pictures against real ones. Each picture passes each network once."""
+"""Scores a folder of generated images against real ones, with one forward pass per network."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ from styledial.pipeline.evaluation.metrics.folders import Comparison
 from styledial.pipeline.evaluation.metrics.networks import Inception, Perceptual, lpips_between
 from styledial.pipeline.evaluation.metrics.similarity import psnrs_and_ssims
 
-MOST_TO_STANDARDISE = 500
+MAX_TO_STANDARDISE = 500
 
 
 def read(photo: Path, shape: tuple[int, int] | None = None) -> np.ndarray:
@@ -34,43 +35,41 @@ def read(photo: Path, shape: tuple[int, int] | None = None) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Scorer:
+class FolderScorer:
     shape: tuple[int, int]
     device: torch.device
-    network: Inception | StandardisedDinov2 | None  # of the Fréchet distance and KID
+    network: Inception | StandardisedDinov2 | None  # for the Fréchet distance and KID
     perceptual: Perceptual | None
 
     @torch.inference_mode()
-    def __call__(
-        self, comparison: Comparison, on_pictures: Callable[[int], object]
-    ) -> dict[str, float]:
-        features, of_pairs = (Features(), Features()), defaultdict[str, list[float]](list)
+    def __call__(self, comparison: Comparison, on_batch: Callable[[int], Any]) -> dict[str, float]:
+        features, per_pair = (Features(), Features()), defaultdict[str, list[float]](list)
         sides = (self._batches(comparison.real), self._batches(comparison.fake))
         for real, fake in zip_longest(*sides):
             for pixels, found in zip((real, fake), features, strict=True):
                 if pixels is not None:
                     if self.network:
-                        found.add(self.network(self._signal(pixels)))
-                    on_pictures(len(pixels))
+                        found.add(self.network(self._images(pixels)))
+                    on_batch(len(pixels))
             if comparison.paired:
                 psnrs, ssims = psnrs_and_ssims(real, fake).tolist()
-                of_pairs["psnr"] += psnrs
-                of_pairs["ssim"] += ssims
+                per_pair["psnr"] += psnrs
+                per_pair["ssim"] += ssims
                 if self.perceptual:
-                    a, b = (self.perceptual(self._signal(pixels)) for pixels in (real, fake))
-                    of_pairs[self.perceptual.key] += lpips_between(a, b).tolist()
+                    a, b = (self.perceptual(self._images(pixels)) for pixels in (real, fake))
+                    per_pair[self.perceptual.key] += lpips_between(a, b).tolist()
         scores = distances(self.network.key, *features) if self.network else {}
-        return scores | {key: fmean(values) for key, values in of_pairs.items()}
+        return scores | {key: fmean(values) for key, values in per_pair.items()}
 
     @torch.inference_mode()
-    def with_dinov2(self, network: Dinov2, real: list[Path]) -> "Scorer":
-        """Its features are standardised on some of the real photos."""
-        batches = self._batches(real[:: -(-len(real) // MOST_TO_STANDARDISE)])
-        features = torch.cat([network(self._signal(pixels)).cpu() for pixels in batches])
+    def with_dinov2(self, network: Dinov2, real: list[Path]) -> "FolderScorer":
+        """A copy that uses DINOv2, with features standardised on a sample of the real photos."""
+        batches = self._batches(real[:: -(-len(real) // MAX_TO_STANDARDISE)])
+        features = torch.cat([network(self._images(pixels)).cpu() for pixels in batches])
         return replace(self, network=StandardisedDinov2.fitted(network, features))
 
     def _batches(self, photos: list[Path]) -> Iterator[np.ndarray]:
-        """In a random order that depends on their number alone, so pairs stay in step."""
+        """The shuffle depends only on the number of photos, so that pairs stay aligned."""
         order = np.random.default_rng(0).permutation(len(photos))
         size = 4 if self.device.type == "cpu" else 32
         batches = (order[start : start + size] for start in range(0, len(order), size))
@@ -78,5 +77,5 @@ class Scorer:
             lambda batch: np.stack([read(photos[i], self.shape) for i in batch]), batches, cores()
         )
 
-    def _signal(self, pixels: np.ndarray) -> Tensor:
+    def _images(self, pixels: np.ndarray) -> Tensor:
         return to_images(torch.from_numpy(pixels).to(self.device))

@@ -1,4 +1,4 @@
-"""The report's plots: the dial as the judge reads it, and a search's scores by setting."""
+"""The report's plots: judged against requested labels, and a search's scores by setting."""
 
 from pathlib import Path
 
@@ -10,24 +10,23 @@ from styledial.pipeline.evaluation.catalog import Goal
 from styledial.pipeline.runs.report.gather import Entry
 from styledial.pipeline.runs.sweeps.records import Outcome
 
-MOST_LINES = 10
+MAX_LINES = 10
 
 
 def plot_dials(entries: list[Entry], path: Path) -> bool:
-    """Whether any has a dial. A band spans the seeds."""
+    """Returns False, and plots nothing, if no entry has a dial. A band shows the seeds' range."""
     entries = [e for e in entries if e.evaluations and e.evaluations[0].curve("judged")]
     if not entries:
         return False
     with drawing(path) as axes:
         handles: dict[str, Artist] = {}
-        for entry in entries[:MOST_LINES]:
+        for entry in entries[:MAX_LINES]:
             requested = entry.evaluations[0].curve("requested")
             asked = list(requested.values())
             judged = np.array([list(e.curve("judged").values()) for e in entry.evaluations])
             (line,) = axes.plot(asked, judged.mean(0), marker=".", markersize=3)
-            axes.fill_between(
-                asked, judged.min(0), judged.max(0), color=line.get_color(), alpha=0.15, lw=0
-            )
+            low, high = judged.min(0), judged.max(0)
+            axes.fill_between(asked, low, high, color=line.get_color(), alpha=0.15, lw=0)
             handles[entry.name] = line
         axes.axline((asked[0], asked[0]), slope=1, color="grey", linestyle=":", linewidth=1)
         for end in (0, max(requested) + min(requested)):
@@ -38,24 +37,17 @@ def plot_dials(entries: list[Entry], path: Path) -> bool:
 
 
 def plot_setting(outcome: Outcome, setting: str, path: Path) -> None:
-    goal, records = (
-        Goal(tuple(outcome.goal)),
-        [r for r in outcome.records if r.kept and not r.error],
-    )
+    goal = Goal(tuple(outcome.goal))
+    records = [record for record in outcome.records if record.kept and not record.error]
     values = [record.trial.point[setting] for record in records]
+    scores = [r.kept[str(goal)] if len(goal.keys) == 1 else goal.objective(r.kept) for r in records]
     numeric = all(type(value) in (int, float) for value in values)
     with drawing(path) as axes:
         handles = {}
         for status, marker in (("finished", "o"), ("stopped", "x")):
-            if own := [record for record in records if record.status == status]:
-                x = [
-                    r.trial.point[setting] if numeric else str(r.trial.point[setting]) for r in own
-                ]
-                y = [
-                    r.kept[str(goal)] if len(goal.keys) == 1 else goal.objective(r.kept)
-                    for r in own
-                ]
-                handles[status] = axes.scatter(x, y, marker=marker)
+            if rows := [n for n, record in enumerate(records) if record.status == status]:
+                x = [values[n] if numeric else str(values[n]) for n in rows]
+                handles[status] = axes.scatter(x, [scores[n] for n in rows], marker=marker)
         if numeric and 0 < 20 * min(values) < max(values):
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter("{x:g}")

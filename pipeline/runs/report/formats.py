@@ -1,4 +1,4 @@
-"""A table as Markdown, CSV and LaTeX. In each, users' names stay text."""
+"""A table as Markdown, CSV and LaTeX. Users' names are escaped in every format."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -52,9 +52,8 @@ def as_markdown(table: Table) -> str:
 
 def _latex(text: str) -> str:
     escaped = unicode_to_latex(" ".join(text.split()), unknown_char_warning=False)
-    return re.sub(
-        r"[|\[\]*]|-(?=-)", lambda m: r"\textbar{}" if m[0] == "|" else f"{{{m[0]}}}", escaped
-    )
+    # Braces stop LaTeX from reading [ or * as part of the `\\` before it, and -- as a dash.
+    return re.sub(r"[\[\]*]|-(?=-)", r"{\g<0>}", escaped).replace("|", r"\textbar{}")
 
 
 def as_latex(table: Table) -> str:
@@ -62,6 +61,7 @@ def as_latex(table: Table) -> str:
         return " & ".join(cells) + r" \\"
 
     columns = table.columns
+    titles = [rf"\multicolumn{{{span}}}{{c}}{{{_latex(title)}}}" for title, span in headings(table)]
     lines = [
         r"% Needs \usepackage{booktabs,adjustbox}.",
         r"\begin{table*}",
@@ -70,9 +70,7 @@ def as_latex(table: Table) -> str:
         r"\adjustbox{max width=\linewidth}{%",
         rf"\begin{{tabular}}{{l{'r' * (len(columns) - 1)}}}",
         r"\toprule",
-        line(
-            [rf"\multicolumn{{{span}}}{{c}}{{{_latex(title)}}}" for title, span in headings(table)]
-        ),
+        line(titles),
         *([line([c.way for c in columns])] if any(c.way for c in columns) else []),
         r"\midrule",
         *map(line, _rows(table, _latex, r"\textbf{%s}")),
@@ -84,7 +82,7 @@ def as_latex(table: Table) -> str:
 
 
 def _csv_rows(table: Table) -> list[list[object]]:
-    """Unscaled and under the scores' own keys, each spread in a column of its own."""
+    """Unscaled values under the scores' keys. Each standard deviation gets its own column."""
     columns: list[list[object]] = []
     for column, cells in zip(table.columns, zip(*table.rows, strict=True), strict=True):
         columns.append([column.key, *(c.mean if isinstance(c, Number) else c for c in cells)])

@@ -32,7 +32,7 @@ class Entry:
 class Group:
     """The experiments on one dataset, or one sweep."""
 
-    name: str  # fit for a file's name
+    name: str  # safe as a file name
     title: str
     dataset: str
     entries: list[Entry]
@@ -42,18 +42,19 @@ class Group:
 
 def gather(project: Project, names: list[str]) -> list[Group]:
     plan, groups = project.config.plan, []
+    # Experiments that differ only in their seed, by dataset and other settings.
     same: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for name in (name for name in plan.train if name in names):
         settings = asdict(project.config.experiments[name])
         settings["train"]["seed"] = None
         same[project.dataset_of(name), json.dumps([settings, plan.train[name]])].append(name)
     for dataset in dict.fromkeys(dataset for dataset, _ in same):
-        entries = [_seeds(project, found) for (on, _), found in same.items() if on == dataset]
+        entries = [_entry(project, seeds) for (on, _), seeds in same.items() if on == dataset]
         groups.append(Group(f"{dataset}.comparison", f"Experiments on {dataset}", dataset, entries))
     return groups + [_sweep(project, name) for name in plan.sweep if name in names]
 
 
-def _seeds(project: Project, names: list[str]) -> Entry:
+def _entry(project: Project, names: list[str]) -> Entry:
     entry, by_seed = Entry(", ".join(names)), dict[int, str]()
     for name in names:  # a copy with the same seed is the same run, and would shrink the spread
         by_seed.setdefault(project.config.experiments[name].train.seed, name)

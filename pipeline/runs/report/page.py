@@ -1,4 +1,4 @@
-"""Writes the report's folder. The page holds its pictures, so it can be read anywhere."""
+"""Writes the report's folder. The page embeds its images, so it is a self-contained file."""
 
 import base64
 import io
@@ -13,18 +13,13 @@ from styledial.pipeline.core.files import replacing, writing
 from styledial.pipeline.core.threads import cores, map_ahead
 from styledial.pipeline.evaluation import outputs
 from styledial.pipeline.runs.project import Project
-from styledial.pipeline.runs.report import charts, formats
+from styledial.pipeline.runs.report import charts, formats, tables
 from styledial.pipeline.runs.report.gather import Entry, Group, gather
 from styledial.pipeline.runs.report.published import published_table
-from styledial.pipeline.runs.report.tables import (
-    Table,
-    comparison_tables,
-    domain_table,
-    search_table,
-)
+from styledial.pipeline.runs.report.tables import Table
 
 PAGE, TABLES = "index.html", "tables"
-MOST_DOMAINS = 40  # in a table on the page; domains.csv has them all
+MAX_DOMAINS = 40  # in a table on the page; domains.csv has them all
 SHEETS = {
     outputs.SHEET: "By label. Orange targets lie beyond the trained ends.",
     outputs.REFERENCES: "By reference. The top row gives the styles.",
@@ -66,12 +61,12 @@ def _section(project: Project, group: Group) -> Section:
     with tempfile.TemporaryDirectory() as scratch:
         chart = Path(scratch, "chart.png")
         if group.sweep and not group.entries:
-            section = Section(group, [search_table(group, group.sweep)])
+            section = Section(group, [tables.search_table(group, group.sweep)])
             for setting in group.sweep.records[0].trial.point:
                 charts.plot_setting(group.sweep, setting, chart)
                 section.charts.append(_embedded(chart))
             return section
-        section = Section(group, comparison_tables(group))
+        section = Section(group, tables.comparison_tables(group))
         if charts.plot_dials(group.entries, chart):
             section.charts.append(_embedded(chart))
     layout = project.config.datasets[group.dataset].layout
@@ -83,14 +78,14 @@ def _section(project: Project, group: Group) -> Section:
 
 
 def _details(entry: Entry) -> Details:
-    """Pictures are those of the first seed, and never of a chosen one."""
+    """Images always come from the first seed, so that they are not cherry-picked."""
     folder, first = entry.folders[0], entry.evaluations[0]
-    by_domain = len(first.domains) <= MOST_DOMAINS and any(s.domain for s in first.scores)
+    by_domain = len(first.domains) <= MAX_DOMAINS and any(s.domain for s in first.scores)
     return Details(
         entry.name,
         _embedded(folder / outputs.STRIP),
         [(caption, _embedded(folder / file)) for file, caption in SHEETS.items()],
-        domain_table(entry) if by_domain else None,
+        tables.domain_table(entry) if by_domain else None,
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from styledial.pipeline.runs.report.tables import Cell, Column, Number, Table
+from styledial.pipeline.runs.report.tables import Column, Number, Row, Table
 
 LSC_GAN = "the LSC-GAN paper"
 CAVEAT = (
@@ -50,18 +50,10 @@ PUBLISHED: dict[str, tuple[str, str, list[Column], dict[str, list[float]]]] = {
 
 
 def published_table(group: str, dataset: str, layout: str) -> Table | None:
-    """For a dataset whose layout is a paper's, or whose name begins like one of theirs."""
+    """A paper's figures, if the dataset's name or layout starts with a key of `PUBLISHED`."""
     for key, (name, source, columns, figures) in PUBLISHED.items():
         if any(re.sub("[-_]", "", text.lower()).startswith(key) for text in (dataset, layout)):
-            rows: list[list[Cell]] = [
-                [m, *(Number([v]) for v in row)] for m, row in figures.items()
-            ]
-            notes = [f"From {source}. {CAVEAT}"]
-            return Table(
-                f"{group}.published",
-                f"Published on {name}",
-                [Column("name", ""), *columns],
-                rows,
-                notes,
-            )
+            rows: list[Row] = [[m, *(Number([v]) for v in row)] for m, row in figures.items()]
+            columns, notes = [Column("name", ""), *columns], [f"From {source}. {CAVEAT}"]
+            return Table(f"{group}.published", f"Published on {name}", columns, rows, notes)
     return None

@@ -1,4 +1,4 @@
-"""The report's tables, in no format yet."""
+"""The contents of the report's tables. `formats` renders them."""
 
 import json
 from collections.abc import Iterable
@@ -6,20 +6,13 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
 from styledial.pipeline.evaluation import catalog
-from styledial.pipeline.evaluation.catalog import (
-    BASELINES,
-    BY_LABEL,
-    BY_REFERENCE,
-    Goal,
-    describe,
-    parts,
-)
+from styledial.pipeline.evaluation.catalog import BASELINES, Goal, describe, split_key
 from styledial.pipeline.evaluation.scores import overall
 from styledial.pipeline.runs.report.gather import Entry, Group
 from styledial.pipeline.runs.report.notes import notes_for
 from styledial.pipeline.runs.sweeps.records import Outcome
 
-WAYS = {BY_LABEL: "label", BY_REFERENCE: "reference", "": ""}
+WAYS = {catalog.BY_LABEL: "label", catalog.BY_REFERENCE: "reference", "": ""}
 TITLES = {
     catalog.QUALITY: "Quality and diversity",
     catalog.TARGET: "Target reached and source kept",
@@ -53,25 +46,26 @@ class Number:
 
 
 Cell = Number | str | None
+Row = list[Cell]
 
 
 @dataclass(frozen=True)
 class Table:
-    name: str  # fit for a file's name
+    name: str  # safe as a file name
     title: str
     columns: list[Column]
-    rows: list[list[Cell]]
+    rows: list[Row]
     notes: list[str] = field(default_factory=list)
 
 
 def _columns(keys: Iterable[str]) -> list[Column]:
     columns = []
-    for key in sorted({key for key in keys if parts(key)[1] not in BASELINES}, key=catalog.place):
-        kind, title = describe(key)
-        way = WAYS[parts(key)[1]]
-        columns.append(
-            Column(key, title + ARROWS[kind.sign], way, kind.sign, kind.digits, kind.scale)
-        )
+    for key in sorted(
+        {key for key in keys if split_key(key)[1] not in BASELINES}, key=catalog.sort_key
+    ):
+        metric, title = describe(key)
+        title, way = title + ARROWS[metric.sign], WAYS[split_key(key)[1]]
+        columns.append(Column(key, title, way, metric.sign, metric.digits, metric.scale))
     return columns
 
 
@@ -80,7 +74,7 @@ def _number(runs: list[dict[str, float]], key: str) -> Number | None:
     return Number(values) if values else None
 
 
-def _mark_best(column: Column, cells: list[Cell]) -> None:
+def _mark_best(column: Column, cells: Iterable[Cell]) -> None:
     numbers = [cell for cell in cells if isinstance(cell, Number)]
     shown = [round(column.sign * n.mean * column.scale, column.digits) for n in numbers]
     if len(set(shown)) > 1:
@@ -91,33 +85,29 @@ def _mark_best(column: Column, cells: list[Cell]) -> None:
 def comparison_tables(group: Group) -> list[Table]:
     entries = group.entries
     runs = [[overall(e.scores) for e in entry.evaluations] for entry in entries]
-    columns = _columns(key for seeds in runs for scores in seeds for key in scores)
-    alike = len({json.dumps(e.settings) for entry in entries for e in entry.evaluations}) == 1
+    scored = [scores for seeds in runs for scores in seeds]
+    all_columns = _columns(key for scores in scored for key in scores)
+    comparable = len({json.dumps(e.settings) for entry in entries for e in entry.evaluations}) == 1
     tables = []
     for name, title in TITLES.items():
-        if not (own := [column for column in columns if describe(column.key)[0].table == name]):
+        if not (metrics := [c for c in all_columns if describe(c.key)[0].table == name]):
             continue
-        cells: list[list[Cell]] = [[_number(seeds, column.key) for column in own] for seeds in runs]
-        for column, found in zip(own, zip(*cells, strict=True), strict=True) if alike else ():
-            _mark_best(column, list(found))
-        rows: list[list[Cell]] = [
-            [entry.name, str(len(entry.evaluations)), *found]
-            for entry, found in zip(entries, cells, strict=True)
+        columns = [Column("name", ""), Column("seeds", "Seeds"), *metrics]
+        rows: list[Row] = [
+            [entry.name, str(len(seeds)), *(_number(seeds, column.key) for column in metrics)]
+            for entry, seeds in zip(entries, runs, strict=True)
         ]
-        scored = [scores for seeds in runs for scores in seeds]
-        for way, baseline in BASELINES.items() if alike else ():
-            # They do not depend on the model, so the first run that has one speaks for all.
-            keys = [f"{parts(column.key)[0]}_{way}" for column in own]
-            found_in = [[scores for scores in scored if key in scores][:1] for key in keys]
-            if any(found_in):
-                rows.append([baseline, None, *map(_number, found_in, keys)])
-        front = [Column("name", ""), Column("seeds", "Seeds")]
-        notes = notes_for(group, name, alike)
-        tables.append(
-            Table(
-                f"{group.name}.{name}", f"{group.title}: {title.lower()}", front + own, rows, notes
-            )
-        )
+        if comparable:
+            for column, *cells in zip(columns, *rows, strict=True):
+                _mark_best(column, cells)
+            for way, baseline in BASELINES.items():
+                # Baselines do not depend on the model, so each comes from the first run with it.
+                keys = [f"{split_key(column.key)[0]}_{way}" for column in metrics]
+                first_runs = [[scores for scores in scored if key in scores][:1] for key in keys]
+                if any(first_runs):
+                    rows.append([baseline, None, *map(_number, first_runs, keys)])
+        title, notes = f"{group.title}: {title.lower()}", notes_for(group, name, comparable)
+        tables.append(Table(f"{group.name}.{name}", title, columns, rows, notes))
     return tables
 
 
@@ -129,7 +119,7 @@ def domain_table(entry: Entry) -> Table:
             if score.domain is not None:
                 runs[score.domain][seed][score.key] = score.value
     columns = [c for c in _columns(key for seeds in runs for key in seeds[0]) if c.sign]
-    rows: list[list[Cell]] = [
+    rows: list[Row] = [
         [name, *(_number(seeds, column.key) for column in columns)]
         for name, seeds in zip(names, runs, strict=True)
     ]
@@ -137,7 +127,7 @@ def domain_table(entry: Entry) -> Table:
 
 
 def search_table(group: Group, outcome: Outcome) -> Table:
-    """The best first, and those that were stopped after those that finished."""
+    """One row per trial: finished, then stopped, then failed, and the best first within each."""
     goal, settings = Goal(tuple(outcome.goal)), list(outcome.records[0].trial.point)
     records = sorted(
         outcome.records,
@@ -149,22 +139,14 @@ def search_table(group: Group, outcome: Outcome) -> Table:
         ),
     )
     others = {key for record in records for key in record.kept if key not in goal.keys}
-    shown = [
-        c for c in _columns(others) if c.key.startswith(("kid", "accuracy", "source", "dial_e"))
-    ]
-    columns = _columns(goal.keys) + shown
-    rows: list[list[Cell]] = [
-        [
-            *(
-                v if isinstance(v := record.trial.point[name], str) else json.dumps(v)
-                for name in settings
-            ),
-            record.status,
-            str(record.steps),
-            *(_number([record.kept], column.key) for column in columns),
-        ]
-        for record in records
-    ]
+    shown = ("kid", "accuracy", "source", "dial_e")
+    columns = _columns(goal.keys) + [c for c in _columns(others) if c.key.startswith(shown)]
+    rows: list[Row] = []
+    for record in records:
+        values = [record.trial.point[name] for name in settings]
+        texts = [value if isinstance(value, str) else json.dumps(value) for value in values]
+        numbers = [_number([record.kept], column.key) for column in columns]
+        rows.append([*texts, record.status, str(record.steps), *numbers])
     notes = [
         *([outcome.note] if outcome.note else []),
         f"Validation split; ranked by {goal}. A stopped trial's scores are those at its last step.",
