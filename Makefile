@@ -1,6 +1,8 @@
 # Ray has no build for a later Python yet.
 VERSION := $(shell cat .python-version)
 PYTHON ?= python$(VERSION)
+# Most tests wait for imports and for Ray on one core, so two run side by side.
+PARALLEL := --numprocesses 2 --dist loadgroup
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: repro install lint test test-full
@@ -22,11 +24,11 @@ lint: install
 	.venv/bin/lint-imports
 
 test: lint
-	.venv/bin/pytest -m 'not full'
+	.venv/bin/pytest $(PARALLEL) -m 'not full'
 
 # The cluster's tests need an S3 server. A `weed` on the path serves as well.
 .venv/seaweedfs: | install
 	command -v weed || micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs
 
 test-full: lint .venv/seaweedfs
-	.venv/bin/pytest
+	.venv/bin/pytest $(PARALLEL)

@@ -26,11 +26,11 @@ from styledial.pipeline.data.scan import scan
 from styledial.pipeline.data.settings import DatasetSettings
 from styledial.pipeline.data.shards.writer import write_shards
 from styledial.pipeline.evaluation.catalog import BY_LABEL
-from styledial.pipeline.evaluation.metrics.networks import Inception, Perceptual
+from styledial.pipeline.evaluation.metrics.networks import Inception, Lpips
 from styledial.pipeline.evaluation.scorer import Scorer, Scoring
 from styledial.pipeline.evaluation.settings import EvaluateSettings
 from styledial.pipeline.evaluation.targets import score_results
-from styledial.pipeline.evaluation.tasks import perform
+from styledial.pipeline.evaluation.tasks import run_task
 from styledial.pipeline.inference.model import Model
 from styledial.pipeline.storage.artifact import Artifact
 from styledial.pipeline.storage.cache import Cache
@@ -47,7 +47,7 @@ def ours(work: Workload, photos: Path, each: int, lap: Lap) -> None:
     model = Model(work.method, work.settings, work.task, manifest.dial, {}, translator, None)
     inception = Inception(FID, fetch(FID), device)
     with mock.patch("lpips.pretrained_networks.tv.alexnet", lambda **_: alexnet()):
-        perceptual = Perceptual("alex", Path(), device)
+        perceptual = Lpips("alex", Path(), device)
     # The official program leaves out the photos of the target's own domain.
     sources = each * (work.task.domains - 1)
     settings = EvaluateSettings(fid=FID, photos=sources, identity="none", judge_steps=1)
@@ -59,7 +59,7 @@ def ours(work: Workload, photos: Path, each: int, lap: Lap) -> None:
         assert scorer.protocol.counts == [each] * work.task.domains
         lap()
         for domain in range(work.task.domains):
-            perform(scorer, model, partial(score_results, domain=domain, way=BY_LABEL))
+            run_task(scorer, model, partial(score_results, domain=domain, way=BY_LABEL))
 
 
 def parser() -> argparse.ArgumentParser:

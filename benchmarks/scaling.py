@@ -18,7 +18,7 @@ from benchmarks.workload import Workload, add_options
 from styledial.pipeline.training.distributed import DistributedContext
 from styledial.pipeline.training.settings import Execution
 
-MOST_WORKERS = 8
+MAX_WORKERS = 8
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def main() -> None:
     trainer, batch = work.trainer(distributed, Execution(compile=False)), work.loop.batch_size
     # A GPU does the plain convolutions, which have more arithmetic.
     with (
-        mock.patch("styledial.models.ops.convolution.MANY_PRODUCTS", math.inf),
+        mock.patch("styledial.models.ops.convolution.MIN_MULTIPLICATIONS", math.inf),
         (counted := Flops()),
     ):
         work.seconds_a_step(trainer, 1)
@@ -53,7 +53,7 @@ def main() -> None:
     print(f"A step has {tflop:.2f} TFLOP, and {gigabytes * 1000:.0f} MB of gradients.")
 
     seconds = {}
-    for workers in (n for n in range(1, MOST_WORKERS + 1) if batch % n == 0):
+    for workers in (n for n in range(1, MAX_WORKERS + 1) if batch % n == 0):
         if trainer.device.type == "cuda":
             work.seconds_a_step(trainer, batch // workers)  # cuDNN tunes itself for each shape
         seconds[workers] = work.seconds_a_step(trainer, batch // workers)

@@ -17,7 +17,7 @@ from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.runs.experiment import ExperimentRun
 from styledial.pipeline.runs.project import PARAMS, Project, select
 from styledial.pipeline.storage.path import StoragePath
-from styledial.pipeline.training.job import Event, work
+from styledial.pipeline.training.job import Event, run_worker
 from styledial.pipeline.training.loop import SINGLE_PROCESS
 from styledial.pipeline.training.store import CheckpointStore
 
@@ -45,7 +45,7 @@ def train(project: Project, name: str, steps: int | None) -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         store = CheckpointStore(StoragePath(folder))
-        work(run.job, run.device, SINGLE_PROCESS, store, report)
+        run_worker(run.job, run.device, SINGLE_PROCESS, store, report)
         with store.opened(loop.steps) as checkpoint:
             run.export(checkpoint, project.model(name))
     print(

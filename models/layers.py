@@ -33,7 +33,7 @@ class Grey(nn.Module):
         return torch.stack([luminance] * 3, 3).permute(0, 3, 1, 2)
 
 
-def row_at(table: Tensor, position: float | Tensor) -> Tensor:
+def interpolate_rows(table: Tensor, position: float | Tensor) -> Tensor:
     """table [N, S] -> [S], or [B, S] for positions [B], by linear inter- or extrapolation."""
     if len(table) == 1:
         return table[0]

@@ -69,9 +69,9 @@ class Phase:
     trains: tuple[str, ...]  # keys of `Method.optimizers`
     loss: Tensor
     terms: dict[str, Tensor]  # unweighted, for logging
-    # Means over this part of the batch. The loop averages all parts, then calls `absorb` once.
-    pooled: tuple[Tensor, ...] = ()
-    absorb: Callable[..., None] = lambda: None
+    # Means over this part of the batch. `update_statistics` is called once, with those over all.
+    statistics: tuple[Tensor, ...] = ()
+    update_statistics: Callable[..., None] = lambda: None
 
 
 @contextmanager
@@ -101,7 +101,7 @@ class Method(nn.Module, ABC):
     """Anything that the loop can train."""
 
     needs = Needs()
-    recomputes = False  # set by the loop while it accumulates gradients
+    checkpoints_activations = False  # set by the loop while it accumulates gradients
 
     @property
     @abstractmethod
@@ -133,7 +133,7 @@ class Method(nn.Module, ABC):
 
         Gradient accumulation would keep every micro-batch's graph, so it checkpoints activations.
         """
-        if self.recomputes:
+        if self.checkpoints_activations:
             return checkpoint(network, *inputs, use_reentrant=False, preserve_rng_state=False)
         return network(*inputs)
 

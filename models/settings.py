@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from styledial.models.method import TranslationMethod, Translator
 
 
-MOST_STEPS_BEYOND = 20  # past an end of the dial
+MAX_STEPS_BEYOND = 20  # past an end of the dial
 
 
 def bounded[T](default: T, **bounds: float) -> T:

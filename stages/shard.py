@@ -13,7 +13,14 @@ from styledial.pipeline.core.threads import cores
 from styledial.pipeline.data.inspection import Inspection
 from styledial.pipeline.data.layouts import BUILT_IN
 from styledial.pipeline.data.records import SPLITS
-from styledial.pipeline.data.scan import Scan, Spread, divide, examine, on_threads, survey
+from styledial.pipeline.data.scan import (
+    ParallelMap,
+    Scan,
+    assign_splits,
+    read_labels,
+    read_pixels,
+    thread_map,
+)
 from styledial.pipeline.runs.project import Project, select
 
 # Ray takes some seconds to start, and a few cores are kept busy by threads alone.
@@ -28,9 +35,9 @@ def run(name: str | None) -> None:
 
 
 @contextmanager
-def _spread(found: Scan) -> Iterator[Spread]:
+def _spread(found: Scan) -> Iterator[ParallelMap]:
     if len(found.records) < LARGE or (EMBEDDED and cores() < MANY_CORES):
-        yield on_threads
+        yield thread_map
         return
     from styledial.pipeline.cluster.map import map_on_ray
     from styledial.pipeline.cluster.session import session
@@ -50,7 +57,7 @@ def _shard(project: Project, name: str) -> None:
                 f"plan.shard.{name} overlaps {folder}, which this stage replaces. "
                 "Keep the pictures in a folder of their own."
             )
-    surveyed = survey(source, project.config.datasets[name])
+    surveyed = read_labels(source, project.config.datasets[name])
     surveyed.require_few_faults()
 
     from styledial.pipeline.data.shards.manifest import data_digest
@@ -60,9 +67,9 @@ def _shard(project: Project, name: str) -> None:
     from styledial.pipeline.data.shards.writer import write_shards
 
     with _spread(surveyed) as spread:
-        examined = examine(surveyed, spread)
+        examined = read_pixels(surveyed, spread)
         if not (found := reuse_shards(examined, folder, project.root / ".dvc" / "cache")):
-            write_shards(found := divide(examined), folder, spread)
+            write_shards(found := assign_splits(examined), folder, spread)
     project.publish(folder)
     _list_files(found, listing := folder.with_suffix(".csv"))
 

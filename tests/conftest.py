@@ -14,6 +14,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture run in one process."""
+    for item in items:
+        shared = "reproduced" in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("reproduced" if shared else item.module.__name__))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def pretrained_networks():
     """Fetched beforehand, since the commands under test have no network."""

@@ -45,4 +45,4 @@ def test_the_gpu_command_asks_each_benchmark_in_its_own_words():
 def test_the_photos_that_are_timed_are_no_copies(tmp_path):
     sharding.write_photos(tmp_path, 3 * sharding.KINDS)
     found = scan(tmp_path, DatasetSettings(size=16))
-    assert (len(found.records), found.lookalikes) == (3 * sharding.KINDS, 0)
+    assert (len(found.records), found.near_duplicates) == (3 * sharding.KINDS, 0)

@@ -82,7 +82,7 @@ class DosGan(Wasserstein):
             yield critic
         else:
             totals = self.running.measure(own, batch.source_domain)
-            yield replace(critic, pooled=(totals,), absorb=self._update_centroids)
+            yield replace(critic, statistics=(totals,), update_statistics=self._update_centroids)
         if due:
             phase = self._generator_phase(batch, fake, style, own, content, back)
             yield self.with_extra_losses(phase, batch.source, fake, batch.target_domain)

@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from styledial.models.dosgan.alpha import Pretraining
     from styledial.models.method import TranslationMethod, Translator
 
-MOST_HALVINGS = 6
+MAX_HALVINGS = 6
 
 
 def trunk_widths(task: Task, first: int, widest: int) -> list[int]:
     """The widths of the stride-2 layers of α or d. Below 128 pixels there are fewer than six."""
-    layers = min(MOST_HALVINGS, halvings(min(task.width, task.height), 2))
+    layers = min(MAX_HALVINGS, halvings(min(task.width, task.height), 2))
     return [min(first << level, widest) for level in range(layers)]
 
 

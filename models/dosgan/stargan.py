@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 from styledial.models.dosgan import networks
 from styledial.models.dosgan.settings import StarGanSettings
 from styledial.models.dosgan.wasserstein import Wasserstein
-from styledial.models.layers import row_at
+from styledial.models.layers import interpolate_rows
 from styledial.models.method import Batch, Needs, Phase, Position, Translator, frozen
 from styledial.models.settings import Task
 
@@ -29,7 +29,7 @@ class CodeTranslator(Translator):
         self.register_buffer("codes", torch.eye(task.domains), persistent=False)
 
     def style_from_noise(self, position: Position, noise: Tensor) -> Tensor:
-        return row_at(self.codes, position).expand(noise.shape[0], -1)
+        return interpolate_rows(self.codes, position).expand(noise.shape[0], -1)
 
     def style_from_reference(self, position: Position | None, reference: Tensor) -> Tensor:
         assert position is not None

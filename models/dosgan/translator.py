@@ -6,7 +6,7 @@ from torch import Tensor
 from styledial.models.dosgan import networks
 from styledial.models.dosgan.alpha import Alpha
 from styledial.models.dosgan.settings import AlphaSettings, DosGanSettings
-from styledial.models.layers import row_at
+from styledial.models.layers import interpolate_rows
 from styledial.models.method import Position, Translator
 from styledial.models.settings import Task
 
@@ -25,7 +25,7 @@ class FeatureTranslator(Translator):
         self.register_buffer("centroids", torch.zeros(task.domains, alpha.features))
 
     def style_from_noise(self, position: Position, noise: Tensor) -> Tensor:
-        return row_at(self.centroids, position).expand(noise.shape[0], -1)
+        return interpolate_rows(self.centroids, position).expand(noise.shape[0], -1)
 
     def style_from_reference(self, position: Position | None, reference: Tensor) -> Tensor:
         """Given a position, shifts the features by the offset from their nearest centroid to it."""
@@ -34,7 +34,7 @@ class FeatureTranslator(Translator):
             return features
         distances = (features[:, None] - self.centroids).square().sum(2)
         nearest = self.centroids[distances.argmin(1)]
-        return features + row_at(self.centroids, position) - nearest
+        return features + interpolate_rows(self.centroids, position) - nearest
 
     def encode(self, source: Tensor) -> Tensor:
         return self.encoder(source)

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from styledial.models import augment
-from styledial.models.layers import row_at
+from styledial.models.layers import interpolate_rows
 from styledial.models.lscgan import losses
 from styledial.models.lscgan.critics import CriticOutput, Critics
 from styledial.models.lscgan.dial import DialMethod, Terms
@@ -54,7 +54,7 @@ class Editing(DialMethod):
         positions = torch.cat(batch.positions).clamp(-1, last + 1)
         targets = positions.roll(rows)
         # Soft labels: a photo between two domains counts partly for each.
-        shares = row_at(self.one_hot, positions.clamp(0, last)).expand(2 * rows, -1)
+        shares = interpolate_rows(self.one_hot, positions.clamp(0, last)).expand(2 * rows, -1)
         target_shares = shares.roll(rows, 0)
 
         anchors = styles.anchors()

@@ -6,14 +6,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from styledial.models.layers import row_at
+from styledial.models.layers import interpolate_rows
 from styledial.models.lscgan.editing_generator import EditingGenerator
 from styledial.models.lscgan.editors import Editors
 from styledial.models.lscgan.generator import Generator
 from styledial.models.lscgan.settings import LscGanSettings, StarGan2Settings
 from styledial.models.lscgan.styles import BranchStyles, CentreStyles, Styles
 from styledial.models.method import Edit, Position, Translator
-from styledial.models.settings import MOST_STEPS_BEYOND, Task
+from styledial.models.settings import MAX_STEPS_BEYOND, Task
 
 
 class DialTranslator(Translator):
@@ -51,20 +51,20 @@ class DialTranslator(Translator):
     def anchor_at(self, anchors: Tensor, position: Position, reach: int) -> tuple[Tensor, Tensor]:
         """For positions up to `reach` past an end: the anchor, and an offset for its styles."""
         if self.editors is None or not reach:
-            anchor = row_at(anchors, position)
+            anchor = interpolate_rows(anchors, position)
             return anchor, torch.zeros_like(anchor[..., :1])
         centres = self.styles.centres(anchors)
-        edited = row_at(self.editors.extended(centres, reach), position + reach)
+        edited = interpolate_rows(self.editors.extended(centres, reach), position + reach)
         if isinstance(self.styles, CentreStyles):
             return edited, torch.zeros_like(edited[..., :1])
         # w/oFM has no network that takes a centre, so the style moves as far as its centre did.
         inside = torch.as_tensor(position).clamp(0, len(anchors) - 1)
-        return row_at(anchors, inside), edited - row_at(centres, inside)
+        return interpolate_rows(anchors, inside), edited - interpolate_rows(centres, inside)
 
     def _style(
         self, network: Callable[[Tensor, Tensor], Tensor], position: Position, given: Tensor
     ) -> Tensor:
-        anchors, reach = self.styles.anchors(), MOST_STEPS_BEYOND
+        anchors, reach = self.styles.anchors(), MAX_STEPS_BEYOND
         if not isinstance(position, Tensor):
             reach = math.ceil(max(0, -position, position - len(anchors) + 1))
         anchor, offset = self.anchor_at(anchors, position, reach)

@@ -17,7 +17,7 @@ from torch.nn import functional
 from styledial.models.ops import products
 
 WIDE = 64  # from this many channels, a matmul repays the cost of copying the windows
-MANY_PRODUCTS = 10**8  # the fewest multiplications for which a matmul is used
+MIN_MULTIPLICATIONS = 10**8  # the fewest multiplications for which a matmul is used
 
 _PENALISED = ContextVar("penalised", default=False)
 _skip_weight_grads = False  # not a ContextVar, since a GPU's backward pass has a thread of its own
@@ -150,7 +150,7 @@ def _positions(x: Tensor, geometry: Geometry) -> int:
 
 def _suits_products(weight: Tensor, positions: int) -> bool:
     outputs, inputs, kernel, _ = weight.shape
-    large = min(outputs, inputs) >= WIDE and positions * weight.numel() >= MANY_PRODUCTS
+    large = min(outputs, inputs) >= WIDE and positions * weight.numel() >= MIN_MULTIPLICATIONS
     return large and kernel > 1 and weight.is_cpu and weight.dtype != torch.bfloat16
 
 

@@ -18,7 +18,7 @@ from styledial.pipeline.cluster.train import RayTraining
 from styledial.pipeline.config.resources import Resources, Workers
 from styledial.pipeline.core.device import local_device
 from styledial.pipeline.core.errors import UserError
-from styledial.pipeline.training.job import Job, Report, work
+from styledial.pipeline.training.job import Job, Report, run_worker
 from styledial.pipeline.training.loop import SINGLE_PROCESS
 from styledial.pipeline.training.store import CheckpointStore
 
@@ -39,7 +39,7 @@ class WorkerPool:
         self, job: Job, store: CheckpointStore, report: Report, stop_wanted: Callable[[], bool]
     ) -> None:
         if self.here:
-            work(job, self.device, SINGLE_PROCESS, store, report)
+            run_worker(job, self.device, SINGLE_PROCESS, store, report)
         else:
             workers, resources = self.workers, self.resources
             RayTraining(job, workers, resources, self.scratch, store, report, stop_wanted).run()

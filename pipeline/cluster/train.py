@@ -27,7 +27,7 @@ from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.redaction import redact
 from styledial.pipeline.core.threads import in_background
 from styledial.pipeline.training.distributed import DistributedContext
-from styledial.pipeline.training.job import Event, Job, Stopped, work
+from styledial.pipeline.training.job import Event, Job, Stopped, run_worker
 from styledial.pipeline.training.store import CheckpointStore
 
 POLL_SECONDS = 0.5  # on few cores, each poll stalls the training
@@ -66,7 +66,7 @@ class RayTraining:
                 cause = redact(str(error)).strip()
             if self.stop_wanted():
                 raise Stopped
-            done = self.store.done()
+            done = self.store.latest_step()
             failures, saved = 1 if done > saved else failures + 1, done
             if failures > self.resources.retries:
                 raise UserError(
@@ -130,7 +130,7 @@ def _worker(job: bytes, threads: int, events: EventQueue, store: CheckpointStore
     distributed = DistributedContext(context.get_world_rank(), context.get_world_size())
     events.post(get_current_placement_group())
     try:
-        work(cloudpickle.loads(job), get_device(), distributed, store, events.post)
+        run_worker(cloudpickle.loads(job), get_device(), distributed, store, events.post)
     except (UserError, Stopped) as error:
         events.post(error)  # Ray would bury it in tracebacks
         raise

@@ -20,7 +20,7 @@ from styledial.pipeline.config.experiments import (
 )
 from styledial.pipeline.config.plan import Plan, Use, check
 from styledial.pipeline.config.resources import Resources
-from styledial.pipeline.config.sweep_design import Design
+from styledial.pipeline.config.sweep_design import SweepDesign
 from styledial.pipeline.config.sweeps import SweepSettings
 from styledial.pipeline.core.errors import UserError, choices
 from styledial.pipeline.core.plugins import Plugin, Plugins
@@ -45,10 +45,10 @@ class Config:
     logging: LoggingSettings
     plugins: Plugins
 
-    def design(self, sweep: str) -> Design:
+    def design(self, sweep: str) -> SweepDesign:
         experiment, _, *alphas = self.plan.sweep[sweep]
         alpha = self.alphas[alphas[0]] if alphas else None
-        return Design(sweep, self.sweeps[sweep], self.written[experiment], alpha, self.plugins)
+        return SweepDesign(sweep, self.sweeps[sweep], self.written[experiment], alpha, self.plugins)
 
     def uses(self) -> Iterator[Use]:
         """The experiments that the plan trains, and examples of its sweeps' trials."""

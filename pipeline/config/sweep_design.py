@@ -46,7 +46,7 @@ def sampled(id: str, number: int, point: Point) -> Trial:
 
 
 @dataclass(frozen=True)
-class Design:
+class SweepDesign:
     name: str
     settings: SweepSettings
     original: Experiment  # as params.yaml has it, without the sweep's changes

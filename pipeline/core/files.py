@@ -62,7 +62,7 @@ def flush(path: Path) -> None:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Path]:
+def atomic_file(path: Path) -> Iterator[Path]:
     """A scratch file that takes the place of `path` once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}.partial")
@@ -78,7 +78,7 @@ def writing(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
-    with writing(path) as scratch:
+    with atomic_file(path) as scratch:
         text = json.dumps(value, indent=indent, allow_nan=False)
         scratch.write_text(text + "\n", encoding="utf-8")
 
@@ -106,7 +106,7 @@ def parse_versioned(data: bytes, source: object, version: int, remedy: str) -> d
 
 
 @contextmanager
-def replacing(folder: Path) -> Iterator[Path]:
+def atomic_folder(folder: Path) -> Iterator[Path]:
     """A scratch folder that takes the place of `folder` once the block has succeeded."""
     scratch = folder.with_name(f".{folder.name}.partial")
     shutil.rmtree(scratch, ignore_errors=True)  # left by a killed run
@@ -128,7 +128,7 @@ def made_once(folder: Path, make: Callable[[Path], None]) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(f".{folder.name}.lock")):
             if not folder.is_dir():
-                with replacing(folder) as scratch:
+                with atomic_folder(folder) as scratch:
                     make(scratch)
     return folder
 

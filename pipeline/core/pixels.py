@@ -8,7 +8,7 @@ from torch import Tensor
 
 from styledial.models.settings import Task
 
-PIXELS_A_CHUNK = 2**16
+PIXELS_PER_CHUNK = 2**16
 
 
 def to_images(pixels: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -22,7 +22,7 @@ def to_pixels(images: Tensor) -> Tensor:
 
 def chunk_size(pixels: int, device: torch.device) -> int:
     """The batch size for inference: small enough for a CPU's cache, or large enough for a GPU."""
-    return max(4, PIXELS_A_CHUNK * (16 if device.type == "cuda" else 1) // pixels)
+    return max(4, PIXELS_PER_CHUNK * (16 if device.type == "cuda" else 1) // pixels)
 
 
 def chunks(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from styledial.pipeline.core.errors import UserError
-from styledial.pipeline.core.files import file_digest, writing
+from styledial.pipeline.core.files import atomic_file, file_digest
 from styledial.pipeline.core.progress import say
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def save_png(picture: "Image.Image", path: Path, compress_level: int = 6) -> Non
 
     texts = PngInfo()
     texts.add_text("Comment", _mark_for(picture.tobytes()))
-    with writing(path) as scratch:
+    with atomic_file(path) as scratch:
         picture.save(scratch, "PNG", pnginfo=texts, compress_level=compress_level)
 
 

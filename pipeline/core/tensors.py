@@ -29,7 +29,7 @@ def digests_in(folder: Path) -> dict[str, str]:
     return {path.name: file_digest(path) for path in sorted(folder.glob("*.safetensors"))}
 
 
-def require_whole(path: Path, digests: dict[str, str] | None) -> None:
+def require_intact(path: Path, digests: dict[str, str] | None) -> None:
     """Refuses a damaged file. Format 1 has no digests, so a kernel of zeros means truncation."""
     if digests is None:
         intact = all(weight.any() for weight in load_tensors(path).values() if weight.ndim == 4)
@@ -39,7 +39,7 @@ def require_whole(path: Path, digests: dict[str, str] | None) -> None:
         raise UserError(f"{path} is missing or damaged. {RESTORE}")
 
 
-def copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+def cpu_copy(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """Copies the tensors to the CPU, where further training does not change them."""
     return {
         name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)

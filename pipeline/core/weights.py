@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from styledial.pipeline.core.errors import UserError
-from styledial.pipeline.core.files import file_digest, writing
+from styledial.pipeline.core.files import atomic_file, file_digest
 
 HUB_FILE = "model.safetensors"
 
@@ -100,7 +100,7 @@ def adopt(file: Path) -> tuple[str, Path]:
     for name, weights in WEIGHTS.items():
         if digest.startswith(weights.digest):
             path = _in_torch_cache(name)
-            with writing(path) as scratch:
+            with atomic_file(path) as scratch:
                 shutil.copyfile(file, scratch)
             return name, path
     sources = "".join(f"\n  {name}: {weights.source}" for name, weights in WEIGHTS.items())

@@ -13,7 +13,7 @@ from styledial.pipeline.data.decoding import decoded
 SIDE, FREQUENCIES = 32, 12  # a thumbnail's side, and its DCT frequencies kept along each axis
 MIN_SIMILARITY = 0.97  # two signatures with this cosine show the same picture
 MIN_CONTRAST = 0.5  # a thumbnail with a lower std, in grey levels, has nothing to compare
-MOST_COPIES = 50  # a larger cluster shows one unchanging scene, and is not copies
+MAX_COPIES = 50  # a larger cluster shows one unchanging scene, and is not copies
 GREY_TOLERANCE = 2  # the most by which a grey thumbnail's channels differ
 BLOCK_SIZE = 2048
 
@@ -69,4 +69,4 @@ def near_duplicates(summaries: Sequence[Summary]) -> list[list[int]]:
                 cluster_of = connected_components(links, directed=False)[1][cluster_of]
     by_cluster = np.argsort(cluster_of, kind="stable")
     members = np.split(by_cluster, np.cumsum(np.bincount(cluster_of))[:-1])
-    return [found.tolist() for found in members if 1 < len(found) <= MOST_COPIES]
+    return [found.tolist() for found in members if 1 < len(found) <= MAX_COPIES]

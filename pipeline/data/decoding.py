@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image, ImageCms, ImageFile, ImageFilter, ImageOps
 from pillow_heif import register_heif_opener
 
-MOST_PIXELS = 150_000_000
-Image.MAX_IMAGE_PIXELS = MOST_PIXELS  # Pillow warns above this, and refuses twice as many
+MAX_PIXELS = 150_000_000
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow warns above this, and refuses twice as many
 register_heif_opener(thumbnails=False)
 # Only these decoders are tried, whatever the file's ending: EPS's would start a program.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "PPM")
@@ -68,7 +68,7 @@ def decoded(
     given = nullcontext(source) if isinstance(source, Image.Image) else None
     try:
         with given or Image.open(source, formats=FORMATS) as opened:  # type: ignore[arg-type]
-            if opened.width * opened.height > MOST_PIXELS:
+            if opened.width * opened.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             frames = getattr(opened, "n_frames", 1) if opened.format in MULTI_FRAME_FORMATS else 1
             size, reduced = opened.size, False
@@ -82,7 +82,7 @@ def decoded(
             size = size if upright.size == picture.size else size[::-1]
             return Decoded(upright, size if reduced else upright.size, used, frames)
     except Image.DecompressionBombError:
-        raise UnreadableError(f"has more than {MOST_PIXELS:,} pixels") from None
+        raise UnreadableError(f"has more than {MAX_PIXELS:,} pixels") from None
     except Image.UnidentifiedImageError:
         raise UnreadableError("is not in a known picture format") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from styledial.models.settings import MOST_STEPS_BEYOND
+from styledial.models.settings import MAX_STEPS_BEYOND
 from styledial.pipeline.core.errors import UserError, choices
 from styledial.pipeline.data.quantities import quantities
 from styledial.pipeline.data.records import Record
@@ -51,10 +51,10 @@ class Dial:
             numbers = ", nor a number" if self.ordered else ""
             raise UserError(f"{target} is not a domain{numbers}. {choices(target, self.names)}")
         position = self.position_of(value)
-        low, high = -MOST_STEPS_BEYOND, len(self.names) - 1 + MOST_STEPS_BEYOND
+        low, high = -MAX_STEPS_BEYOND, len(self.names) - 1 + MAX_STEPS_BEYOND
         if not low <= position <= high:
             raise UserError(
-                f"{target} lies more than {MOST_STEPS_BEYOND} steps beyond the trained domains. "
+                f"{target} lies more than {MAX_STEPS_BEYOND} steps beyond the trained domains. "
                 f"Choose a number from {self.value(low):g} to {self.value(high):g}."
             )
         return position

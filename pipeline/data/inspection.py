@@ -10,7 +10,7 @@ from styledial.pipeline.core.fonts import font_for
 from styledial.pipeline.data.scan import Scan
 
 TILE, GAP, CAPTION = 96, 2, 150
-MOST_ROWS, COLUMNS = 40, 10
+MAX_ROWS, COLUMNS = 40, 10
 STRAY_SHARE = 0.05  # warn of a domain with less than this share of the median's pictures
 MOSTLY_KEPT = 0.6  # warn if cropping to the dataset's proportions keeps less of a picture
 
@@ -77,7 +77,7 @@ class Inspection:
         for record in self.scan.records:
             members[record.domain].append(record)
         names = list(self.counts)
-        names = names[:: -(-len(names) // MOST_ROWS)]
+        names = names[:: -(-len(names) // MAX_ROWS)]
         width, height = self.scan.settings.shape
         zoom = min(TILE / height, 4 * TILE / width)
         tile = round(zoom * width), max(round(zoom * height), 1)

@@ -10,7 +10,7 @@ from styledial.pipeline.data.records import Record
 
 SIDE, CELLS, DIRECTIONS = 32, 4, 8
 MIN_PICTURES = 10  # a domain with fewer pictures is not measured
-PICTURES_TO_MEASURE, MOST_OF_A_DOMAIN, DOMAINS_TO_MEASURE = 600, 150, 60
+PICTURES_TO_MEASURE, MAX_PER_DOMAIN, DOMAINS_TO_MEASURE = 600, 150, 60
 Z_SCORE = 3.5  # standard errors above chance that count as significant
 MAX_ASYMMETRIC_AUC = 0.65  # from this AUC, a picture's asymmetry reveals its domain
 RIDGE_PENALTY = 1.0  # per feature
@@ -25,7 +25,7 @@ def sample(records: list[Record], names: list[str]) -> list[tuple[int, Record]]:
     for record in sorted(records, key=lambda record: record.digest):
         members[record.domain].append(record)
     groups = sorted((members[name] for name in names), key=len)[-DOMAINS_TO_MEASURE:]
-    each = min(max(PICTURES_TO_MEASURE // len(groups), 2 * MIN_PICTURES), MOST_OF_A_DOMAIN)
+    each = min(max(PICTURES_TO_MEASURE // len(groups), 2 * MIN_PICTURES), MAX_PER_DOMAIN)
     rng = np.random.default_rng(0)
     return [
         (number, group[at])

@@ -1,4 +1,4 @@
-"""Scans a dataset in three steps: `survey` reads names, `examine` pixels, `divide` splits."""
+"""Scans a dataset in three steps: `read_labels`, `read_pixels` and `assign_splits`."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -24,13 +24,13 @@ from styledial.pipeline.data.records import Record, Skipped, partition
 from styledial.pipeline.data.screening import screen, try_summarise
 from styledial.pipeline.data.settings import DatasetSettings, composed
 
-FEWEST_TO_TRAIN = 2  # a batch needs two distinct references of a domain
+MIN_TO_TRAIN = 2  # a batch needs two distinct references of a domain
 
 # An ordered map. The default is this process's threads.
-Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+ParallelMap = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
-def on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterable[Any]:
+def thread_map(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterable[Any]:
     return map_ahead(function, items, cores())
 
 
@@ -46,11 +46,11 @@ class Scan:
     unit: str
     kept: str
     has_splits: bool  # whether the dataset comes with its own splits
-    # The rest is known once `examine` has read the pictures.
+    # The rest is known once `read_pixels` has read the pictures.
     flip: bool = False
     grey: bool = False
     bits: int | None = None  # the depth that its 16-bit files use
-    lookalikes: int = 0  # pictures that are nearly the same as another
+    near_duplicates: int = 0  # pictures that are nearly the same as another
 
     @property
     def split_rule(self) -> str:
@@ -64,14 +64,16 @@ class Scan:
             if alone := len(self.records) - len(found):
                 rule += f" {alone} pictures have none, and go alone."
         rule += " The dataset's own splits are kept." * self.has_splits
-        counted = f"; {self.lookalikes} are nearly the same as another" * bool(self.lookalikes)
+        counted = f"; {self.near_duplicates} are nearly the same as another" * bool(
+            self.near_duplicates
+        )
         return f"{rule} Copies of a picture stay in one split{counted}."
 
     def are_views(self) -> bool:
         known = label_of(self.settings).views
         return measures.are_views(*self._thumbnails()) if known is None else known
 
-    def may_mirror(self) -> bool:
+    def may_flip(self) -> bool:
         known = label_of(self.settings).flip
         return measures.flip_is_safe(*self._thumbnails()) if known is None else known
 
@@ -87,10 +89,10 @@ class Scan:
     def require_usable(self) -> None:
         self.require_few_faults()
         counts = Counter(record.domain for record in self.records if record.split == "train")
-        if small := [name for name in self.names if counts[name] < FEWEST_TO_TRAIN]:
+        if small := [name for name in self.names if counts[name] < MIN_TO_TRAIN]:
             listed = ", ".join(f"{name} has {counts[name]}" for name in small[:10])
             raise UserError(
-                f"Each domain needs {FEWEST_TO_TRAIN} or more training pictures, but {listed}. Add "
+                f"Each domain needs {MIN_TO_TRAIN} or more training pictures, but {listed}. Add "
                 "pictures, lower the dataset's test, val or judge, or change its domains, edges or "
                 "exclude."
             )
@@ -121,11 +123,11 @@ class Scan:
                 return measures.thumbnail(picture), domain
             return None
 
-        read = list(filter(None, on_threads(thumbnail, measures.sample(self.records, self.names))))
+        read = list(filter(None, thread_map(thumbnail, measures.sample(self.records, self.names))))
         return np.array([pixels for pixels, _ in read]), np.array([n for _, n in read], np.int64)
 
 
-def survey(root: Path, settings: DatasetSettings) -> Scan:
+def read_labels(root: Path, settings: DatasetSettings) -> Scan:
     """Reads labels, domains and subjects, but no pixels. The built-in data ignores `root`."""
     if settings.layout != BUILT_IN and not root.is_dir():
         raise UserError(f"{root} is not a folder. Give the folder that holds the pictures.")
@@ -172,16 +174,16 @@ def survey(root: Path, settings: DatasetSettings) -> Scan:
 
 def scan(root: Path, settings: DatasetSettings) -> Scan:
     """All three steps: the readable, distinct pictures, each with its domain and its split."""
-    return divide(examine(survey(root, settings)))
+    return assign_splits(read_pixels(read_labels(root, settings)))
 
 
-def examine(found: Scan, spread: Spread = on_threads) -> Scan:
+def read_pixels(found: Scan, spread: ParallelMap = thread_map) -> Scan:
     """Decodes every file once, and gives each record its digest and its group."""
     settings = found.settings
     if settings.layout == BUILT_IN:
         records, copies = splits.drop_copies([replace(r, digest=r.source) for r in found.records])
         found = replace(found, records=splits.grouped(records, []), skipped=found.skipped + copies)
-        return replace(found, flip=found.may_mirror(), grey=bool(settings.grey))
+        return replace(found, flip=found.may_flip(), grey=bool(settings.grey))
 
     sources = list(dict.fromkeys(record.source for record in found.records))
     results = spread(partial(try_summarise, found.root), sources)
@@ -193,12 +195,12 @@ def examine(found: Scan, spread: Spread = on_threads) -> Scan:
         skipped=found.skipped + screened.skipped,
         grey=screened.grey if settings.grey is None else settings.grey,
         bits=screened.bits,
-        lookalikes=sum(len(digests) - 1 for digests in screened.duplicates),
+        near_duplicates=sum(len(digests) - 1 for digests in screened.duplicates),
     )
-    return replace(found, flip=found.may_mirror())
+    return replace(found, flip=found.may_flip())
 
 
-def divide(found: Scan) -> Scan:
+def assign_splits(found: Scan) -> Scan:
     """Puts an examined dataset into splits, in an order that no file's name changes."""
     records = found.records
     if found.settings.layout != BUILT_IN:

@@ -29,8 +29,8 @@ MEASURE_WORDS = _words(
     "age year month day height weight width size angle pose yaw pitch roll pan tilt azimuth "
     "elevation score count confidence left top right bottom x y w h"
 )
-FEWEST_SUBJECTS = 10  # fewer groups may as well be batches or sessions
-FEWEST_VALUES = 5  # distinct values, for a column whose heading does not suggest subjects
+MIN_SUBJECTS = 10  # fewer groups may as well be batches or sessions
+MIN_VALUES = 5  # distinct values, for a column whose heading does not suggest subjects
 QUESTION = (
     "Pictures of one person or object must stay in one split. Set the dataset's `subject` to {}, "
     f"or to {NO_SUBJECT} if {{}}."
@@ -74,7 +74,7 @@ def _may_name_subjects(table: Table, column: int) -> bool:
     if words & (ID_WORDS | SUBJECT_WORDS):
         return True
     decimals = any(re.fullmatch(r"[-+]?\d*[.,]\d+", value) for value in counts)
-    return not decimals and FEWEST_VALUES <= len(counts) <= 0.9 * counts.total()
+    return not decimals and MIN_VALUES <= len(counts) <= 0.9 * counts.total()
 
 
 def from_folders(records: list[Record], settings: DatasetSettings) -> list[Record]:
@@ -89,7 +89,7 @@ def from_folders(records: list[Record], settings: DatasetSettings) -> list[Recor
             by_domain[record.domain].add(subject)
         if all(len(found) == 1 for found in by_domain.values()):
             continue
-        if len(names := set(subjects.values())) < FEWEST_SUBJECTS and not settings.subject:
+        if len(names := set(subjects.values())) < MIN_SUBJECTS and not settings.subject:
             examples = ", ".join(sorted(names)[:3])
             question = QUESTION.format(BY_FOLDER, "they are only batches")
             raise UserError(f"Folders such as {examples} might be subjects. {question}")

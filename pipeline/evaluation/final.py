@@ -18,7 +18,7 @@ from styledial.pipeline.evaluation.codes import plot_codes
 from styledial.pipeline.evaluation.scorer import Scorer, Scoring
 from styledial.pipeline.evaluation.scores import Evaluation, Score, combine, model_digest
 from styledial.pipeline.evaluation.sheet import dial_sheet, reference_sheet, sheet_photos
-from styledial.pipeline.evaluation.tasks import Task, baseline_tasks, perform, tasks_for
+from styledial.pipeline.evaluation.tasks import Task, baseline_tasks, run_task, tasks_for
 from styledial.pipeline.inference.model import Model
 from styledial.pipeline.storage.artifact import Artifact
 
@@ -26,11 +26,11 @@ STYLES_SHOWN = 5
 
 Worker = Callable[[Task], list[Score]]
 # Runs tasks in parallel, given a function that builds a worker on a device. Order is not kept.
-Spread = Callable[[Callable[[torch.device], Worker], Sequence[Task]], Iterable[list[Score]]]
+ParallelMap = Callable[[Callable[[torch.device], Worker], Sequence[Task]], Iterable[list[Score]]]
 
 
 def evaluate(
-    scoring: Scoring, folder: Path, device: torch.device, spread: Spread | None = None
+    scoring: Scoring, folder: Path, device: torch.device, spread: ParallelMap | None = None
 ) -> Evaluation:
     """Scores `folder`/model and writes to `folder`. Without `spread`, runs in this process."""
     keep_freed_memory()
@@ -44,7 +44,7 @@ def evaluate(
     scorer.protocol.check()
     scorer.prepare()
     tasks = baseline_tasks(scorer, model) + tasks_for(scorer, model)
-    done: Iterable[list[Score]] = map(partial(perform, scorer, model), tasks)
+    done: Iterable[list[Score]] = map(partial(run_task, scorer, model), tasks)
     if spread:
         artifact = Artifact.of(folder / "model", scoring.shards.storage)
         done = spread(partial(_worker, scoring, artifact), tasks)
@@ -62,7 +62,7 @@ def _worker(scoring: Scoring, artifact: Artifact, device: torch.device) -> Worke
     """The driver has already loaded this model, so any code in the model is trusted."""
     keep_freed_memory()
     model = Model.load(artifact.materialise(), device, trust_code=True)
-    return partial(perform, Scorer(scoring, device), model)
+    return partial(run_task, Scorer(scoring, device), model)
 
 
 def about_scoring(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from styledial.pipeline.core.weights import DINOV2
 from styledial.pipeline.data.shards.reader import Split
 from styledial.pipeline.evaluation import heads
 from styledial.pipeline.evaluation.heads import Head
-from styledial.pipeline.evaluation.protocol import Protocol
+from styledial.pipeline.evaluation.protocol import EvaluationProtocol
 from styledial.pipeline.evaluation.scores import MeanMeter, Values
 
 MAX_PHOTOS, MIN_PER_DOMAIN = 4000, 10  # with very many domains, the minimum wins
@@ -29,7 +29,7 @@ def sample_judge_photos(split: Split) -> np.ndarray:
 
 
 def fit_heads(
-    protocol: Protocol, split: Split, photos: np.ndarray, features: Tensor
+    protocol: EvaluationProtocol, split: Split, photos: np.ndarray, features: Tensor
 ) -> dict[str, Head]:
     """Fits the heads that the dataset has labels for. The keys are fields of `Judges`."""
     manifest, domains, found = split.manifest, split.domains[photos], {}
@@ -49,7 +49,7 @@ def fit_heads(
 class Judges:
     """A domain classifier, and regressors for the dial position and the label to be kept."""
 
-    protocol: Protocol
+    protocol: EvaluationProtocol
     split: Split  # the split being scored
     domain: Head | None = None
     position: Head | None = None

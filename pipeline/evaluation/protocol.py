@@ -21,7 +21,7 @@ SPLIT_NAMES = {"test": "test", "val": "validation"}
 
 
 @dataclass(frozen=True)
-class Protocol:
+class EvaluationProtocol:
     manifest: Manifest
     split: str
     settings: EvaluateSettings

@@ -21,8 +21,8 @@ from styledial.pipeline.evaluation import heads
 from styledial.pipeline.evaluation.judges import Judges, fit_heads, sample_judge_photos
 from styledial.pipeline.evaluation.metrics.dinov2 import Dinov2, StandardisedDinov2
 from styledial.pipeline.evaluation.metrics.distances import Features
-from styledial.pipeline.evaluation.metrics.networks import Inception, Perceptual
-from styledial.pipeline.evaluation.protocol import Protocol
+from styledial.pipeline.evaluation.metrics.networks import Inception, Lpips
+from styledial.pipeline.evaluation.protocol import EvaluationProtocol
 from styledial.pipeline.evaluation.recogniser import Recogniser
 from styledial.pipeline.evaluation.retrieval import Retrieval, cosine_to, gallery_of, own_source
 from styledial.pipeline.evaluation.settings import OFF, EvaluateSettings
@@ -51,7 +51,7 @@ class Scorer:
     def __init__(self, scoring: Scoring, device: torch.device) -> None:
         self.scoring, self.settings, self.device = scoring, scoring.settings, device
         self.split = Split.open(scoring.shards.materialise(), scoring.split)
-        self.protocol = Protocol(self.split.manifest, scoring.split, self.settings)
+        self.protocol = EvaluationProtocol(self.split.manifest, scoring.split, self.settings)
         self.order = self.protocol.order
 
     def chunks(self, indices: np.ndarray) -> Iterator[np.ndarray]:
@@ -149,9 +149,9 @@ class Scorer:
         return None if name == OFF else Inception(name, fetch(name), self.device)
 
     @cached_property
-    def perceptual(self) -> Perceptual | None:
+    def perceptual(self) -> Lpips | None:
         name = self.settings.lpips
-        return None if name == OFF else Perceptual(name, fetch(name), self.device)
+        return None if name == OFF else Lpips(name, fetch(name), self.device)
 
     def real_features(self, network: str, domain: int) -> Features:
         """The features of the domain's real photos, which FID and KID compare results with."""

@@ -48,5 +48,5 @@ def tasks_for(scorer: Scorer, model: Model) -> list[Task]:
 
 
 @torch.inference_mode()
-def perform(scorer: Scorer, model: Model, task: Task) -> list[Score]:
+def run_task(scorer: Scorer, model: Model, task: Task) -> list[Score]:
     return task(scorer, model)

@@ -14,11 +14,11 @@ from styledial.pipeline.core.weights import DINOV2
 from styledial.pipeline.data.readers.pairs import HALVES
 from styledial.pipeline.data.shards.manifest import Manifest
 from styledial.pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE, Goal, describe
-from styledial.pipeline.evaluation.protocol import Protocol
+from styledial.pipeline.evaluation.protocol import EvaluationProtocol
 from styledial.pipeline.evaluation.scorer import Scorer, Scoring
 from styledial.pipeline.evaluation.scores import combine, overall
 from styledial.pipeline.evaluation.settings import ValidateSettings
-from styledial.pipeline.evaluation.tasks import perform, tasks_for
+from styledial.pipeline.evaluation.tasks import run_task, tasks_for
 from styledial.pipeline.inference.model import Model
 from styledial.pipeline.training.distributed import DistributedContext
 
@@ -29,7 +29,7 @@ def goal_for(
     """None if validation is off, or if it can score nothing and no setting needs a score."""
     if not settings.times:
         return None
-    protocol = Protocol(manifest, "val", settings)
+    protocol = EvaluationProtocol(manifest, "val", settings)
     available = protocol.goals(has_alpha=model.has_alpha)
     wanted = settings.best_by
     if not available:
@@ -82,6 +82,6 @@ class Validator:
         self.model = self.model or self.wrap_model(translator)
         self.model = model = replace(self.model, translator=translator)
         tasks = tasks_for(self.scorer, model)[self.distributed.rank :: self.distributed.size]
-        local = [score for task in tasks for score in perform(self.scorer, model, task)]
+        local = [score for task in tasks for score in run_task(self.scorer, model, task)]
         scores = overall(combine(self.distributed.all_gather(local), model.task.domains))
         return {k: v for k, v in scores.items() if describe(k)[0].sign}

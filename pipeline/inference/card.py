@@ -1,6 +1,6 @@
 """The model card that goes with an export."""
 
-from styledial.models.settings import MOST_STEPS_BEYOND
+from styledial.models.settings import MAX_STEPS_BEYOND
 from styledial.pipeline.core.markdown import escape_markdown
 from styledial.pipeline.inference.model import Model
 
@@ -15,7 +15,7 @@ def model_card(model: Model, digests: dict[str, str]) -> str:
     target = "a domain's number from the table below"
     if dial.ordered:
         unit = escape_markdown(dial.unit) or "the unit of the table below"
-        target = f"a number in {unit}, between the domains or up to {MOST_STEPS_BEYOND} steps "
+        target = f"a number in {unit}, between the domains or up to {MAX_STEPS_BEYOND} steps "
         target += "past an end" + ", calibrated to each photo" * bool(model.calibration)
     inputs = [f"| `photo` | both | {picture} |", f"| `target` | both | [batch]: {target} |"]
     inputs += [f"| `noise` | `by_label` | [batch, {noise}], standard normal |"] * bool(noise)

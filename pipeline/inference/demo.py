@@ -15,7 +15,7 @@ from styledial.pipeline.data.domains import Dial
 from styledial.pipeline.inference.predictor import Predictor, PreparedImage
 from styledial.pipeline.inference.request import Position, Request
 
-MOST_BYTES, SHOWN_SIDE = 30 * 2**20, 640
+MAX_BYTES, SHOWN_SIDE = 30 * 2**20, 640
 TRAINED, UNTRAINED = "#1976d2", "#d9822b"
 
 
@@ -67,11 +67,11 @@ class Page:
             self._show_controls()
             await self._redraw()
 
-        too_large = f"That is not one file of at most {MOST_BYTES // 2**20} MB."
+        too_large = f"That is not one file of at most {MAX_BYTES // 2**20} MB."
         box = ui.upload(
             label=label,
             auto_upload=True,
-            max_file_size=MOST_BYTES,
+            max_file_size=MAX_BYTES,
             on_upload=received,
             on_rejected=lambda: self.note.set_text(too_large),
         ).classes(f"{name} grow")

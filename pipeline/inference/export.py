@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from styledial.models.layers import Grey
-from styledial.models.settings import MOST_STEPS_BEYOND
-from styledial.pipeline.core.files import file_digest, writing
+from styledial.models.settings import MAX_STEPS_BEYOND
+from styledial.pipeline.core.files import atomic_file, file_digest
 from styledial.pipeline.core.provenance import CARD, marked_text
 from styledial.pipeline.inference.calibration import positions_of
 from styledial.pipeline.inference.card import model_card
@@ -34,7 +34,7 @@ class _Graph(nn.Module):
         if len(marks) == 1:
             return torch.zeros_like(target)
         return positions_of(target, marks).clamp(
-            -MOST_STEPS_BEYOND, len(marks) - 1 + MOST_STEPS_BEYOND
+            -MAX_STEPS_BEYOND, len(marks) - 1 + MAX_STEPS_BEYOND
         )
 
     def _apply_style(self, photo: Tensor, style: Tensor, aim: Tensor) -> Tensor:
@@ -85,7 +85,7 @@ def export(model: Model, folder: Path) -> list[Path]:
         with warnings.catch_warnings(action="ignore"):  # of torch's own internals
             program = torch.export.export(graph, examples, dynamic_shapes=free)
             _forget_sources(program)
-            with writing(folder / f"{name}.pt2") as scratch, scratch.open("wb") as file:
+            with atomic_file(folder / f"{name}.pt2") as scratch, scratch.open("wb") as file:
                 torch.export.save(program, file)
             converted = torch.onnx.export(
                 program, dynamic_shapes=free, output_names=["result"], verbose=False

@@ -18,8 +18,8 @@ SEARCHED_SIDES = 96, 480  # the longer side is brought between these
 MARGIN = 40  # pixels of the searched picture, since a tight crop cuts off what a cascade looks for
 SMALLEST_FACE = 1 / 12  # of the shorter side
 SMALLEST_PORTRAIT = 0.3  # the same in a training picture, where a smaller find is likely false
-FEWEST_VOTES, SURE_VOTES = 5, 12
-SHARE_WITH_FACES, FEWEST_OF_A_VIEW = 0.2, 3
+MIN_VOTES, SURE_VOTES = 5, 12
+SHARE_WITH_FACES, MIN_PER_VIEW = 0.2, 3
 
 # By view: the picture's centre from the face's, across and down, and its width, in face widths.
 Framing = dict[str, list[float]]
@@ -54,7 +54,7 @@ def find_face(picture: Image.Image) -> Face | None:
         seen = cv2.flip(grey, 1) if view == RIGHT else grey
         with _searching:
             boxes, votes = _cascade(file).detectMultiScale2(
-                seen, 1.1, FEWEST_VOTES, minSize=(smallest, smallest)
+                seen, 1.1, MIN_VOTES, minSize=(smallest, smallest)
             )
         for (left, top, side, _), count in zip(boxes, votes, strict=True):
             x = grey.shape[1] - left - side / 2 if view == RIGHT else left + side / 2
@@ -72,7 +72,7 @@ def framing_of(pictures: Sequence[Image.Image]) -> Framing | None:
             found[face.view].append(np.array(offsets) / face.side)
     if sum(map(len, found.values())) < SHARE_WITH_FACES * len(pictures):
         return None
-    common = {view: rows for view, rows in found.items() if len(rows) >= FEWEST_OF_A_VIEW}
+    common = {view: rows for view, rows in found.items() if len(rows) >= MIN_PER_VIEW}
     return {view: np.median(rows, 0).round(3).tolist() for view, rows in common.items()} or None
 
 

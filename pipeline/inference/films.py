@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
-from styledial.pipeline.core.files import writing
+from styledial.pipeline.core.files import atomic_file
 from styledial.pipeline.core.fonts import font_for
 from styledial.pipeline.core.provenance import MARK, save_png
 from styledial.pipeline.inference.grid import arrange
 
-FRAMES_A_SECOND = 20
+FPS = 20
 SMALLEST_SIDE = 128  # so that a caption fits
 
 Frame = tuple[str, str, Image.Image]  # a caption, its colour and the picture
@@ -24,7 +24,7 @@ def write_film(frames: Iterable[Frame], path: Path) -> None:
     if path.suffix.lower() == ".png":
         columns = [(text, ink, torch.tensor(np.array(f))[None]) for text, ink, f in in_colour]
         return save_png(arrange(columns), path)
-    with writing(path) as scratch:
+    with atomic_file(path) as scratch:
         return {".gif": _gif, ".mp4": _mp4}[path.suffix.lower()](in_colour, scratch)
 
 
@@ -35,15 +35,13 @@ def _gif(frames: Iterable[Frame], path: Path) -> None:
     palette = Image.fromarray(sample).quantize()
     there = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in there]
     rest = there[1:] + there[-2:0:-1]
-    there[0].save(
-        path, "GIF", append_images=rest, duration=1000 // FRAMES_A_SECOND, loop=0, comment=MARK
-    )
+    there[0].save(path, "GIF", append_images=rest, duration=1000 // FPS, loop=0, comment=MARK)
 
 
 def _mp4(frames: Iterable[Frame], path: Path) -> None:
     with av.open(path.absolute(), "w", "mp4", {"movflags": "faststart"}) as file:
         file.metadata["comment"] = MARK
-        video = file.add_stream("libx264", FRAMES_A_SECOND, {"crf": "18"})
+        video = file.add_stream("libx264", FPS, {"crf": "18"})
         for number, frame in enumerate(_captioned(frames)):
             if not number:  # the colours that every player takes need even sides
                 video.width, video.height = (side + side % 2 for side in frame.size)

@@ -13,9 +13,9 @@ from styledial.models.layers import Uninitialised, for_inference
 from styledial.models.method import Translator
 from styledial.models.settings import MethodSettings, Task
 from styledial.pipeline.core.errors import UserError
-from styledial.pipeline.core.files import read_versioned, replacing, write_json
+from styledial.pipeline.core.files import atomic_folder, read_versioned, write_json
 from styledial.pipeline.core.plugins import Plugin, built_in_equivalent, method_settings, plugin_of
-from styledial.pipeline.core.tensors import digests_in, load_weights, require_whole, save_tensors
+from styledial.pipeline.core.tensors import digests_in, load_weights, require_intact, save_tensors
 from styledial.pipeline.data.domains import Dial
 from styledial.pipeline.inference.calibration import Calibration
 
@@ -119,7 +119,7 @@ class Model:
             "reader_ranges": len(regressor.get("values", ())),
             "origin": self.origin,
         }
-        with replacing(folder) as scratch:
+        with atomic_folder(folder) as scratch:
             save_tensors(self.translator.state_dict(), scratch / TRANSLATOR)
             if self.domain_classifier is not None:
                 save_tensors(self.domain_classifier.state_dict(), scratch / DOMAIN_CLASSIFIER)
@@ -143,7 +143,7 @@ class Model:
         if ranges := about.get("reader_ranges"):
             regressor = networks[LABEL_REGRESSOR] = Regressor(torch.zeros(ranges))
         for name, network in networks.items():
-            require_whole(folder / name, about.get("files"))
+            require_intact(folder / name, about.get("files"))
             load_weights(network, folder / name)
             for_inference(network, device)
         calibration = Calibration(regressor, dial.marks) if regressor else None

@@ -12,7 +12,7 @@ from styledial.pipeline.core.progress import say
 from styledial.pipeline.core.provenance import require_replaceable
 from styledial.pipeline.data.records import Skipped, walk
 
-MOST_NAMED, MOST_REFERENCES = 5, 1000
+MAX_NAMED, MAX_REFERENCES = 5, 1000
 UNREAD_MEDIA = re.compile(r"\.(arw|cr[23]|dng|nef|orf|raf|rw2|dcm|exr|jxl|mkv)", re.IGNORECASE)
 
 
@@ -35,8 +35,8 @@ def photos_in(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
 
 
 def references_in(*paths: Path) -> list[Path]:
-    if len(photos := photos_in(paths)) > MOST_REFERENCES:
-        raise UserError(f"{paths[0]} holds more than {MOST_REFERENCES} references. A few will do.")
+    if len(photos := photos_in(paths)) > MAX_REFERENCES:
+        raise UserError(f"{paths[0]} holds more than {MAX_REFERENCES} references. A few will do.")
     return photos
 
 
@@ -46,7 +46,7 @@ def name_others(paths: Iterable[Path]) -> int:
     others = [p / item.path for p in folders for item in walk(p) if isinstance(item, Skipped)]
     others.sort(key=_is_media, reverse=True)
     if others:
-        named = ", ".join(map(str, others[:MOST_NAMED])) + ", …" * (len(others) > MOST_NAMED)
+        named = ", ".join(map(str, others[:MAX_NAMED])) + ", …" * (len(others) > MAX_NAMED)
         say(f"Left out, as no pictures of a known kind: {named} ({len(others)} in all).")
     return sum(map(_is_media, others))
 

@@ -13,7 +13,7 @@ from styledial.pipeline.data.decoding import UnreadableError, fit
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 FEATHER, OVERLAP = 0.2, 0.25  # of a window's side; with more overlap than feather, none shows
-MOST_WINDOWS = 64
+MAX_WINDOWS = 64
 NEIGHBOURHOOD = 0.04  # of the width, over which a result is compared with its source
 FLAT = 20.0  # a variance of grey levels, below which there is no structure to compare
 
@@ -61,7 +61,7 @@ def tiles(size: tuple[int, int], shape: tuple[int, int]) -> list[Box]:
     width, height = right - left, bottom - top
     spare = np.array([size[0] - width, size[1] - height])
     count = 1 + math.ceil(max(spare / (width, height)) / (1 - OVERLAP))
-    if count > MOST_WINDOWS:
+    if count > MAX_WINDOWS:
         raise UnreadableError(f"is too long and thin, at {size[0]}×{size[1]} pixels")
     corners = (np.linspace(0, 1, count)[:, None] * spare).round().astype(int).tolist()
     return [(x, y, x + width, y + height) for x, y in corners]

@@ -21,7 +21,7 @@ from styledial.pipeline.core.versions import SCORING, code_digest
 from styledial.pipeline.data.domains import require_order
 from styledial.pipeline.evaluation.catalog import Goal
 from styledial.pipeline.evaluation.previews import SampleSheets
-from styledial.pipeline.evaluation.protocol import Protocol
+from styledial.pipeline.evaluation.protocol import EvaluationProtocol
 from styledial.pipeline.evaluation.scorer import Scorer
 from styledial.pipeline.evaluation.validation import Validator, goal_for
 from styledial.pipeline.inference import faces
@@ -67,7 +67,7 @@ class ExperimentRun(TrainingRun):
         if e.model.needs_order:
             remedy = f"List them in order as datasets.{self.dataset}.domains in params.yaml."
             require_order(manifest.dial.names, manifest.dial.ordered, e.method, remedy)
-        Protocol(manifest, "test", e.evaluate).check()
+        EvaluationProtocol(manifest, "test", e.evaluate).check()
         if self.goal:
             scoring = scoring_for(self.project, self.dataset, "val", e.validate)
             validator = partial(Validator, scoring, self.assemble)

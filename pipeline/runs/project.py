@@ -134,10 +134,10 @@ class Project:
     def publish(self, folder: Path) -> None:
         """Copies an output to the storage, if there is one."""
         if self.storage:
-            Artifact.of(folder, self.storage).list_in(self._index(folder))
+            Artifact.of(folder, self.storage).write_index(self._index(folder))
 
     def published(self, folder: Path) -> Artifact | None:
-        return Artifact.listed_in(self._index(folder), folder, self.required_storage())
+        return Artifact.from_index(self._index(folder), folder, self.required_storage())
 
     def receive(self, folder: Path) -> Path:
         """An uploaded project lacks the earlier stages' outputs, or has an earlier job's."""

@@ -5,13 +5,13 @@ from dataclasses import asdict, replace
 from styledial.models.layers import Uninitialised
 from styledial.models.settings import MethodSettings, Task
 from styledial.pipeline.core.errors import UserError
-from styledial.pipeline.core.tensors import load_tensors, require_whole
+from styledial.pipeline.core.tensors import load_tensors, require_intact
 from styledial.pipeline.data.shards.manifest import Manifest, data_digest
 from styledial.pipeline.inference.model import ABOUT, TRANSLATOR, read_about, task_of
 from styledial.pipeline.runs.project import Project
 from styledial.pipeline.storage.artifact import Artifact
 from styledial.pipeline.training.alpha import PretrainedAlpha
-from styledial.pipeline.training.warm_start import misfit_in
+from styledial.pipeline.training.warm_start import first_mismatch
 
 
 def checked_alpha(
@@ -51,10 +51,10 @@ def checked_model(
             "and name that. `dvc checkout` restores one that DVC has just removed."
         )
     about, _ = read_about(folder)
-    require_whole(folder / TRANSLATOR, about.get("files"))
+    require_intact(folder / TRANSLATOR, about.get("files"))
     with Uninitialised():
         translator = model.build_translator(replace(task, domains=task_of(about).domains))
-    if misfit := misfit_in(load_tensors(folder / TRANSLATOR), translator):
+    if misfit := first_mismatch(load_tensors(folder / TRANSLATOR), translator):
         raise UserError(
             f"{where} names a {about['method']} of {about['width']}×{about['height']} pixels, "
             f"whose networks differ from this experiment's, first in {misfit}. Take the method, "

@@ -104,7 +104,7 @@ class TrainingRun(ABC):
             policy, owner = ResumePolicy(folder, self.inputs, lease), fingerprint(folder.url)
             for line in policy.begin(job.build, may_extend=True, any_code=any_code):
                 print(line, flush=True)
-            if (done := policy.store.done()) < job.train.steps:
+            if (done := policy.store.latest_step()) < job.train.steps:
                 self.project.config.resources.workers_on(nodes(), job.train.batch_size)
             else:
                 print(f"{self.name} has been trained already.")
@@ -116,7 +116,7 @@ class TrainingRun(ABC):
                 run.set_owner(owner)
                 self.describe(run)
                 on_ray = partial(self._train_on_ray, policy.store, run)
-                with policy.store.reached(job.train.steps, on_ray) as checkpoint:
+                with policy.store.results_at(job.train.steps, on_ray) as checkpoint:
                     run.log_curves(History.load(checkpoint).curves)  # if it was trained elsewhere
                     self.finish(checkpoint, run)
             policy.finish()

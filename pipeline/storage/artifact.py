@@ -57,7 +57,9 @@ class Artifact:
         return cls(folder, dict(map_ahead(pack, names, PARALLEL_FILES)), storage)
 
     @classmethod
-    def listed_in(cls, index: StoragePath, folder: Path, storage: StoragePath) -> "Artifact | None":
+    def from_index(
+        cls, index: StoragePath, folder: Path, storage: StoragePath
+    ) -> "Artifact | None":
         if (stored := index.read()) is None:
             return None
         remedy = "Run `styledial push` where the files are, or make them again."
@@ -69,12 +71,12 @@ class Artifact:
             raise UserError(f"{index} is damaged. {remedy}")
         return cls(folder, files, storage)
 
-    def list_in(self, index: StoragePath) -> None:
+    def write_index(self, index: StoragePath) -> None:
         index.write(json.dumps({"format": FORMAT, "files": self.files}, indent=2).encode())
 
     def materialise(self) -> Path:
         """A folder on this machine with exactly these contents."""
-        if not (stale := self.differing(self.folder)):
+        if not (stale := self.stale_files(self.folder)):
             return self.folder
         if not self.storage:
             raise UserError(
@@ -85,7 +87,7 @@ class Artifact:
         self.unpack(copy)
         return copy
 
-    def differing(self, folder: Path) -> list[str]:
+    def stale_files(self, folder: Path) -> list[str]:
         def is_intact(name: str) -> bool:
             try:
                 return file_digest(folder / name) == self.files[name]
@@ -97,12 +99,12 @@ class Artifact:
 
     def unpack(self, folder: Path) -> None:
         """Downloads the files that are missing or different in `folder`. Other files stay."""
-        if not self.differing(folder):
+        if not self.stale_files(folder):
             return
         folder.mkdir(parents=True, exist_ok=True)
         scratch = folder.with_name(f".{folder.name}.arriving")
         with FileLock(node_folder(fingerprint("locks")) / fingerprint(str(folder))):
-            stale = self.differing(folder)  # another worker may have got them meanwhile
+            stale = self.stale_files(folder)  # another worker may have got them meanwhile
             try:
                 list(map_ahead(lambda name: self._download(name, scratch), stale, PARALLEL_FILES))
                 for name in stale:  # delete first, so that a kill never leaves mixed versions

@@ -21,11 +21,11 @@ class Cache:
         if not self.storage:
             return made_once(self.folder / key, make)
         index, folder = self.storage / "cache" / f"{key}.json", node_folder(key) / "cache"
-        listed = partial(Artifact.listed_in, index, folder, self.storage)
+        listed = partial(Artifact.from_index, index, folder, self.storage)
         if not (artifact := listed()):
             made = Artifact.of(made_once(folder, make), self.storage)
             # Another node may have finished first. Use its result, since GPUs are not repeatable.
             if not (artifact := listed()):
-                (artifact := made).list_in(index)
+                (artifact := made).write_index(index)
         artifact.unpack(folder)
         return folder

@@ -33,7 +33,7 @@ class Lease:
     file: StoragePath
     token: str
 
-    def lasts(self) -> bool:
+    def is_held(self) -> bool:
         return self.token.encode() in (self.file.read() or b"")
 
     @property
@@ -83,7 +83,7 @@ class _LeaseHolder:
             self.released.set()
             heartbeat.join()
             with suppress(StorageError):  # the lease then expires by itself
-                if self.lease.lasts():
+                if self.lease.is_held():
                     self.file.remove()
 
     def _acquire(self) -> None:
@@ -97,13 +97,13 @@ class _LeaseHolder:
             seen = now
         self._write()
         time.sleep(BEAT_SECONDS / 3)  # if two commands began together, the later writer wins
-        if not self.lease.lasts():
+        if not self.lease.is_held():
             raise _busy(self.folder)
 
     def _renew(self) -> None:
         while not self.released.wait(BEAT_SECONDS):
             with suppress(StorageError):
-                if not self.lease.lasts():
+                if not self.lease.is_held():
                     self.lost = True
                     os.kill(os.getpid(), signal.SIGTERM)
                     return

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from styledial.pipeline.core.errors import UserError, is_full_disk
-from styledial.pipeline.core.files import writing
+from styledial.pipeline.core.files import atomic_file
 from styledial.pipeline.core.redaction import redact
 
 
@@ -81,7 +81,7 @@ class StoragePath:
     def write(self, data: bytes) -> None:
         """Writes atomically, as `upload` and `copy_to` do."""
         if self.local:
-            with writing(self.local) as scratch:
+            with atomic_file(self.local) as scratch:
                 scratch.write_bytes(data)
             return
         with self._client(missing_ok=False) as filesystem:
@@ -89,7 +89,7 @@ class StoragePath:
 
     def upload(self, file: Path) -> None:
         if self.local:
-            with writing(self.local) as scratch:
+            with atomic_file(self.local) as scratch:
                 shutil.copyfile(file, scratch)
             return
         with self._client(missing_ok=False) as filesystem:

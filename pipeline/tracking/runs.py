@@ -12,7 +12,13 @@ from typing import Any
 
 from PIL import Image
 
-from styledial.pipeline.core.files import file_digest, flatten, read_versioned, write_json, writing
+from styledial.pipeline.core.files import (
+    atomic_file,
+    file_digest,
+    flatten,
+    read_versioned,
+    write_json,
+)
 from styledial.pipeline.tracking import store_id
 
 FORMAT = 1
@@ -96,7 +102,7 @@ class Run:
         if not points:
             return
         if sheet:
-            with writing(self.sheet(max(points))) as scratch:
+            with atomic_file(self.sheet(max(points))) as scratch:
                 sheet.save(scratch, "PNG", compress_level=1)
         lines = (json.dumps([step, self.tracker.now(), values]) for step, values in points.items())
         with (self.folder / CURVES).open("a", encoding="utf-8") as file:
@@ -112,7 +118,7 @@ class Run:
         listed = {}
         for name, file in found.items():
             listed[name] = [file_digest(file), file.relative_to(self.tracker.root).as_posix()]
-            with writing(self.folder / FILES / listed[name][0]) as scratch:
+            with atomic_file(self.folder / FILES / listed[name][0]) as scratch:
                 shutil.copyfile(file, scratch)
         self.update(artifacts=self.state.artifacts | {under: listed})
 

@@ -36,7 +36,7 @@ def tracking(
     migrate_journal(tracker, [file for file in taken if file.name.endswith(".zip")])
     for index in (file for file in taken if file.name.endswith(".json")):
         folder = tracker.new_folder(index.name.split("-")[1])
-        if storage and (artifact := Artifact.listed_in(index, folder, storage)):
+        if storage and (artifact := Artifact.from_index(index, folder, storage)):
             artifact.unpack(folder)
     for run in tracker.runs() if backlog == "all" else tracker.unsent():
         if run.state.store == tracker.store and backlog != "all":
@@ -52,7 +52,7 @@ def tracking(
             for folder in unsent if temporary and storage else ():
                 assert storage
                 index = storage / "runs" / f"{tracker.store}-{folder.name}.json"
-                Artifact.of(folder, storage).list_in(index)
+                Artifact.of(folder, storage).write_index(index)
             place = storage if temporary else tracker.folder
             say(f"Runs for MLflow wait in {place}: {len(unsent)}. `styledial resend` sends them.")
         for file in taken:

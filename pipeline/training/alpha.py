@@ -14,10 +14,10 @@ from styledial.models.dosgan.settings import AlphaSettings
 from styledial.models.method import TranslationMethod
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.files import (
+    atomic_folder,
     file_digest,
     fingerprint,
     read_versioned,
-    replacing,
     write_json,
 )
 from styledial.pipeline.core.pixels import chunks
@@ -25,7 +25,7 @@ from styledial.pipeline.core.tensors import (
     digests_in,
     load_tensors,
     load_weights,
-    require_whole,
+    require_intact,
     save_tensors,
 )
 from styledial.pipeline.core.versions import code_digest
@@ -68,7 +68,7 @@ class PretrainedAlpha:
             "domains": self.domains,
             "origin": self.origin,
         }
-        with replacing(self.folder) as scratch:
+        with atomic_folder(self.folder) as scratch:
             save_tensors(alpha.state_dict(), scratch / WEIGHTS)
             save_tensors({"centroids": centroids}, scratch / CENTROIDS)
             write_json(scratch / ABOUT, about | {"files": digests_in(scratch)})
@@ -78,7 +78,7 @@ class PretrainedAlpha:
         remedy = f"Run `styledial pretrain {folder.name}`."
         about = read_versioned(folder / ABOUT, FORMAT, remedy)
         for name in (WEIGHTS, CENTROIDS):
-            require_whole(folder / name, about.get("files"))
+            require_intact(folder / name, about.get("files"))
         try:
             settings, shape = AlphaSettings(**about["model"]), tuple(about["shape"])
             return cls(folder, settings, shape, tuple(about["domains"]), about["origin"])

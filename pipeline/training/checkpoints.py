@@ -9,7 +9,7 @@ from torch import Tensor
 
 from styledial.pipeline.core.errors import NewerFormatError, UserError
 from styledial.pipeline.core.files import file_digest, read_versioned, write_json
-from styledial.pipeline.core.tensors import copied, load_tensors, load_weights, save_tensors
+from styledial.pipeline.core.tensors import cpu_copy, load_tensors, load_weights, save_tensors
 from styledial.pipeline.training.loop import Trainer
 
 FORMAT = 1
@@ -54,9 +54,9 @@ def _set_moments(trainer: Trainer, moments: dict[str, Tensor]) -> None:
 
 def snapshot(trainer: Trainer) -> Snapshot:
     return {
-        METHOD: copied(trainer.method.state_dict()),
-        AVERAGE: copied(trainer.average.state_dict()),
-        OPTIMIZERS: copied(_moments(trainer)) | {BFLOAT16: torch.tensor(trainer.bfloat16)},
+        METHOD: cpu_copy(trainer.method.state_dict()),
+        AVERAGE: cpu_copy(trainer.average.state_dict()),
+        OPTIMIZERS: cpu_copy(_moments(trainer)) | {BFLOAT16: torch.tensor(trainer.bfloat16)},
     }
 
 
@@ -70,7 +70,7 @@ def write(files: Snapshot, step: int, folder: Path) -> None:
     write_json(folder / ABOUT, {"format": FORMAT, "step": step, "files": digests})
 
 
-def fault_in(folder: Path, step: int, names: Collection[str] = FILES) -> str | None:
+def find_damage(folder: Path, step: int, names: Collection[str] = FILES) -> str | None:
     try:
         about = read_versioned(folder / ABOUT, FORMAT, "")
     except NewerFormatError:
@@ -86,7 +86,7 @@ def fault_in(folder: Path, step: int, names: Collection[str] = FILES) -> str | N
 
 
 def restore(trainer: Trainer, folder: Path) -> None:
-    """`folder` must have passed `fault_in`."""
+    """`folder` must have passed `find_damage`."""
     trainer.step = read_versioned(folder / ABOUT, FORMAT, "")["step"]
     load_weights(trainer.method, folder / METHOD)
     load_weights(trainer.average, folder / AVERAGE)

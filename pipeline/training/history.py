@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from styledial.pipeline.core.files import read_versioned
-from styledial.pipeline.core.tensors import copied, load_tensors
+from styledial.pipeline.core.tensors import cpu_copy, load_tensors
 from styledial.pipeline.training.checkpoints import BEST, FORMAT, HISTORY, Snapshot
 from styledial.pipeline.training.distributed import DistributedContext
 
@@ -39,7 +39,7 @@ class History:
         comparable = [at for at, found in self.scores.items() if found.keys() == scores.keys()]
         if step == max(comparable, key=lambda at: validation.objective(self.scores[at])):
             self.best_step = step
-            self.best = copied(product.state_dict())
+            self.best = cpu_copy(product.state_dict())
 
     def snapshot(self) -> Snapshot:
         about = {"best_step": self.best_step, "scores": {**self.scores}, "curves": {**self.curves}}

@@ -61,7 +61,7 @@ class Event:
 Report = Callable[[Event], bool]  # returns whether to save and stop
 
 
-def work(
+def run_worker(
     job: Job,
     device: torch.device,
     distributed: DistributedContext,

@@ -61,7 +61,7 @@ class Trainer:
         for network in self.method.modules():
             if isinstance(network, Pretrained):
                 network.load(load_file(fetch(network.name)))
-        self.method.recomputes = self.micro_batches > 1
+        self.method.checkpoints_activations = self.micro_batches > 1
         self.method.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         # The same seed is not enough: other processors may round the initial weights otherwise.
         distributed.broadcast(list(self.method.state_dict().values()))
@@ -167,14 +167,14 @@ class Trainer:
         for weight in weights:
             if weight.grad is None:  # another worker's share of the batch may have used it
                 weight.grad = torch.zeros_like(weight)
-        statistics = zip(*(part.pooled for part in parts), strict=True)
-        pooled = [torch.stack(values).mean(0) for values in statistics]
-        self.distributed.all_reduce_mean([*(weight.grad for weight in weights), *pooled])  # type: ignore[list-item]
+        by_part = zip(*(part.statistics for part in parts), strict=True)
+        statistics = [torch.stack(values).mean(0) for values in by_part]
+        self.distributed.all_reduce_mean([*(weight.grad for weight in weights), *statistics])  # type: ignore[list-item]
         for name in phase.trains:
             with self._autocast():  # for Muon's matrix products; the weights stay as they are
                 self.optimizers[name].step()
             self.optimizers[name].zero_grad()
-        phase.absorb(*pooled)
+        phase.update_statistics(*statistics)
 
     @torch.no_grad()
     def _update_average(self) -> None:

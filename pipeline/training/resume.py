@@ -47,7 +47,7 @@ class ResumePolicy:
         """Copies the checkpoints of an earlier run that this one would repeat. Returns notices."""
         stored = {"format": FORMAT, "inputs": self.inputs}
         (self.store.place / INPUTS).write(json.dumps(stored, indent=2).encode())
-        done, others, lines = self.store.done(), self._others(), []
+        done, others, lines = self.store.latest_step(), self._others(), []
         for other in others:
             if other.done <= done:
                 break
@@ -87,7 +87,7 @@ class ResumePolicy:
                 except (UserError, KeyError):
                     continue
                 store = CheckpointStore(place)
-                found.append(_EarlierRun(store, inputs, store.done()))
+                found.append(_EarlierRun(store, inputs, store.latest_step()))
         return sorted(found, key=lambda other: -other.done)
 
     def _obstacle(

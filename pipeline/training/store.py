@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from styledial.pipeline.core.errors import UserError
-from styledial.pipeline.core.files import replacing
+from styledial.pipeline.core.files import atomic_folder
 from styledial.pipeline.storage.lock import Lease
 from styledial.pipeline.storage.node import node_scratch
 from styledial.pipeline.storage.path import StoragePath
@@ -34,7 +34,7 @@ class CheckpointStore:
         """The steps of the checkpoints, newest first. Their files have not been verified."""
         return [step for step in self._all_steps() if (self.at(step) / ABOUT).size() is not None]
 
-    def done(self) -> int:
+    def latest_step(self) -> int:
         return max(self.steps(), default=0)
 
     def store(self, files: Snapshot, step: int) -> None:
@@ -42,7 +42,7 @@ class CheckpointStore:
         self._check_lease()
         target = self.at(step)
         if target.local:
-            with replacing(target.local) as scratch:
+            with atomic_folder(target.local) as scratch:
                 checkpoints.write(files, step, scratch)
         else:
             with node_scratch("write", self.place.url) as scratch:
@@ -86,16 +86,16 @@ class CheckpointStore:
                 folder = stack.enter_context(node_scratch("read", self.place.url))
                 for name in (ABOUT, *names):
                     (self.at(step) / name).download(folder / name)
-            if fault := checkpoints.fault_in(folder, step, names):
+            if fault := checkpoints.find_damage(folder, step, names):
                 raise DamagedError(f"{self.at(step)} is damaged or incomplete: {fault}.")
             yield folder
 
     @contextmanager
-    def reached(self, step: int, train: Callable[[], None]) -> Iterator[Path]:
+    def results_at(self, step: int, train: Callable[[], None]) -> Iterator[Path]:
         """The results at `step` or later. Calls `train` first if they are missing or damaged."""
         with ExitStack() as stack:
             folder = None
-            if (done := self.done()) >= step:
+            if (done := self.latest_step()) >= step:
                 with suppress(DamagedError):  # `train` reports it, and uses the previous checkpoint
                     folder = stack.enter_context(self.opened(done, RESULTS))
             if folder is None:
@@ -106,7 +106,7 @@ class CheckpointStore:
 
     def _check_lease(self) -> None:
         """Workers go on while their driver is paused, and another run may have taken its place."""
-        if self.lease and not self.lease.lasts():
+        if self.lease and not self.lease.is_held():
             raise self.lease.lost
 
     def _all_steps(self) -> list[int]:

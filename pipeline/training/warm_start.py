@@ -23,7 +23,7 @@ def _compatible(stored: dict[str, Tensor], translator: Translator) -> dict[str, 
     }
 
 
-def misfit_in(stored: dict[str, Tensor], translator: Translator) -> str | None:
+def first_mismatch(stored: dict[str, Tensor], translator: Translator) -> str | None:
     """The name of the first weight that only one of the two has, or whose shapes differ."""
     names, fit = stored | translator.state_dict(), _compatible(stored, translator)
     return next((name for name in names if name not in fit and not name.startswith(SKIPPED)), None)

@@ -41,7 +41,7 @@ def run(
     import numpy as np  # slow to import, so not before the checks
     import torch
 
-    from styledial.models.layers import row_at
+    from styledial.models.layers import interpolate_rows
     from styledial.pipeline.inference.films import write_film
     from styledial.pipeline.inference.grid import INK, UNTRAINED_INK
     from styledial.pipeline.inference.predictor import Styles
@@ -65,7 +65,9 @@ def run(
         ends = [*map(predictor.styles, requests)]
         table = torch.cat([end.codes for end in ends])
         way = np.linspace(0, len(table) - 1, frames).tolist()
-        styles = Styles(torch.stack([row_at(table, place) for place in way]), ends[0].aims[:1])
+        styles = Styles(
+            torch.stack([interpolate_rows(table, place) for place in way]), ends[0].aims[:1]
+        )
         captions = [(names[round(place)], INK) for place in way]
 
     prepared = predictor.prepare(photo, crop=crop, longest=size)

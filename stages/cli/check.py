@@ -17,7 +17,7 @@ from styledial.stages.cli.scaffold.params import apply, first_params
 from styledial.stages.cli.scaffold.sources import source_of
 
 SHEET = "styledial-check.png"
-MOST_ROWS, MOST_EXAMPLES = 40, 10
+MAX_ROWS, MAX_EXAMPLES = 40, 10
 
 
 def run(
@@ -67,20 +67,20 @@ def _json(found: Inspection, sheet: Path) -> str:
 
 def _text(found: Inspection, sheet: Path) -> str:
     counts, scan = found.counts, found.scan
-    rows = [*counts.items()][:MOST_ROWS]
+    rows = [*counts.items()][:MAX_ROWS]
     rows.append(("all", sum(counts.values(), Counter())))
     width = max(len(name) for name in ("domain", *dict(rows)))
     lines = [f"{'domain':{width}}" + "".join(f"{title:>8}" for title in ("all", *SPLITS))]
     for name, count in rows:
         numbers = (count.total(), *(count[split] for split in SPLITS))
         lines.append(f"{name:{width}}" + "".join(f"{number:8}" for number in numbers))
-    if len(counts) > MOST_ROWS:
-        lines.insert(-1, f"and {len(counts) - MOST_ROWS} more domains")
+    if len(counts) > MAX_ROWS:
+        lines.insert(-1, f"and {len(counts) - MAX_ROWS} more domains")
     order = "are in order" if scan.ordered else "have no order, which LSC-GAN needs"
     size = "{}×{}".format(*scan.settings.shape)
     lines += [f"\nThe domains {order}. This preset trains at {size} pixels.", *found.findings]
     for fault, title in ((True, "Unusable"), (False, "Left out, at no loss")):
         if items := [item for item in scan.skipped if item.fault == fault]:
-            lines.append(f"{title}: {len(items)}{', such as' * (len(items) > MOST_EXAMPLES)}")
-            lines += [f"  {item.path}: {item.reason}" for item in items[:MOST_EXAMPLES]]
+            lines.append(f"{title}: {len(items)}{', such as' * (len(items) > MAX_EXAMPLES)}")
+            lines += [f"  {item.path}: {item.reason}" for item in items[:MAX_EXAMPLES]]
     return "\n".join([*lines, *found.warnings, f"Look at {sheet}."])

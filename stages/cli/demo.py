@@ -20,11 +20,11 @@ def run(model: str, port: int, whole: bool, trust_code: bool) -> None:
     from starlette.middleware.trustedhost import TrustedHostMiddleware
     from starlette.responses import PlainTextResponse
 
-    from styledial.pipeline.inference.demo import MOST_BYTES, Page
+    from styledial.pipeline.inference.demo import MAX_BYTES, Page
 
     predictor = load_predictor(model, trust_code, whole=whole)
 
-    most = MultiPartParser.spool_max_size = MOST_BYTES + FORM_BYTES  # so that none reaches a disk
+    most = MultiPartParser.spool_max_size = MAX_BYTES + FORM_BYTES  # so that none reaches a disk
 
     @app.middleware("http")
     async def limit(request: Any, proceed: Any) -> Any:

@@ -12,7 +12,7 @@ from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.data.domains import require_order
 from styledial.pipeline.data.readers.table import folder_of_pictures
 from styledial.pipeline.data.records import is_picture
-from styledial.pipeline.data.scan import survey
+from styledial.pipeline.data.scan import read_labels
 from styledial.pipeline.runs.project import PARAMS
 from styledial.pipeline.tracking.locate import located
 from styledial.stages.cli.scaffold.params import apply, drop_unused_alpha, first_params, plan_sweeps
@@ -93,7 +93,7 @@ def _make(
     params, checked = settled(papers)
     folders = checked.plan.shard
     surveys = {
-        n: survey(Path(folders.get(n, "")), checked.datasets[n]) for n in checked.plan.datasets
+        n: read_labels(Path(folders.get(n, "")), checked.datasets[n]) for n in checked.plan.datasets
     }
     for found in surveys.values():
         found.require_few_faults()

@@ -13,7 +13,7 @@ def run(name: str | None, force: bool) -> None:
     if not artifacts:
         raise UserError(f"{storage} has no outputs{f' of {name}' if name else ''} yet.")
     for artifact in [] if force else artifacts:
-        for file in (artifact.folder / name for name in artifact.differing(artifact.folder)):
+        for file in (artifact.folder / name for name in artifact.stale_files(artifact.folder)):
             if file.is_file() and blob(storage, file_digest(file)).size() is None:
                 raise UserError(
                     f"This would replace {file.relative_to(project.root)}, of which the storage "

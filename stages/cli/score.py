@@ -28,7 +28,7 @@ def run(real: Path, fake: Path, fid: str, lpips: str, size: int | None, as_json:
     # These are slow to import, so the checks above come first.
     from styledial.pipeline.core.device import local_device
     from styledial.pipeline.evaluation.metrics.dinov2 import Dinov2
-    from styledial.pipeline.evaluation.metrics.networks import Inception, Perceptual
+    from styledial.pipeline.evaluation.metrics.networks import Inception, Lpips
     from styledial.pipeline.evaluation.metrics.score import FolderScorer, read
 
     height, width = (size, size) if size else read(next(iter(domains.values())).fake[0]).shape[:2]
@@ -40,7 +40,7 @@ def run(real: Path, fake: Path, fid: str, lpips: str, size: int | None, as_json:
         )
     device = local_device()
     inception = Inception(fid, files[fid], device) if fid in weights.FID_NETWORKS else None
-    perceptual = Perceptual(lpips, files[lpips], device) if lpips in files else None
+    perceptual = Lpips(lpips, files[lpips], device) if lpips in files else None
     scorer = FolderScorer((width, height), device, inception, perceptual)
     if fid == weights.DINOV2:
         photos = [photo for domain in domains.values() for photo in domain.real]

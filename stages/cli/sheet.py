@@ -9,7 +9,7 @@ from styledial.pipeline.inference.outputs import name_others, photos_in, require
 from styledial.pipeline.inference.request import Request
 from styledial.stages.cli.model_options import load_predictor
 
-MOST_A_SIDE = 50
+MAX_PER_SIDE = 50
 
 
 def run(
@@ -42,8 +42,8 @@ def run(
     predictor = load_predictor(model, trust_code, whole=whole)
     dial = predictor.model.dial
     targets = {target: dial.position(target) for target in to or dial.names}
-    if max(len(photos), len(references or targets)) > MOST_A_SIDE:
-        raise UserError(f"A sheet has at most {MOST_A_SIDE} rows and columns. Name fewer.")
+    if max(len(photos), len(references or targets)) > MAX_PER_SIDE:
+        raise UserError(f"A sheet has at most {MAX_PER_SIDE} rows and columns. Name fewer.")
     rows = []
     if references:
         shown = [predictor.prepare(path, crop=True) for path in references]

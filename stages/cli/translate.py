@@ -23,7 +23,7 @@ from styledial.stages.cli.model_options import load_predictor
 if TYPE_CHECKING:
     from styledial.pipeline.inference.predictor import Predictor, Styles
 
-MOST_THREADS = 4  # each holds a photo at its full size, several times over
+MAX_THREADS = 4  # each holds a photo at its full size, several times over
 SHORTFALLS = UNREADABLE, IN_PART, LEFT_OUT = (
     "could not be read",
     "had further frames",
@@ -85,5 +85,5 @@ def _translate(
             save_png(predictor.blend(prepared, each), output, compress_level=1)
         return IN_PART if prepared.frames > 1 else ""
 
-    done = map_ahead(translate, outputs, min(cores(), MOST_THREADS))
+    done = map_ahead(translate, outputs, min(cores(), MAX_THREADS))
     return progress("translate", len(outputs), "photos", done)

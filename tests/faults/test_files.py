@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from styledial.pipeline.training.checkpoints import fault_in
+from styledial.pipeline.training.checkpoints import find_damage
 from tests.faults.runs import (
     STEPS,
     assert_as_if_unbroken,
@@ -90,7 +90,7 @@ def test_a_full_disk_is_named_and_costs_no_checkpoint(lab, tmp_path):
     kept = checkpoints(inside)
     assert len(kept) == 2
     for checkpoint in kept:
-        assert fault_in(checkpoint, step_of(checkpoint)) is None
+        assert find_damage(checkpoint, step_of(checkpoint)) is None
     assert step_of(kept[-1]) < STEPS
     lab.run("rm filler", disk)
     assert f"Resuming at step {step_of(kept[-1])}." in lab.run("styledial train", project)

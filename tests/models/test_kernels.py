@@ -54,7 +54,7 @@ def test_a_convolution_and_its_two_gradients_are_torchs(sizes, sides, layer, tra
         expected = F.conv2d(x, weight, bias, stride, padding)
     geometry = Geometry(stride, padding, tuple(expected.shape[2:]) if transposed else None)
     with (
-        mock.patch.multiple(convolution, WIDE=1, MANY_PRODUCTS=0),
+        mock.patch.multiple(convolution, WIDE=1, MIN_MULTIPLICATIONS=0),
         mock.patch.multiple(products, WINDOWS_AT_ONCE=at_once, VALUES_AT_ONCE=at_once),
     ):
         with penalised():

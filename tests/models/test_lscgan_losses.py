@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn, tensor
 
-from styledial.models.layers import row_at
+from styledial.models.layers import interpolate_rows
 from styledial.models.lscgan import losses
 from styledial.models.lscgan.editors import Editors
 
@@ -89,5 +89,5 @@ def test_equation_4(editors):
 
 def test_a_fraction_of_a_step_interpolates(editors):
     line = editors.extended(torch.zeros(1, 2), 3)
-    assert row_at(line, 3 + 2.5).tolist() == [5, 5]  # halfway from O² = 3 to O³ = 7
-    assert row_at(line, torch.tensor([3 - 1.25])).tolist() == [[-1.25, -1.25]]
+    assert interpolate_rows(line, 3 + 2.5).tolist() == [5, 5]  # halfway from O² = 3 to O³ = 7
+    assert interpolate_rows(line, torch.tensor([3 - 1.25])).tolist() == [[-1.25, -1.25]]

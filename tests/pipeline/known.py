@@ -11,7 +11,7 @@ from styledial.pipeline.evaluation.final import about_scoring
 from styledial.pipeline.evaluation.scorer import Scorer, Scoring
 from styledial.pipeline.evaluation.scores import Evaluation, combine
 from styledial.pipeline.evaluation.settings import EvaluateSettings
-from styledial.pipeline.evaluation.tasks import baseline_tasks, perform, tasks_for
+from styledial.pipeline.evaluation.tasks import baseline_tasks, run_task, tasks_for
 from styledial.pipeline.evaluation.truth import true_pictures
 from styledial.pipeline.inference.model import Model
 from styledial.pipeline.storage.artifact import Artifact
@@ -85,6 +85,6 @@ def evaluated(translator, scorer):
     manifest = scorer.split.manifest
     model = Model("known", None, manifest.task, manifest.dial, {}, translator, None)
     tasks = baseline_tasks(scorer, model) + tasks_for(scorer, model)
-    found = [s for task in tasks for s in perform(scorer, model, task)]
+    found = [s for task in tasks for s in run_task(scorer, model, task)]
     scores = combine(found, manifest.task.domains)
     return Evaluation(about_scoring(scorer, scores), {}, manifest.names, scores)

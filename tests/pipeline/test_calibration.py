@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from styledial.models.classifier import Classifier, Regressor
-from styledial.models.layers import for_inference, row_at
+from styledial.models.layers import for_inference, interpolate_rows
 from styledial.pipeline.data.domains import Dial
 from styledial.pipeline.inference.calibration import REACH, Calibration, positions_of
 from styledial.pipeline.inference.generation import translate
@@ -33,7 +33,7 @@ class Leaky(Idle):
 
 class Reader(Classifier):
     def forward(self, shades):
-        return row_at(MARKS[:, None], shades * SHADES)[:, 0]
+        return interpolate_rows(MARKS[:, None], shades * SHADES)[:, 0]
 
 
 def calibrated(leak, aims):

@@ -12,7 +12,7 @@ from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.data.domains import Dial
 from styledial.pipeline.data.readers.drawing import draw
 from styledial.pipeline.data.readers.heads import Head
-from styledial.pipeline.data.scan import scan, survey
+from styledial.pipeline.data.scan import read_labels, scan
 from styledial.pipeline.data.settings import DatasetSettings
 from tests.tiny import write_folders, write_photo
 
@@ -28,22 +28,22 @@ FOLDERS = DatasetSettings(size=16)
     ],
 )
 def test_numbered_folders_are_ordered_by_value(names, tmp_path):
-    found = survey(write_folders(tmp_path, names, 1), FOLDERS)
+    found = read_labels(write_folders(tmp_path, names, 1), FOLDERS)
     assert (found.names, found.ordered) == (names, True)
 
 
 def test_named_folders_have_an_order_only_when_given_one(tmp_path):
     write_folders(tmp_path, ["young", "middle", "old", "misc"], 2)
-    assert not survey(tmp_path, FOLDERS).ordered
-    found = survey(tmp_path, replace(FOLDERS, domains=("young", "middle", "old")))
+    assert not read_labels(tmp_path, FOLDERS).ordered
+    found = read_labels(tmp_path, replace(FOLDERS, domains=("young", "middle", "old")))
     assert (found.names, found.ordered) == (["young", "middle", "old"], True)
     assert [item.path for item in found.skipped] == ["misc/0.png", "misc/1.png"]
     with pytest.raises(UserError, match=r"yuong.*Did you mean young"):
-        survey(tmp_path, replace(FOLDERS, domains=("yuong", "old")))
+        read_labels(tmp_path, replace(FOLDERS, domains=("yuong", "old")))
 
 
 def test_edges_regroup_numbered_folders(tmp_path):
-    found = survey(
+    found = read_labels(
         write_folders(tmp_path, ["1", "9", "10", "40"], 1), replace(FOLDERS, edges=(10,))
     )
     assert {r.label: r.domain for r in found.records} == {1: "0-9", 9: "0-9", 10: "10+", 40: "10+"}
@@ -56,7 +56,7 @@ def test_clutter_is_no_domain_and_the_rest_is_accounted_for(tmp_path):
     (tmp_path / "a" / "._0.png").touch()
     (tmp_path / "b" / "notes.txt").touch()
     (tmp_path / "b" / "loop").symlink_to(tmp_path)
-    found = survey(tmp_path, FOLDERS)
+    found = read_labels(tmp_path, FOLDERS)
     assert [r.source for r in found.records] == ["a/0.png", "a/Été 2.final.JPG", "b/0.png"]
     assert {item.path for item in found.skipped} == {"stray.png", "b/notes.txt", "b/loop"}
 
@@ -96,7 +96,7 @@ def test_utkface_groups_are_the_papers(tmp_path):
     for age in ages:
         write_photo(tmp_path / f"{age}_1_20170109142408075.jpg.chip.jpg", age)
     write_photo(tmp_path / "nameless.jpg", 0)
-    found = survey(tmp_path, DatasetSettings("utkface"))
+    found = read_labels(tmp_path, DatasetSettings("utkface"))
     assert found.names == ["0-6", "7-14", "15-19", "20-39", "40-69", "70+"]
     domains = {r.label: found.names.index(r.domain) for r in found.records}
     assert [domains[age] for age in ages] == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5]
@@ -107,17 +107,17 @@ def test_every_published_utkface_name_is_read(real_data, tmp_path):
     names = (real_data / "labels/utkface_file_names.txt").read_text().splitlines()
     for name in names:
         (tmp_path / name).touch()
-    assert len(survey(tmp_path, DatasetSettings("utkface")).records) == len(names)
+    assert len(read_labels(tmp_path, DatasetSettings("utkface")).records) == len(names)
 
 
 def test_a_wrong_folder_is_explained(tmp_path):
     with pytest.raises(UserError, match="is not a folder"):
-        survey(tmp_path / "absent", FOLDERS)
+        read_labels(tmp_path / "absent", FOLDERS)
     write_photo(tmp_path / "inner/30_0_0_1.jpg", 0)
     with pytest.raises(UserError, match="one domain only, inner"):
-        survey(tmp_path, FOLDERS)
+        read_labels(tmp_path, FOLDERS)
     with pytest.raises(UserError, match=r"no pictures in the layout folders.*30_0_0_1"):
-        survey(tmp_path / "inner", FOLDERS)
+        read_labels(tmp_path / "inner", FOLDERS)
 
 
 def test_no_built_in_person_is_in_two_splits():
@@ -129,7 +129,7 @@ def test_no_built_in_person_is_in_two_splits():
 
 
 def test_built_in_heads_by_angle_are_not_mirrored():
-    found = survey(Path(), DatasetSettings("heads", label="angle", count=100))
+    found = read_labels(Path(), DatasetSettings("heads", label="angle", count=100))
     assert found.names == ["under -45", "-45..-15", "-15..15", "15..45", "45+"]
     assert (found.flip, found.unit) == (False, "degrees")
 

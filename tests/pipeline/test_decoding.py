@@ -44,7 +44,7 @@ def test_bad_files_give_their_reason(tmp_path, monkeypatch):
     for name, reason in (("cut", "truncated"), ("text", "format"), ("absent", "No such file")):
         with pytest.raises(UnreadableError, match=reason):
             decode(tmp_path / f"{name}.jpg")
-    monkeypatch.setattr(decoding, "MOST_PIXELS", 4000)
+    monkeypatch.setattr(decoding, "MAX_PIXELS", 4000)
     with pytest.raises(UnreadableError, match="more than 4,000 pixels"):
         decode(whole)
 

@@ -65,7 +65,11 @@ def saved_model(name, task, folder, bits=None):
 
 def test_translate_reads_a_photo_as_its_models_dataset_was_read(tmp_path):
     values = write_deep(tmp_path / "dark.png", 0, 900)
-    seen = saved_model("lscgan", tiny.TASK, tmp_path / "model", 12).sit(tmp_path / "dark.png").photo
+    seen = (
+        saved_model("lscgan", tiny.TASK, tmp_path / "model", 12)
+        .prepare(tmp_path / "dark.png")
+        .photo
+    )
     assert abs(seen - values / 4095 * 255).max() <= 1
 
 

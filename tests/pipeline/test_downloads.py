@@ -7,7 +7,7 @@ import pytest
 
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.data.guess import Guess, guess
-from styledial.pipeline.data.scan import scan, survey
+from styledial.pipeline.data.scan import read_labels, scan
 from styledial.pipeline.data.settings import DatasetSettings
 from tests import downloads
 from tests.downloads import photo
@@ -32,7 +32,7 @@ def assert_split_by_subject(found):
 
 
 def test_ffhq_aging_has_the_papers_groups_no_masks_and_lists_rows_without_a_file(tmp_path):
-    found = survey(downloads.ffhq_aging(tmp_path, 50), DatasetSettings("ffhq-aging"))
+    found = read_labels(downloads.ffhq_aging(tmp_path, 50), DatasetSettings("ffhq-aging"))
     names = ["0-6", "7-14", "15-19", "20-39", "40-69", "70+"]
     assert counts(found) == list(zip(names, [10, 10, 5, 10, 10, 5], strict=True))
     assert faults(found) == ["5000"]
@@ -40,7 +40,7 @@ def test_ffhq_aging_has_the_papers_groups_no_masks_and_lists_rows_without_a_file
         "ffhq_aging256x256/00000/00300.png"
     ] == "7-14"
     with pytest.raises(UserError, match="Give the folder with both"):
-        survey(tmp_path / "ffhq_aging256x256", DatasetSettings("ffhq-aging"))
+        read_labels(tmp_path / "ffhq_aging256x256", DatasetSettings("ffhq-aging"))
 
 
 def test_the_published_ffhq_aging_rows_are_read(real_data, tmp_path):
@@ -49,7 +49,7 @@ def test_the_published_ffhq_aging_rows_are_read(real_data, tmp_path):
     rows = [line.split(",") for line in text.splitlines()[1:]]
     for number, *_ in rows:
         (tmp_path / f"{int(number):05d}.png").touch()
-    found = survey(tmp_path, DatasetSettings("ffhq-aging"))
+    found = read_labels(tmp_path, DatasetSettings("ffhq-aging"))
     assert (len(found.records), faults(found)) == (len(rows), [])
     assert dict(counts(found))["70+"] == sum(row[1] == "70-120" for row in rows)
 
@@ -60,15 +60,15 @@ def test_multi_pie_has_the_papers_angles_is_never_mirrored_and_splits_by_subject
     assert counts(found) == [(angle, 30) for angle in ("0", "30", "45", "60", "90")]
     assert (found.ordered, found.flip, faults(found)) == (True, False, [])
     assert_split_by_subject(found)
-    assert survey(root, replace(settings, domains=(-90, -15, 0))).names == ["-90", "-15", "0"]
-    assert len(survey(root, replace(settings, label="person")).names) == 30
+    assert read_labels(root, replace(settings, domains=(-90, -15, 0))).names == ["-90", "-15", "0"]
+    assert len(read_labels(root, replace(settings, label="person")).names) == 30
 
 
 def test_a_multi_pie_that_lacks_an_angle_says_which_it_has(tmp_path):
     for camera in ("200", "051", "041", "190", "140"):
         photo(tmp_path, f"001_01_01_{camera}_07_crop_128.png")
     with pytest.raises(UserError, match=r"no pictures for 90.*from: -15, 0, 30, 45, 60\."):
-        survey(tmp_path, DatasetSettings("multi-pie"))
+        read_labels(tmp_path, DatasetSettings("multi-pie"))
 
 
 def test_the_published_multi_pie_paths_are_read(real_data, tmp_path):
@@ -76,7 +76,7 @@ def test_the_published_multi_pie_paths_are_read(real_data, tmp_path):
     for path in paths:
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).touch()
-    found = survey(tmp_path, DatasetSettings("multi-pie", edges=(0,)))
+    found = read_labels(tmp_path, DatasetSettings("multi-pie", edges=(0,)))
     assert (len(found.records), faults(found)) == (len(paths), [])
 
 
@@ -84,7 +84,7 @@ def test_the_published_multi_pie_paths_are_read(real_data, tmp_path):
 def test_each_copy_of_celeba_gives_the_same_tasks(kind, tmp_path):
     downloads.celeba(tmp_path, kind)
     found = {
-        label: survey(tmp_path, DatasetSettings("celeba", label=label))
+        label: read_labels(tmp_path, DatasetSettings("celeba", label=label))
         for label in (None, "gender", "age", "Blond_Hair")
     }
     assert counts(found[None]) == [("black", 30), ("blond", 30), ("brown", 30)]
@@ -94,7 +94,7 @@ def test_each_copy_of_celeba_gives_the_same_tasks(kind, tmp_path):
     assert counts(found["Blond_Hair"]) == [("Blond_Hair", 30), ("not Blond_Hair", 90)]
     assert not faults(found[None])
     with pytest.raises(UserError, match=r"no column Yung\. Did you mean Young"):
-        survey(tmp_path, DatasetSettings("celeba", label="Yung"))
+        read_labels(tmp_path, DatasetSettings("celeba", label="Yung"))
 
 
 def test_celeba_is_split_by_identity_where_that_list_is_there(tmp_path):
@@ -134,13 +134,13 @@ def test_splits_have_the_sizes_asked_for_and_never_part_a_subject(tmp_path):
 
 def test_quantiles_make_domains_of_like_size(tmp_path):
     write_folders(tmp_path, map(str, range(1, 13)), 2)
-    assert counts(survey(tmp_path, DatasetSettings(quantiles=3))) == [
+    assert counts(read_labels(tmp_path, DatasetSettings(quantiles=3))) == [
         ("0-4", 8),
         ("5-8", 8),
         ("9+", 8),
     ]
     with pytest.raises(UserError, match="too few different numbers for 13"):
-        survey(tmp_path, DatasetSettings(quantiles=13))
+        read_labels(tmp_path, DatasetSettings(quantiles=13))
 
 
 @pytest.mark.parametrize("layout", downloads.BY_LAYOUT)
@@ -167,12 +167,15 @@ def test_split_folders_are_no_domains(size, layout, tmp_path):
 def test_a_download_that_stopped_early_is_read(tmp_path):
     table = downloads.ffhq_aging(tmp_path, 20) / "ffhq_aging_labels.csv"
     table.write_text(table.read_text() + "".join(f"\n{n},0-2" for n in range(3000, 70_000)))
-    assert len(survey(tmp_path, DatasetSettings("ffhq-aging")).records) == 20
+    assert len(read_labels(tmp_path, DatasetSettings("ffhq-aging")).records) == 20
 
 
 def test_splits_are_known_under_other_names_and_from_above(tmp_path):
     names = [f"{split}/{domain}" for split in ("Training", "Testing") for domain in "ab"]
-    assert survey(write_folders(tmp_path / "a", names, 1), DatasetSettings()).names == ["a", "b"]
+    assert read_labels(write_folders(tmp_path / "a", names, 1), DatasetSettings()).names == [
+        "a",
+        "b",
+    ]
     write_pairs(tmp_path / "b/edges2shoes")
     found = scan(tmp_path / "b", DatasetSettings("pairs"))
     assert all((r.split == "test") == ("/val/" in r.source) for r in found.records)
@@ -182,4 +185,4 @@ def test_splits_are_known_under_other_names_and_from_above(tmp_path):
     "names", [("-30deg", "30deg"), ("yaw_-30", "yaw_30"), ("L", "R"), ("lookleft", "front")]
 )
 def test_folders_of_poses_are_not_mirrored(names, tmp_path):
-    assert not survey(write_folders(tmp_path, names, 1), DatasetSettings()).flip
+    assert not read_labels(write_folders(tmp_path, names, 1), DatasetSettings()).flip

@@ -195,7 +195,7 @@ def test_a_result_finds_its_source_whatever_its_tint_unless_it_forgot_it(heads, 
 def test_the_size_of_a_batch_changes_no_score(heads, cache, monkeypatch):
     scorer = scorer_of(heads, cache, lpips="vgg", styles=3, pictures=120, photos=20, references=2)
     whole = overall(evaluated(Tints(), scorer).scores)
-    monkeypatch.setattr("styledial.pipeline.core.pixels.PIXELS_A_CHUNK", 1)
+    monkeypatch.setattr("styledial.pipeline.core.pixels.PIXELS_PER_CHUNK", 1)
     monkeypatch.setattr("styledial.pipeline.evaluation.scorer.MIN_BATCH_SIZE", 1)
     assert overall(evaluated(Tints(), scorer).scores) == pytest.approx(whole, rel=1e-3)
     assert whole["diversity_lpips_vgg_by_label"] > 0 < whole["diversity_lpips_vgg_by_reference"]

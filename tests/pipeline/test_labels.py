@@ -14,7 +14,7 @@ from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.fonts import font_for
 from styledial.pipeline.data.domains import Dial
 from styledial.pipeline.data.quantities import quantities
-from styledial.pipeline.data.scan import survey
+from styledial.pipeline.data.scan import read_labels
 from styledial.pipeline.data.settings import DatasetSettings
 from tests.tiny import write_folders, write_photo
 
@@ -40,7 +40,7 @@ FOLDERS = DatasetSettings(size=16)
     ],
 )
 def test_dates_decades_and_units_are_in_order(names, tmp_path):
-    found = survey(write_folders(tmp_path, names, 1), FOLDERS)
+    found = read_labels(write_folders(tmp_path, names, 1), FOLDERS)
     assert (found.names, found.ordered) == (names, True)
 
 
@@ -56,7 +56,7 @@ def test_dates_decades_and_units_are_in_order(names, tmp_path):
     ],
 )
 def test_what_can_be_read_in_two_ways_has_no_order(names, tmp_path):
-    assert not survey(write_folders(tmp_path, names, 1), FOLDERS).ordered
+    assert not read_labels(write_folders(tmp_path, names, 1), FOLDERS).ordered
 
 
 @given(
@@ -84,7 +84,7 @@ def test_an_accent_is_the_same_in_either_form(stored, typed, tmp_path):
 
     write_folders(tmp_path, spelt(stored), 1)
     settings = replace(FOLDERS, domains=spelt(typed)[:2], exclude=spelt(typed)[2:])
-    assert survey(tmp_path, settings).names == ["Zoë", "André"]
+    assert read_labels(tmp_path, settings).names == ["Zoë", "André"]
     assert Dial(spelt(stored), False).position(spelt(typed)[1]) == 1
 
 
@@ -102,7 +102,7 @@ def by_pattern(root, pattern, names, **settings):
     for number, name in enumerate(names):
         write_photo(root / name, number)
     raw = {"layout": "pattern", "pattern": pattern, **settings}
-    found = survey(root, read_dataset(raw, "dataset"))
+    found = read_labels(root, read_dataset(raw, "dataset"))
     return {r.source: (r.domain, r.subject) for r in found.records}, found.skipped
 
 
@@ -147,9 +147,9 @@ def test_yale_b_by_a_pattern_is_lighting_and_not_views(real_data):
     settings = DatasetSettings(
         "pattern", pattern=pattern, label="azimuth", edges=(-60, -20, 20, 60)
     )
-    found = survey(real_data / "yale", settings)
+    found = read_labels(real_data / "yale", settings)
     assert len({record.subject for record in found.records}) == 29
-    assert not (found.may_mirror() or found.are_views())
-    assert survey(
+    assert not (found.may_flip() or found.are_views())
+    assert read_labels(
         real_data / "yale", replace(settings, label="elevation", edges=(0, 30))
-    ).may_mirror()
+    ).may_flip()

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from styledial.pipeline.data.scan import scan, survey
+from styledial.pipeline.data.scan import read_labels, scan
 from styledial.pipeline.data.settings import DatasetSettings
 from styledial.pipeline.data.shards.reader import Split
 from styledial.pipeline.data.shards.writer import write_shards
@@ -46,12 +46,14 @@ def test_pointing04_is_cut_to_the_face_and_labelled_either_way(tmp_path):
     write_pose(tmp_path, "Person02/person02214+0-15", ["2", "2", "30", "30"])
     write_pose(tmp_path, "Person02/person02215+0+0", None)
     write_pose(tmp_path, "Front/personne01146+0+0", None)
-    by_pan, by_person = (survey(tmp_path, replace(POINTING, label=n)) for n in (None, "person"))
+    by_pan, by_person = (
+        read_labels(tmp_path, replace(POINTING, label=n)) for n in (None, "person")
+    )
     assert [(r.label, r.subject, r.kept) for r in by_pan.records] == [
         (75, "person-01", -30),
         (-15, "person-02", 0),
     ]
-    assert (len(by_pan.names), by_pan.ordered, by_pan.may_mirror()) == (5, True, False)
+    assert (len(by_pan.names), by_pan.ordered, by_pan.may_flip()) == (5, True, False)
     assert [(r.domain, r.kept) for r in by_person.records] == [
         ("person-01", 75),
         ("person-02", -15),
@@ -63,7 +65,7 @@ def test_pointing04_is_cut_to_the_face_and_labelled_either_way(tmp_path):
 
 
 def test_the_published_pointing04_is_read_whole(real_data):
-    found = survey(real_data / "pointing04", POINTING)
+    found = read_labels(real_data / "pointing04", POINTING)
     assert (len(found.records), len({r.subject for r in found.records})) == (1950, 15)
     counts = Counter(record.domain for record in found.records)
     assert [counts[name] for name in found.names] == [450, 300, 450, 300, 450]

@@ -10,7 +10,7 @@ from PIL import Image
 
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.data import copies
-from styledial.pipeline.data.scan import scan, survey
+from styledial.pipeline.data.scan import read_labels, scan
 from styledial.pipeline.data.settings import DatasetSettings
 from tests.tiny import write_photo
 
@@ -46,7 +46,7 @@ def test_resaved_and_resized_copies_join_their_original(resaved, monkeypatch):
     root, before = resaved
     found = scan(root, HALVED)
     assert splits_by(lambda path: path.name.partition(".")[0], found) == ["test", "train"]
-    assert (found.lookalikes, len({record.group for record in found.records})) == (60, 30)
+    assert (found.near_duplicates, len({record.group for record in found.records})) == (60, 30)
     assert {(r.source, r.split) for r in before.records} < {
         (r.source, r.split) for r in found.records
     }
@@ -63,7 +63,7 @@ def test_a_copy_of_a_test_picture_leaves_the_datasets_own_train(tmp_path):
 
 
 def test_pictures_of_one_unchanging_scene_are_still_split(tmp_path):
-    for number in range(2 * copies.MOST_COPIES):
+    for number in range(2 * copies.MAX_COPIES):
         (folder := tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
         (picture := scene(0)).putpixel((number, 5), (255, 255, 255))
         picture.save(folder / f"{number}.png")
@@ -72,7 +72,7 @@ def test_pictures_of_one_unchanging_scene_are_still_split(tmp_path):
 
 def test_different_faces_are_no_copies(real_data):
     found = scan(real_data / "fgnet", DatasetSettings("fgnet"))
-    assert (found.lookalikes, len(found.records)) == (0, 404)
+    assert (found.near_duplicates, len(found.records)) == (0, 404)
 
 
 def write_nested(root, form, people=12):
@@ -94,7 +94,7 @@ def test_folders_inside_the_domains_are_subjects(form, tmp_path):
 def test_a_few_such_folders_are_asked_about(tmp_path):
     root = write_nested(tmp_path, "{domain}/{person}", people=4)
     with pytest.raises(UserError, match="might be subjects"):
-        survey(root, HALVED)
+        read_labels(root, HALVED)
     by_folder = scan(root, replace(HALVED, subject="folder", test=0.001, judge=0.001))
     assert splits_by(lambda path: path.parent.name, by_folder) == ["judge", "test", "train"]
     assert "by picture" in scan(root, replace(HALVED, subject="none")).split_rule

@@ -69,7 +69,7 @@ def test_alpha_tells_whether_the_style_was_taken(takes, heads, tmp_path):
 
 
 def test_a_centroid_is_its_domains_mean_of_alpha(heads, monkeypatch):
-    monkeypatch.setattr("styledial.pipeline.core.pixels.PIXELS_A_CHUNK", 16 * 16 * 7)
+    monkeypatch.setattr("styledial.pipeline.core.pixels.PIXELS_PER_CHUNK", 16 * 16 * 7)
     alpha = Alpha(tiny.VARIANTS["alpha"], tiny.TASK).requires_grad_(False)
     means = [
         alpha(heads.images(np.flatnonzero(heads.domains == d), "cpu")).mean(0) for d in range(4)

@@ -102,7 +102,7 @@ def test_inception_is_torchvisions_on_imagenets_scale(heads):
 
 def test_lpips_has_the_real_vgg_and_gives_the_packages_distances(heads):
     path, pictures = weights.fetch("vgg"), heads.images([0, 1, 2], CPU)
-    embed = networks.Perceptual("vgg", path, CPU)
+    embed = networks.Lpips("vgg", path, CPU)
     assert embed.network.net.slice5[-2].weight.equal(load_file(path)["features.28.weight"])
     for others in (pictures, pictures * 0.9, pictures.roll(1, 0)):
         found = networks.lpips_between(embed(pictures), embed(others))
@@ -123,7 +123,7 @@ def test_the_standard_networks_come_through_their_own_loaders(tmp_path, monkeypa
         with pytest.raises(UserError, match=f"is not the weights of {name}"):
             weights.fetch(name)  # so random weights can never produce a user's score
     a, b = torch.rand(2, 2, 3, 32, 32) * 2 - 1
-    embed = networks.Perceptual("alex", weights._in_torch_cache("alex"), CPU)
+    embed = networks.Lpips("alex", weights._in_torch_cache("alex"), CPU)
     assert embed.network.net.slice1[0].weight.equal(shaped["alex"].features[0].weight)
     found = networks.lpips_between(embed(a), embed(b))
     torch.testing.assert_close(found, embed.network(a, b).flatten())

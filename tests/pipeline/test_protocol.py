@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from styledial.pipeline.core.errors import UserError
-from styledial.pipeline.evaluation.metrics.networks import Inception, Perceptual
-from styledial.pipeline.evaluation.protocol import Protocol
+from styledial.pipeline.evaluation.metrics.networks import Inception, Lpips
+from styledial.pipeline.evaluation.protocol import EvaluationProtocol
 from styledial.pipeline.evaluation.settings import EvaluateSettings, ValidateSettings
 from styledial.pipeline.evaluation.targets import score_results
 from styledial.pipeline.evaluation.validation import goal_for
@@ -27,13 +27,13 @@ def resplit(manifest, change):
 
 
 def protocol_of(manifest, **settings):
-    return Protocol(manifest, "test", EvaluateSettings(**settings))
+    return EvaluationProtocol(manifest, "test", EvaluateSettings(**settings))
 
 
 @pytest.fixture
 def passes(monkeypatch):
     """What went into each network, and what came out."""
-    seen = {Inception: [], Perceptual: []}
+    seen = {Inception: [], Lpips: []}
     for network, calls in seen.items():
 
         def spy(self, pictures, call=network.__call__, calls=calls):
@@ -104,7 +104,9 @@ def test_the_full_protocol_makes_every_photo_into_every_style_of_every_domain(he
 
 @given(st.integers(8, 5000), st.integers(1, 10))
 def test_the_budget_of_pictures_is_kept(heads, pictures, styles):
-    protocol = Protocol(heads.manifest, "train", EvaluateSettings(pictures=pictures, styles=styles))
+    protocol = EvaluationProtocol(
+        heads.manifest, "train", EvaluateSettings(pictures=pictures, styles=styles)
+    )
     each = max(protocol.pictures_each // styles, 4) * styles
     assert 0 < 2 * each * len(protocol.compared) <= max(pictures, 8 * styles)
 
@@ -115,7 +117,7 @@ def test_the_judge_learns_from_training_photos_only_as_a_last_resort(heads):
     assert protocol_of(few).judge_split == "train"
     many = resplit(few, lambda s: s.split.replace("train", "val"))
     assert protocol_of(many).judge_split == "val"
-    assert Protocol(many, "val", ValidateSettings()).judge_split == "train"
+    assert EvaluationProtocol(many, "val", ValidateSettings()).judge_split == "train"
 
 
 def test_what_cannot_be_scored_is_known_from_the_manifest(heads):
@@ -166,4 +168,6 @@ def test_a_long_dial_takes_fewer_photos(heads):
     dial = replace(heads.manifest.dial, names=tuple(map(str, range(531))))
     long = replace(heads.manifest, dial=dial)
     settings = EvaluateSettings(dial_photos=100)
-    assert [Protocol(m, "train", settings).dial_photos for m in (heads.manifest, long)] == [100, 4]
+    assert [
+        EvaluationProtocol(m, "train", settings).dial_photos for m in (heads.manifest, long)
+    ] == [100, 4]

@@ -18,7 +18,7 @@ from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.threads import map_ahead
 from styledial.pipeline.data.readers.drawing import draw
 from styledial.pipeline.data.readers.heads import Head
-from styledial.pipeline.data.scan import examine, scan, survey
+from styledial.pipeline.data.scan import read_labels, read_pixels, scan
 from styledial.pipeline.data.settings import DatasetSettings
 from styledial.pipeline.data.shards import writer
 from styledial.pipeline.data.shards.manifest import Manifest, data_digest
@@ -66,7 +66,7 @@ def test_only_pixels_and_labels_make_the_version(photos, tmp_path):
 
 def test_shards_that_were_compressed_otherwise_are_kept_unless_they_differ(photos, tmp_path):
     def reused(**changes):
-        found = examine(survey(photos, replace(SETTINGS, **changes)))
+        found = read_pixels(read_labels(photos, replace(SETTINGS, **changes)))
         return reuse_shards(found, tmp_path / "shards", tmp_path / "no cache")
 
     save = Image.Image.save

@@ -19,7 +19,7 @@ from styledial.pipeline.storage.path import StorageError, StoragePath
 from styledial.pipeline.training import checkpoints
 from styledial.pipeline.training.checkpoints import ABOUT, FILES, METHOD
 from styledial.pipeline.training.history import History, Validation
-from styledial.pipeline.training.job import Job, Stopped, work
+from styledial.pipeline.training.job import Job, Stopped, run_worker
 from styledial.pipeline.training.loop import SINGLE_PROCESS, Trainer
 from styledial.pipeline.training.resume import ResumePolicy
 from styledial.pipeline.training.saver import CheckpointSaver
@@ -40,12 +40,12 @@ def train(job, store, *pauses):
     """Returns the notices."""
     events = []
     for step in pauses or [None]:
-        work(replace(job, pause_at=step), CPU, SINGLE_PROCESS, store, events.append)
+        run_worker(replace(job, pause_at=step), CPU, SINGLE_PROCESS, store, events.append)
     return "\n".join(event.notice for event in events if event.notice)
 
 
 def weights(store):
-    return (store.at(store.done()) / METHOD).read()
+    return (store.at(store.latest_step()) / METHOD).read()
 
 
 @pytest.fixture(scope="module")
@@ -115,10 +115,10 @@ def test_a_pickle_in_a_checkpoint_is_not_run(heads, tmp_path):
 def test_a_stop_request_saves_that_very_step(heads, place, whole):
     store = CheckpointStore(place)
     with pytest.raises(Stopped):
-        work(job_of(heads), CPU, SINGLE_PROCESS, store, lambda event: event.step == 3)
+        run_worker(job_of(heads), CPU, SINGLE_PROCESS, store, lambda event: event.step == 3)
     assert store.steps() == [3]
     events = []
-    work(job_of(heads), CPU, SINGLE_PROCESS, store, events.append)
+    run_worker(job_of(heads), CPU, SINGLE_PROCESS, store, events.append)
     assert weights(store) == weights(whole)
     assert list(events[0].curves) == [1, 2, 3]  # in case the driver missed any
 
@@ -150,10 +150,10 @@ def test_a_diverged_run_keeps_its_last_good_checkpoint(heads, place):
     job, store = job_of(heads, steps=40, build=build, logging=logging), CheckpointStore(place)
     with pytest.raises(UserError, match=r"d/real became nan at step 6\."):
         train(job, store, 3, 40)
-    assert store.done() in (3, 4)
+    assert store.latest_step() in (3, 4)
     with pytest.raises(UserError, match="the weights are not finite after step 5"):
         train(job, store, 5)
-    assert store.done() in (3, 4)
+    assert store.latest_step() in (3, 4)
 
 
 def test_a_short_outage_of_the_storage_is_tolerated_and_a_long_one_is_not(heads):
@@ -213,7 +213,7 @@ def test_other_inputs_never_resume_and_the_reason_is_given(changes, reason, head
     second, _, said = begin(place, heads, **{"alpha": "a"} | changes)
     assert said.startswith("Not resuming the earlier run at step 6: ")
     assert reason in said
-    assert (first.store.done(), second.store.done()) == (6, 0)
+    assert (first.store.latest_step(), second.store.latest_step()) == (6, 0)
 
 
 @pytest.mark.parametrize(("model", "stop"), [(tiny.LSCGAN, 6), (tiny.DOSGAN, 4)])
@@ -229,7 +229,7 @@ def test_more_steps_continue_the_run_while_the_lr_has_not_fallen(model, stop, he
 
 def test_other_code_resumes_only_when_asked_to(heads, place, whole):
     begin(place, heads)[0].store.copy_from(whole)
-    assert begin(place, heads, code="b", newer_setting=1, any_code=True)[0].store.done() == 6
+    assert begin(place, heads, code="b", newer_setting=1, any_code=True)[0].store.latest_step() == 6
 
 
 def test_only_the_longest_runs_are_kept_and_a_short_run_spares_a_long_one(heads, place, whole):
@@ -241,7 +241,7 @@ def test_only_the_longest_runs_are_kept_and_a_short_run_spares_a_long_one(heads,
         stores[step] = policy.store
     for steps, kept in ((5, [6, 5, 4]), (6, [5, 4])):
         begin(place, heads, steps=steps, data="last")[0].finish()
-        assert [step for step, store in stores.items() if store.done()] == kept
+        assert [step for step, store in stores.items() if store.latest_step()] == kept
         assert len(place.children()) == len(kept) + 1
 
 

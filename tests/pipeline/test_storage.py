@@ -48,7 +48,7 @@ def test_a_file_that_was_harmed_in_the_storage_is_named_and_never_used(harm, art
 def test_an_index_cannot_lead_out_of_its_folder(files, place, tmp_path):
     (index := place / "index.json").write(json.dumps({"format": 1, "files": files}).encode())
     with pytest.raises(UserError, match="is damaged"):
-        Artifact.listed_in(index, tmp_path, place)
+        Artifact.from_index(index, tmp_path, place)
 
 
 def test_a_cache_entry_is_made_on_one_node_only(place, tmp_path, monkeypatch):

@@ -36,8 +36,10 @@ def design_of(sweep, wiring=LSCGAN, **sections):
 @pytest.mark.parametrize("method", ["lscgan", "dosgan"])
 def test_init_writes_the_sweeps_that_the_checkout_has(method):
     for name, sweep in sweeps_for(method, PRESETS["paper"]).items():
-        assert sweep == PARAMS["sweeps"][name]
-        assert design_of(sweep, LSCGAN if method == "lscgan" else DOSGAN).settings.count > 1
+        wiring = LSCGAN if method == "lscgan" else DOSGAN
+        written, listed = (design_of(s, wiring).settings for s in (sweep, PARAMS["sweeps"][name]))
+        assert written == listed
+        assert written.count > 1
 
 
 @pytest.mark.parametrize(

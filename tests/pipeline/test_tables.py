@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from styledial.pipeline.core.errors import UserError
-from styledial.pipeline.data.scan import scan, survey
+from styledial.pipeline.data.scan import read_labels, scan
 from styledial.pipeline.data.settings import DatasetSettings
 from tests.downloads import photo
 
@@ -29,7 +29,7 @@ def root(tmp_path_factory):
 def read(root, data, name="labels.csv", **settings):
     if data is not None:
         (root / name).write_bytes(data if isinstance(data, bytes) else data.encode())
-    return survey(root, DatasetSettings("table", table=name, **settings))
+    return read_labels(root, DatasetSettings("table", table=name, **settings))
 
 
 def labels(found):

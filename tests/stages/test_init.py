@@ -206,7 +206,8 @@ def test_a_wrong_setting_is_refused_before_torch_is_even_imported(styledial, tmp
     styledial("init", tmp_path / "p", "--preset=cpu")
     params = tmp_path / "p/params.yaml"
     params.write_text(params.read_text().replace("lambda_tam", "lambda_tan"))
-    program = "import sys; sys.modules['torch'] = None; from stages.cli import main; exit(main())"
+    program = "import sys; sys.modules['torch'] = None; "
+    program += "from styledial.stages.cli.main import main; exit(main())"
     for stage in ("shard", "pretrain", "train", "evaluate", "sweep", "report"):
         command = [sys.executable, "-c", program, stage]
         done = subprocess.run(command, cwd=params.parent, capture_output=True, text=True)

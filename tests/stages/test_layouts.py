@@ -31,7 +31,8 @@ def test_ray_writes_the_same_shards_as_threads(tmp_path):
     options = ("--data", downloads.facescrub(tmp_path / "faces"), "--layout=facescrub")
     project, shards = init(tmp_path / "p", *options, "--method=stargan"), []
     on_ray = (
-        "import stages.shard as s; s.LARGE = s.MANY_CORES = 0; s.CHUNK_PIXELS = 999; s.run(None)"
+        "import styledial.stages.shard as s; "
+        "s.LARGE = s.MANY_CORES = 0; s.CHUNK_PIXELS = 999; s.run(None)"
     )
     for command in ("styledial shard", f"python -c '{on_ray}'"):
         outcome = sandbox.run(command, project)

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 from styledial.pipeline.config.params import parse_config, read_yaml
-from styledial.pipeline.runs.sweeps.records import Outcome
+from styledial.pipeline.runs.sweeps.records import SweepResult
 from tests import sandbox
 from tests.stages.projects import edit, init, query
 from tests.stages.test_ui import browse
@@ -108,7 +108,7 @@ def test_the_best_settings_can_be_pasted(swept):
         (swept / "params.yaml").read_text().replace("\nexperiments:\n", f"\nexperiments:\n{best}")
     )
     experiment = parse_config(read_yaml(text, "")).experiments[f"{ABLATION}-best"]
-    winner = Outcome.load(swept / "runs" / ABLATION).best
+    winner = SweepResult.load(swept / "runs" / ABLATION).best
     assert experiment.method == {"plain": "lscgan", ODD: "stargan2"}[winner]
 
 
@@ -155,7 +155,7 @@ def test_asha_stops_poor_trials_and_a_longer_search_keeps_its_earlier_ones(tmp_p
     sweep = {"search": "optuna", "trials": 6, "space": space}
     project = search(tmp_path / "p", sweep)
     sandbox.run("dvc repro", project).assert_quiet()
-    first = Outcome.load(project / "runs" / SEARCH)
+    first = SweepResult.load(project / "runs" / SEARCH)
     steps = {(record.status, record.steps) for record in first.records}
     assert (
         {("finished", 8), ("stopped", 2)}
@@ -170,7 +170,7 @@ def test_asha_stops_poor_trials_and_a_longer_search_keeps_its_earlier_ones(tmp_p
 
     edit(project, f"sweeps.{SEARCH}.trials", 7)
     assert "6 of 7 trials are done" in sandbox.run("styledial sweep", project).output
-    assert Outcome.load(project / "runs" / SEARCH).records[:6] == first.records
+    assert SweepResult.load(project / "runs" / SEARCH).records[:6] == first.records
     assert (
         sorted(runs(project).values(), key=str)
         == [("FINISHED", SEARCH)] * 7 + [("FINISHED", None)] * 2
@@ -184,7 +184,7 @@ def test_trials_with_two_workers_are_stopped_without_leaving_any(tmp_path):
     changes = {"resources.trial_workers": 2, "resources.trials_at_once": 1}
     project = search(tmp_path / "p", sweep, **changes)
     sandbox.run("dvc repro", project).assert_quiet()
-    statuses = [record.status for record in Outcome.load(project / "runs" / SEARCH).records]
+    statuses = [record.status for record in SweepResult.load(project / "runs" / SEARCH).records]
     assert statuses[:2] == ["finished", "failed"]
     assert "stopped" in statuses[2:-1]
     edit(project, f"sweeps.{SEARCH}.space.model.rate", [2e-4])

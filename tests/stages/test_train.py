@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from styledial.pipeline.inference.model import origin_of
 from styledial.pipeline.storage.path import StoragePath
 from styledial.pipeline.training.history import Validation
-from styledial.pipeline.training.job import work
+from styledial.pipeline.training.job import run_worker
 from styledial.pipeline.training.loop import SINGLE_PROCESS
 from styledial.pipeline.training.store import CheckpointStore
 from tests import sandbox
@@ -63,7 +63,7 @@ def test_the_best_weights_outlast_a_pause_and_can_become_the_model(project, tmp_
     job, averages = replace(run.job, validation=scripted), {}
     state = CheckpointStore(StoragePath(str(tmp_path / "state")))
     for step in (4, 10):
-        work(replace(job, pause_at=step), CPU, SINGLE_PROCESS, state, lambda event: False)
+        run_worker(replace(job, pause_at=step), CPU, SINGLE_PROCESS, state, lambda event: False)
         checkpoint = state.at(step).local
         averages[step] = (checkpoint / "average.safetensors").read_bytes()
     run.export(checkpoint, tmp_path / "model")

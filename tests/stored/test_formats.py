@@ -22,7 +22,7 @@ from styledial.pipeline.evaluation.scores import Evaluation
 from styledial.pipeline.runs.project import Project
 from styledial.pipeline.storage.path import StoragePath
 from styledial.pipeline.training.history import History
-from styledial.pipeline.training.job import work
+from styledial.pipeline.training.job import run_worker
 from styledial.pipeline.training.loop import SINGLE_PROCESS
 from styledial.pipeline.training.resume import ResumePolicy
 from styledial.stages.cli.main import main
@@ -84,7 +84,7 @@ def test_a_checkpoint_trains_on_to_the_losses_that_it_led_to(stored, method):
     expected = History.load(policy.store.at(last).local).curves[last]
     policy.store.at(last).remove()
     events = []
-    work(job, CPU, SINGLE_PROCESS, policy.store, events.append)
+    run_worker(job, CPU, SINGLE_PROCESS, policy.store, events.append)
     assert events[0].step == before < last - 1  # so that the optimizers' moments count too
     losses = {k: v for k, v in events[-1].curves[last].items() if not k.startswith("speed")}
     assert losses == pytest.approx({key: expected[key] for key in losses}, rel=1e-6, abs=1e-9)
@@ -107,7 +107,7 @@ def test_a_run_of_the_release_resumes_unasked(stored):
     training = run_of(stored, "lscgan")
     policy = ResumePolicy(StoragePath(f"{stored}/.styledial/checkpoints/lscgan"), training.inputs)
     policy.begin(training.job.build, may_extend=True, any_code=False)
-    assert policy.store.done() == 8
+    assert policy.store.latest_step() == 8
 
 
 @pytest.mark.parametrize("by_dvc", [False, True])

@@ -19,7 +19,7 @@ DATE = re.compile(
     re.IGNORECASE,
 )
 ABSENT = ("", "na", "n/a", "#n/a", "nan", "null", "?", "-")  # but `None` is a value
-MOST_VALUES = 20  # more distinct numbers may be a scale to group, or each a person
+MAX_VALUES = 20  # more distinct numbers may be a scale to group, or each a person
 
 Label = tuple[float | None, str]  # its number, if it has one, and its domain's name
 
@@ -36,7 +36,7 @@ class Column:
         values, names = {v for v, _ in labels.values()}, {name for _, name in labels.values()}
         grouped, units = settings.edges or settings.quantiles, units_in(names)
         numbered = 2 * units.total() > len(names) and all(name[0].isdigit() for name in names)
-        many = len(names) > max(MOST_VALUES, 5 * len(units))
+        many = len(names) > max(MAX_VALUES, 5 * len(units))
         if values == {None} and numbered and (grouped or many):
             listed = " and ".join(unit for unit, _ in units.most_common(2))
             raise UserError(f"{where} has numbers in {listed}. Write all in one unit.")
@@ -45,7 +45,7 @@ class Column:
                 f"{where} has names such as {min(names)}, and edges and quantiles need numbers. "
                 "Write a date as 2020-12-31."
             )
-        if len(values) > MOST_VALUES and not (grouped or settings.names or settings.quantiles == 0):
+        if len(values) > MAX_VALUES and not (grouped or settings.names or settings.quantiles == 0):
             raise UserError(
                 f"{where} has {len(values)} different numbers. Group them with the dataset's "
                 "`edges`, such as [20, 40, 60], or its `quantiles`, such as 5. With 0, each is a "

@@ -14,7 +14,7 @@ from styledial.pipeline.data.records import PICTURE_ENDINGS, Record, Skipped, ea
 from styledial.pipeline.data.settings import SUBJECT_KEYWORDS, DatasetSettings
 
 FIELD = re.compile(r"\{([^\W\d]\w*)(?::([1-9]?)(d?))?\}|\*")
-MOST_TEXT_FIELDS = 5  # matching may try every way to share a name among them
+MAX_TEXT_FIELDS = 5  # matching may try every way to share a name among them
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ class Pattern:
         """Raises ValueError."""
         if {"{", "}"} & set(FIELD.sub("", self.text)):
             raise ValueError("pattern has a field that is not like {name}, {name:d} or {name:3}")
-        if sum(not (m[2] or m[3]) for m in FIELD.finditer(self.text)) > MOST_TEXT_FIELDS:
+        if sum(not (m[2] or m[3]) for m in FIELD.finditer(self.text)) > MAX_TEXT_FIELDS:
             raise ValueError(
-                f"pattern has more than {MOST_TEXT_FIELDS} fields of any text. Write those of "
+                f"pattern has more than {MAX_TEXT_FIELDS} fields of any text. Write those of "
                 "numbers as {name:d}"
             )
         for name in (name for name in needed if name not in self.fields):

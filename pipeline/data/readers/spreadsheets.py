@@ -15,7 +15,7 @@ from styledial.pipeline.data.records import PICTURE_ENDINGS
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLES = (".csv", ".tsv", ".txt", *WORKBOOKS)
-MOST_BYTES = 500 * 10**6
+MAX_BYTES = 500 * 10**6
 SAMPLED_ROWS = 500
 UNIT = re.compile(r"\(.*\)|\[.*\]|[%°º]|[cmk]?[mg]|years|yrs|days|degrees|deg", re.IGNORECASE)
 
@@ -58,8 +58,8 @@ def read_table(
     """
     if not path.is_file():
         raise UserError(f"{path} is not a file. Name the table of files and labels.")
-    if path.stat().st_size > MOST_BYTES:
-        raise UserError(f"{path} has more than {MOST_BYTES:,} bytes. Keep the columns you need.")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} has more than {MAX_BYTES:,} bytes. Keep the columns you need.")
     if path.suffix.lower() in WORKBOOKS:
         rows = _worksheet(path, is_file)
     else:

@@ -16,11 +16,11 @@ from pathlib import Path
 
 from PIL import Image
 
-from styledial.pipeline.core.files import file_digest, replacing
+from styledial.pipeline.core.files import atomic_folder, file_digest
 from styledial.pipeline.data import splits
 from styledial.pipeline.data.layouts import BUILT_IN
 from styledial.pipeline.data.records import Record
-from styledial.pipeline.data.scan import Scan, divide, on_threads
+from styledial.pipeline.data.scan import Scan, assign_splits, thread_map
 from styledial.pipeline.data.shards.manifest import MANIFEST, Manifest, Sample
 from styledial.pipeline.data.shards.writer import manifest_of, write_settings
 
@@ -35,12 +35,14 @@ def reuse_shards(examined: Scan, folder: Path, dvc_cache: Path) -> Scan | None:
     cached = sorted(dvc_cache.glob("files/md5/*/*"), key=lambda path: -path.stat().st_mtime)
     files = [*folder.glob("*"), *cached]
     for file, manifest in _manifests(files, examined):
-        found = divide(examined) if manifest.copies_together else _split_as_format_1(examined)
+        found = (
+            assign_splits(examined) if manifest.copies_together else _split_as_format_1(examined)
+        )
         if not (found and (records := _records_of(manifest, found))):
             continue
         tars = _tars_of(manifest, files)
         if tars and _same_pixels(found, records, manifest.samples, tars):
-            with replacing(folder) as scratch:
+            with atomic_folder(folder) as scratch:
                 for name, source in (*tars.items(), (MANIFEST, file)):
                     shutil.copyfile(source, scratch / name)
                 write_settings(found, scratch)
@@ -102,7 +104,7 @@ def _same_pixels(
         stored = Image.open(io.BytesIO(_png(samples[at], tars[samples[at].shard])), formats=["PNG"])
         return stored.tobytes() == found.picture(records[at]).tobytes()
 
-    return all(on_threads(same, range(len(samples))))
+    return all(thread_map(same, range(len(samples))))
 
 
 def _split_as_format_1(examined: Scan) -> Scan | None:

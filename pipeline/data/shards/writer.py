@@ -15,13 +15,13 @@ from typing import Any
 from webdataset import TarWriter
 
 from styledial.pipeline.core.errors import UserError
-from styledial.pipeline.core.files import file_digest, replacing, write_json
+from styledial.pipeline.core.files import atomic_folder, file_digest, write_json
 from styledial.pipeline.core.progress import progress
 from styledial.pipeline.data.decoding import UnreadableError
 from styledial.pipeline.data.domains import Dial, medians
 from styledial.pipeline.data.layouts import PAIRED
 from styledial.pipeline.data.records import SPLITS, Record
-from styledial.pipeline.data.scan import Scan, Spread, on_threads
+from styledial.pipeline.data.scan import ParallelMap, Scan, thread_map
 from styledial.pipeline.data.shards.manifest import FORMAT, SETTINGS, Manifest, Sample
 
 SAMPLES_PER_SHARD = 2000
@@ -38,7 +38,7 @@ def _encode(scan: Scan, record: Record) -> bytes | UserError:
     return png.getvalue()
 
 
-def write_shards(scan: Scan, folder: Path, spread: Spread = on_threads) -> Manifest:
+def write_shards(scan: Scan, folder: Path, spread: ParallelMap = thread_map) -> Manifest:
     """Replace `folder` by the dataset's shards and manifest, or leave it as it was."""
     scan.require_usable()
 
@@ -53,7 +53,7 @@ def write_shards(scan: Scan, folder: Path, spread: Spread = on_threads) -> Manif
             yield f"{record.split}-{counts[record.split] // SAMPLES_PER_SHARD:05d}.tar", record, png
             counts[record.split] += 1
 
-    with replacing(folder) as scratch:
+    with atomic_folder(folder) as scratch:
         samples, shards = list[Sample](), {}
         for name, items in groupby(encoded(), key=lambda item: item[0]):
             samples += _write_tar(scratch / name, items, len(samples), scan.names + scan.unseen)

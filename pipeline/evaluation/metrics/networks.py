@@ -42,7 +42,7 @@ class Inception:
         return torch.cat([self.network(part)[0].flatten(1) for part in parts])
 
 
-class Perceptual:
+class Lpips:
     """LPIPS 0.1 as an embedding, so that an image needs one forward pass for all its pairs."""
 
     def __init__(self, name: str, weights: Path, device: torch.device) -> None:

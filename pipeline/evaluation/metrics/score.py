@@ -19,7 +19,7 @@ from styledial.pipeline.data.decoding import UnreadableError, decode, fit
 from styledial.pipeline.evaluation.metrics.dinov2 import Dinov2, StandardisedDinov2
 from styledial.pipeline.evaluation.metrics.distances import Features, distances
 from styledial.pipeline.evaluation.metrics.folders import Comparison
-from styledial.pipeline.evaluation.metrics.networks import Inception, Perceptual, lpips_between
+from styledial.pipeline.evaluation.metrics.networks import Inception, Lpips, lpips_between
 from styledial.pipeline.evaluation.metrics.similarity import psnrs_and_ssims
 
 MAX_TO_STANDARDISE = 500
@@ -39,7 +39,7 @@ class FolderScorer:
     shape: tuple[int, int]
     device: torch.device
     network: Inception | StandardisedDinov2 | None  # for the Fréchet distance and KID
-    perceptual: Perceptual | None
+    perceptual: Lpips | None
 
     @torch.inference_mode()
     def __call__(self, comparison: Comparison, on_batch: Callable[[int], Any]) -> dict[str, float]:

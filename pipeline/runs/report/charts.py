@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from styledial.pipeline.core.plots import drawing, legend
 from styledial.pipeline.evaluation.catalog import Goal
 from styledial.pipeline.runs.report.gather import Entry
-from styledial.pipeline.runs.sweeps.records import Outcome
+from styledial.pipeline.runs.sweeps.records import SweepResult
 
 MAX_LINES = 10
 
@@ -36,7 +36,7 @@ def plot_dials(entries: list[Entry], path: Path) -> bool:
     return True
 
 
-def plot_setting(outcome: Outcome, setting: str, path: Path) -> None:
+def plot_setting(outcome: SweepResult, setting: str, path: Path) -> None:
     goal = Goal(tuple(outcome.goal))
     records = [record for record in outcome.records if record.kept and not record.error]
     values = [record.trial.point[setting] for record in records]

@@ -8,7 +8,7 @@ from pathlib import Path
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.evaluation.scores import Evaluation, model_digest
 from styledial.pipeline.runs.project import Project
-from styledial.pipeline.runs.sweeps.records import BEST, TRIALS, Outcome
+from styledial.pipeline.runs.sweeps.records import BEST, TRIALS, SweepResult
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Group:
     title: str
     dataset: str
     entries: list[Entry]
-    sweep: Outcome | None = None
+    sweep: SweepResult | None = None
     best_settings: str = ""
 
 
@@ -65,7 +65,7 @@ def _entry(project: Project, names: list[str]) -> Entry:
 
 def _sweep(project: Project, name: str) -> Group:
     folder, dataset = project.run(name), project.config.plan.sweep[name][1]
-    outcome, entries = Outcome.load(folder), dict[str, Entry]()
+    outcome, entries = SweepResult.load(folder), dict[str, Entry]()
     for record in outcome.records:
         if variant := record.trial.variant:
             entry = entries.setdefault(variant, Entry(variant))

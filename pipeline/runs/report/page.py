@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
-from styledial.pipeline.core.files import replacing, writing
+from styledial.pipeline.core.files import atomic_file, atomic_folder
 from styledial.pipeline.core.threads import cores, map_ahead
 from styledial.pipeline.evaluation import outputs
 from styledial.pipeline.runs.project import Project
@@ -48,11 +48,11 @@ def write_report(project: Project, names: list[str]) -> Path:
     sections = [_section(project, group) for group in gather(project, names)]
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
-    with replacing(project.reports / TABLES) as folder:
+    with atomic_folder(project.reports / TABLES) as folder:
         for table in (table for section in sections for table in section.tables):
             formats.write_table(table, folder)
     text = template.render(project=project.root.name, sections=sections, formats=formats)
-    with writing(project.reports / PAGE) as scratch:
+    with atomic_file(project.reports / PAGE) as scratch:
         scratch.write_text(text, encoding="utf-8")
     return project.reports / PAGE
 

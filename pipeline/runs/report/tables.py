@@ -10,7 +10,7 @@ from styledial.pipeline.evaluation.catalog import BASELINES, Goal, describe, spl
 from styledial.pipeline.evaluation.scores import overall
 from styledial.pipeline.runs.report.gather import Entry, Group
 from styledial.pipeline.runs.report.notes import notes_for
-from styledial.pipeline.runs.sweeps.records import Outcome
+from styledial.pipeline.runs.sweeps.records import SweepResult
 
 WAYS = {catalog.BY_LABEL: "label", catalog.BY_REFERENCE: "reference", "": ""}
 TITLES = {
@@ -126,7 +126,7 @@ def domain_table(entry: Entry) -> Table:
     return Table("", f"{entry.name}, by domain", [Column("domain", ""), *columns], rows)
 
 
-def search_table(group: Group, outcome: Outcome) -> Table:
+def search_table(group: Group, outcome: SweepResult) -> Table:
     """One row per trial: finished, then stopped, then failed, and the best first within each."""
     goal, settings = Goal(tuple(outcome.goal)), list(outcome.records[0].trial.point)
     records = sorted(

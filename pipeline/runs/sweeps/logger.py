@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from styledial.pipeline.config.sweep_design import Design, Trial
+from styledial.pipeline.config.sweep_design import SweepDesign, Trial
 from styledial.pipeline.core.files import fingerprint
 from styledial.pipeline.core.markdown import escape_markdown
 from styledial.pipeline.runs.experiment import ExperimentRun
@@ -15,7 +15,7 @@ from styledial.pipeline.runs.sweeps.records import Record
 from styledial.pipeline.tracking.runs import Run
 from styledial.pipeline.training.job import Event
 
-MOST_COMPARED = 80  # so that the link fits in a tag
+MAX_COMPARED = 80  # so that the link fits in a tag
 
 
 class SweepLogger:
@@ -51,7 +51,7 @@ class SweepLogger:
 
     def conclude(self, note: str, trials: list[str]) -> None:
         """`trials` are those to compare. Runs that the sweep no longer has will be marked."""
-        compared = [self.fingerprints[id] for id in trials[:MOST_COMPARED]]
+        compared = [self.fingerprints[id] for id in trials[:MAX_COMPARED]]
         current = [*self.fingerprints.values()]
         self.parent.update(
             summary={"note": escape_markdown(note), "compared": compared, "current": current}
@@ -78,7 +78,7 @@ class SweepLogger:
 
 
 @contextmanager
-def sweep_logger(project: Project, design: Design, parent: Run) -> Iterator[SweepLogger]:
+def sweep_logger(project: Project, design: SweepDesign, parent: Run) -> Iterator[SweepLogger]:
     """Call it with the sweep's lock held. However the block ends, no run is left running."""
     # With the place, since others may have a sweep of this name on the same server.
     owner = fingerprint(project.checkpoints(design.name).url)

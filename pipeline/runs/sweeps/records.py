@@ -39,7 +39,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SweepResult:
     kind: str  # ablation, grid, random or optuna
     note: str
     goal: list[str]  # the keys of the validation scores that rank the trials, if any
@@ -47,7 +47,7 @@ class Outcome:
     records: list[Record]
 
     @classmethod
-    def load(cls, folder: Path) -> "Outcome":
+    def load(cls, folder: Path) -> "SweepResult":
         stored = read_versioned(folder / SWEEP, FORMAT, f"Run `styledial sweep {folder.name}`.")
         return cls(records=[Record.from_json(found) for found in stored.pop("records")], **stored)
 

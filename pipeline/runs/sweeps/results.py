@@ -6,13 +6,13 @@ from statistics import fmean
 from textwrap import indent
 
 from styledial.pipeline.config.params import to_yaml
-from styledial.pipeline.config.sweep_design import Design
+from styledial.pipeline.config.sweep_design import SweepDesign
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.files import write_json
 from styledial.pipeline.evaluation.catalog import Goal
 from styledial.pipeline.evaluation.outputs import METRICS
 from styledial.pipeline.runs.project import Project
-from styledial.pipeline.runs.sweeps.records import BEST, SWEEP, Outcome, Record
+from styledial.pipeline.runs.sweeps.records import BEST, SWEEP, Record, SweepResult
 from styledial.pipeline.tracking.runs import Run
 
 
@@ -37,14 +37,14 @@ def best_of(records: list[Record], goal: Goal | None) -> list[Record]:
 
 
 def conclude(
-    project: Project, design: Design, goal: Goal | None, records: list[Record], run: Run
-) -> Outcome:
+    project: Project, design: SweepDesign, goal: Goal | None, records: list[Record], run: Run
+) -> SweepResult:
     name, settings, folder = design.name, design.settings, project.run(design.name)
     counts = Counter[str](record.status for record in records)
     if counts["failed"] == len(records):
         raise UserError(f"Every trial of {name} failed. The first: {records[0].error}")
     best = best_of(records, goal)
-    outcome = Outcome(
+    outcome = SweepResult(
         "ablation" if settings.variants else settings.search,
         settings.note,
         list(goal.keys) if goal else [],

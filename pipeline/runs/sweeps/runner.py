@@ -17,7 +17,7 @@ from styledial.pipeline.runs.project import Project
 from styledial.pipeline.runs.scoring import scoring_for
 from styledial.pipeline.runs.sweeps import results
 from styledial.pipeline.runs.sweeps.logger import SweepLogger, sweep_logger
-from styledial.pipeline.runs.sweeps.records import Outcome, Record
+from styledial.pipeline.runs.sweeps.records import Record, SweepResult
 from styledial.pipeline.runs.sweeps.store import TrialStore
 from styledial.pipeline.runs.sweeps.suggest import suggest
 from styledial.pipeline.runs.sweeps.trial import TrialWork
@@ -50,7 +50,7 @@ class Sweep:
                 f"Raise datasets.{self.base.dataset}.val."
             )
 
-    def run(self) -> Outcome:
+    def run(self) -> SweepResult:
         project, store = self.project, self.store
         with exclusive(self.checkpoints) as self.lease, project.tracking() as tracker:
             project.receive(project.run(self.name))
@@ -134,7 +134,7 @@ class Sweep:
     def on_start(self, id: str) -> None:
         record, run = self.store.records[id], self.store.runs.get(id)
         resumes = record.model or (
-            run and CheckpointStore(self.checkpoints / id / record.training).done()
+            run and CheckpointStore(self.checkpoints / id / record.training).latest_step()
         )
         self.logger.start(record.trial, run, fresh=not resumes)
 

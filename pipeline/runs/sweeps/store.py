@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from styledial.pipeline.config.experiments import Experiment
-from styledial.pipeline.config.sweep_design import Design, Trial
+from styledial.pipeline.config.sweep_design import SweepDesign, Trial
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.files import file_digest, fingerprint
 from styledial.pipeline.core.versions import SCORING, code_digest
@@ -17,7 +17,7 @@ from styledial.pipeline.runs.sweeps.records import RECORD, TRIALS, Record
 
 
 class TrialStore:
-    def __init__(self, project: Project, design: Design) -> None:
+    def __init__(self, project: Project, design: SweepDesign) -> None:
         self.project, self.design = project, design
         self.folder = project.run(design.name) / TRIALS
         self.records: dict[str, Record] = {}  # of the trials that are done, or have begun

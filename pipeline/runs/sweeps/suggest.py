@@ -15,7 +15,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from styledial.pipeline.config.sweep_design import Design, Point
+from styledial.pipeline.config.sweep_design import Point, SweepDesign
 from styledial.pipeline.config.sweeps import Range
 
 DIGITS = 3  # so that a point can be read and typed
@@ -24,7 +24,7 @@ STARTUP_TRIALS = 5
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
-def suggest(design: Design, number: int, results: list[tuple[Point, float]]) -> Point:
+def suggest(design: SweepDesign, number: int, results: list[tuple[Point, float]]) -> Point:
     """`results` holds the earlier points, each with its objective."""
     space = design.space
     distributions = {dotted: _distribution(design, dotted) for dotted in space}
@@ -51,7 +51,7 @@ def suggest(design: Design, number: int, results: list[tuple[Point, float]]) -> 
     return {dotted: point[dotted] for dotted in space}
 
 
-def _distribution(design: Design, dotted: str) -> BaseDistribution:
+def _distribution(design: SweepDesign, dotted: str) -> BaseDistribution:
     """Whole numbers where the setting takes only those, however the range is written."""
     if not isinstance(values := design.space[dotted], Range):
         return CategoricalDistribution(range(len(values)))  # Optuna takes no lists or mappings

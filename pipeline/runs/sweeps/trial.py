@@ -63,14 +63,14 @@ class TrialWork:
         # ASHA stops a trial only between two calls of `train`, so no workers are left behind.
         for rung in self.rungs:
             assert validation
-            if rung < len(validation.steps) and store.done() <= validation.steps[rung - 1]:
+            if rung < len(validation.steps) and store.latest_step() <= validation.steps[rung - 1]:
                 step = validation.steps[rung - 1]
-                with store.reached(step, partial(train, step)) as checkpoint:
+                with store.results_at(step, partial(train, step)) as checkpoint:
                     history = History.load(checkpoint)
                 channel.report(self._record_changes(step, history))
                 channel.report_rung(rung, validation.objective(history.scores[step]))
         steps = job.train.steps
-        with store.reached(steps, partial(train, steps)) as checkpoint:
+        with store.results_at(steps, partial(train, steps)) as checkpoint:
             history = History.load(checkpoint)
             channel.report(Event(steps, history.curves))  # in case MLflow lacks any
             channel.report(self._record_changes(steps, history))
