@@ -37,7 +37,7 @@ class RunState:
     fresh: bool  # a new MLflow run, even if the store has one with this fingerprint
     store: str = ""  # the `store_id` that it was last written for
     version: int = 0  # the time of that, in nanoseconds
-    status: str = "RUNNING"
+    status: str = ""  # MLflow's; if empty, the store's own stays
     end_time: int | None = None
     params: dict[str, str] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
@@ -159,6 +159,7 @@ class Tracker:
     def __init__(self, root: Path, folder: Path) -> None:
         self.root, self.folder, self.store = root, folder, store_id()
         self.changed: dict[Path, int] = {}  # the runs to send, and the version of each
+        self.sent: dict[Path, int] = {}  # the versions that have arrived
         self._version, self.began = 0, self.now()
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -177,8 +178,12 @@ class Tracker:
         runs = [Run(self, file.parent) for file in self.folder.glob(f"{fingerprint}-*/{STATE}")]
         return sorted(runs, key=lambda run: run.state.version)
 
-    def unsent(self) -> list[Run]:
-        return [run for run in self.runs() if run.receipt().get("revision") != run.revision()]
+    def unsent(self) -> list[Path]:
+        """Of the runs that this command should send, the least recently changed first."""
+        changed = self.changed.copy()  # another thread may add to it
+        return sorted(
+            (f for f in changed if self.sent.get(f) != changed[f]), key=changed.__getitem__
+        )
 
     def open(self, experiment: str, name: str, fingerprint: str, *, fresh: bool = False) -> Run:
         """The newest run with this fingerprint, or a new one."""

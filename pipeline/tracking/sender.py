@@ -46,33 +46,26 @@ def sending(tracker: Tracker) -> Iterator[None]:
 class _Sender:
     def __init__(self, tracker: Tracker) -> None:
         self.tracker, self.stopping, self.down = tracker, Event(), False
-        self.handled: dict[Path, int] = {}  # the version of each run that was sent, or given up
+        self.refused: dict[Path, int] = {}  # the versions that were given up
         self.refusals = Counter[Path]()
 
     @cached_property
     def client(self) -> Any:
         return open_client(self.tracker.root, self.tracker.folder / ".opening")
 
-    def backlog(self) -> list[tuple[Path, int]]:
-        """The least recently changed first."""
-        changed = sorted(self.tracker.changed.copy().items(), key=lambda item: item[1])
-        return [
-            (folder, version) for folder, version in changed if self.handled.get(folder) != version
-        ]
+    def backlog(self) -> list[Path]:
+        return [f for f in self.tracker.unsent() if self.refused.get(f) != self.tracker.changed[f]]
 
     def run(self) -> None:
         while not self.stopping.wait(IDLE_SECONDS):
-            for folder, version in self.backlog():
-                if self.stopping.is_set() or not self._send(folder):
-                    self.stopping.wait(RETRY_SECONDS)
-                    break
-                self.handled[folder] = version
+            if not all(not self.stopping.is_set() and self._send(f) for f in self.backlog()):
+                self.stopping.wait(RETRY_SECONDS)
 
     def drain(self) -> None:
         timeout = ANSWER_SECONDS if is_served(self.tracker.root) else None
-        for folder, version in self.backlog():
+        for folder in self.backlog():
             start = asked = time.monotonic()
-            while self.handled.get(folder) != version:
+            while folder in self.backlog():
                 time.sleep(IDLE_SECONDS / 5)
                 if time.monotonic() - start > LONGEST_SECONDS:
                     return
@@ -90,6 +83,7 @@ class _Sender:
 
     def _send(self, folder: Path) -> bool:
         """False if it should be tried again."""
+        version = self.tracker.changed[folder]
         try:
             with FileLock(folder / ".sending", blocking=False):
                 RunSync(self.client, Run(self.tracker, folder)).sync()
@@ -103,7 +97,10 @@ class _Sender:
             self.refusals[folder] += 1
             if self.refusals[folder] == ATTEMPTS:
                 say(f"MLflow refused a part of a run, which the next stage sends again: {reason}")
-            return self.refusals[folder] >= ATTEMPTS
+            if given_up := self.refusals[folder] >= ATTEMPTS:
+                self.refused[folder] = version
+            return given_up
+        self.tracker.sent[folder] = version
         self.refusals.pop(folder, None)
         self._announce(False, "answers again.")
         return True

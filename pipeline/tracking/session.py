@@ -11,7 +11,7 @@ from styledial.pipeline.storage.artifact import Artifact
 from styledial.pipeline.storage.path import StoragePath
 from styledial.pipeline.tracking import OWN_STORE
 from styledial.pipeline.tracking.migration import migrate_journal
-from styledial.pipeline.tracking.runs import SENT, Tracker
+from styledial.pipeline.tracking.runs import Tracker
 from styledial.pipeline.tracking.sender import sending
 
 # Which earlier runs to send: those that this store missed, that any server missed, or all.
@@ -38,17 +38,18 @@ def tracking(
         folder = tracker.new_folder(index.name.split("-")[1])
         if storage and (artifact := Artifact.from_index(index, folder, storage)):
             artifact.unpack(folder)
-    for run in tracker.runs() if backlog == "all" else tracker.unsent():
-        if run.state.store == tracker.store and backlog != "all":
+    for run in tracker.runs():
+        if backlog != "all" and run.receipt().get("revision") == run.revision():
+            continue
+        if run.state.store == tracker.store:
             tracker.changed[run.folder] = run.state.version  # not rewritten: it may be running
         elif wanted(run.state.store):
-            (run.folder / SENT).unlink(missing_ok=True)
             run.update()
     try:
         with sending(tracker):
             yield tracker
     finally:
-        if unsent := [run.folder for run in tracker.unsent() if run.folder in tracker.changed]:
+        if unsent := tracker.unsent():
             for folder in unsent if temporary and storage else ():
                 assert storage
                 index = storage / "runs" / f"{tracker.store}-{folder.name}.json"

@@ -192,5 +192,5 @@ class RunSync:
         s, info = self.state, self.stored.info
         if s.status == "RUNNING" and info.status != s.status:
             self.client.update_run(self.id, status=s.status)
-        elif s.status != "RUNNING" and (info.status, info.end_time) != (s.status, s.end_time):
+        elif s.end_time and (info.status, info.end_time) != (s.status, s.end_time):
             self.client.set_terminated(self.id, s.status, s.end_time)
