@@ -13,9 +13,8 @@ def run(name: str | None) -> None:
 
 
 def _evaluate(project: Project, name: str) -> None:
-    from styledial.pipeline.cluster.pool import (
-        scoring_pool,  # slow to import, so not before the checks
-    )
+    # Slow to import, so not before the checks.
+    from styledial.pipeline.cluster.pool import scoring_pool
     from styledial.pipeline.data.shards.manifest import Manifest
     from styledial.pipeline.evaluation import outputs
     from styledial.pipeline.evaluation.final import evaluate

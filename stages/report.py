@@ -12,9 +12,8 @@ def run(name: str | None) -> None:
     planned = [*project.config.plan.train, *project.config.plan.sweep]
     needed = select(name, planned)
 
-    from styledial.pipeline.runs.report.gather import (
-        gather,  # slow to import, so not before the checks
-    )
+    # Slow to import, so not before the checks.
+    from styledial.pipeline.runs.report.gather import gather
     from styledial.pipeline.runs.report.page import write_report
 
     def has_results(other: str) -> bool:

@@ -61,9 +61,9 @@ def _shard(project: Project, name: str) -> None:
     surveyed.require_few_faults()
 
     from styledial.pipeline.data.shards.manifest import data_digest
-    from styledial.pipeline.data.shards.reuse import (
-        reuse_shards,  # imports torch, so not before the checks
-    )
+
+    # Imports torch, so not before the checks.
+    from styledial.pipeline.data.shards.reuse import reuse_shards
     from styledial.pipeline.data.shards.writer import write_shards
 
     with _spread(surveyed) as spread:

@@ -19,9 +19,8 @@ def run(name: str | None, any_code: bool) -> None:
     names = select(name, planned)
     require(project, names)
 
-    from styledial.pipeline.runs.sweeps.runner import (
-        Sweep,  # slow to import, so not before the checks
-    )
+    # Slow to import, so not before the checks.
+    from styledial.pipeline.runs.sweeps.runner import Sweep
 
     for sweep in names:
         outcome = Sweep(project, sweep, any_code=any_code).run()

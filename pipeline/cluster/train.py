@@ -20,6 +20,7 @@ from ray.util.placement_group import PlacementGroup
 from styledial.pipeline.cluster.embedded import EmbeddedTrainer, FileRendezvous
 from styledial.pipeline.cluster.events import EventQueue
 from styledial.pipeline.cluster.monitor import NodeMonitor
+from styledial.pipeline.cluster.restarts import RestartBudget
 from styledial.pipeline.cluster.session import nodes, session
 from styledial.pipeline.config.resources import Resources, Workers
 from styledial.pipeline.core import interrupts
@@ -57,8 +58,7 @@ class RayTraining:
     step: int = field(init=False, default=0)  # the last step that was reported
 
     def run(self) -> None:
-        """Not Ray's retries: they also repeat a UserError, and add up failures days apart."""
-        failures, saved = 0, 0
+        budget = RestartBudget(self.resources.retries)
         while True:
             try:
                 return self._attempt()
@@ -66,9 +66,7 @@ class RayTraining:
                 cause = redact(str(error)).strip()
             if self.stop_wanted():
                 raise Stopped
-            done = self.store.latest_step()
-            failures, saved = 1 if done > saved else failures + 1, done
-            if failures > self.resources.retries:
+            if not budget.allows_restart(done := self.store.latest_step()):
                 raise UserError(
                     f"{cause}\nA worker failed, as shown above, and resources.retries is used up. "
                     f"Run the command again to resume at step {done}."

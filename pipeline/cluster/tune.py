@@ -8,7 +8,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -24,6 +24,7 @@ from ray.tune.search import Searcher
 from styledial.pipeline.cluster.events import EventQueue
 from styledial.pipeline.cluster.monitor import NodeMonitor
 from styledial.pipeline.cluster.pool import WorkerPool
+from styledial.pipeline.cluster.restarts import RestartBudget
 from styledial.pipeline.cluster.session import nodes, session
 from styledial.pipeline.config.resources import Resources
 from styledial.pipeline.core import interrupts
@@ -73,6 +74,7 @@ class Listener(Protocol):
     def on_start(self, id: str) -> None: ...
     def on_message(self, id: str, message: Any) -> None: ...
     def on_end(self, id: str, error: str, *, stopped: bool) -> None: ...
+    def saved_step(self, id: str) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,8 @@ def run_trials(
         if pool.here:
             reserved = {"CPU": workers.cpus_each, "GPU": int(workers.use_gpu)}
         events = EventQueue()
+        monitor = NodeMonitor(workers, resources)
+        relay = _Relay(listener, events, stop_wanted, monitor, resources.retries)
         tune.Tuner(
             tune.with_resources(partial(_trial, pool=pool, events=events), reserved),
             tune_config=tune.TuneConfig(
@@ -135,14 +139,7 @@ def run_trials(
                 reuse_actors=True,  # a new process spends seconds on its imports
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
-            run_config=tune.RunConfig(
-                "sweep",
-                storage,
-                # Counts all of a trial's deaths: Tune decides on a restart before any callback.
-                failure_config=tune.FailureConfig(resources.retries),
-                verbose=0,
-                callbacks=[_Relay(listener, events, stop_wanted, NodeMonitor(workers, resources))],
-            ),
+            run_config=tune.RunConfig("sweep", storage, verbose=0, callbacks=[relay]),
         ).fit()
 
 
@@ -190,20 +187,26 @@ class _Trials(_Stateless, Searcher):
         Path(checkpoint_path).touch()
 
 
+@dataclass(eq=False)
 class _Relay(_Stateless, tune.Callback):
     """Tune calls these on the main thread, so the listener needs no lock."""
 
-    def __init__(
-        self, listener: Listener, events: EventQueue, stop: Callable[[], bool], monitor: NodeMonitor
-    ) -> None:
-        self.monitor = monitor
-        self.listener, self.events, self.stop_wanted = listener, events, stop
-        self.training: dict[str, bool] = {}  # by id: whether a started trial is now training
+    listener: Listener
+    events: EventQueue
+    stop_wanted: Callable[[], bool]
+    monitor: NodeMonitor
+    retries: int
+    training: dict[str, bool] = field(default_factory=dict)  # by id, for each started trial
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
         if (id := trial.config["id"]) not in self.training:  # else this is a restart
             self.listener.on_start(id)
+            # Tune asks this after a failure, before any callback, and has no other hook for it.
+            trial.should_recover = partial(self._may_restart, id, RestartBudget(self.retries))  # type: ignore[method-assign]
         self.training[id] = False
+
+    def _may_restart(self, id: str, budget: RestartBudget) -> bool:
+        return budget.allows_restart(self.listener.saved_step(id))
 
     def on_step_end(self, iteration: int, trials: list[Trial], **_: Any) -> None:
         stop = self.stop_wanted()

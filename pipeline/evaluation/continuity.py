@@ -83,7 +83,7 @@ def _dial_curves(
     content, origin, previous = translator.encode(sources), lpips(sources) if lpips else None, None
     for column, position in enumerate(positions.tolist()):
         styles = translator.style_from_noise(position, noise)
-        pixels = to_pixels(model.draw(content, styles, noise.new_full([len(photos)], position)))
+        pixels = to_pixels(model.generate(content, styles, noise.new_full([len(photos)], position)))
         curves["requested"][:, column] = model.dial.value(position)
         curves["judged"][:, column] = judge(scorer.dinov2(to_images(pixels)))
         if model.calibration:

@@ -1,6 +1,6 @@
 """The calibrated dial. One position ages some photos more than others, so each gets its own.
 
-A reader, which learnt the training photos' raw labels, looks at a trial result. The style then
+A regressor, which learnt the training photos' raw labels, looks at a trial result. The style then
 moves along the dial by a share of what is missing.
 """
 
@@ -13,7 +13,7 @@ from styledial.models.classifier import Classifier
 from styledial.models.method import Translator
 
 TRIALS = 2
-GAIN = 0.5  # below 1, since the reader errs too
+GAIN = 0.5  # below 1, since the regressor errs too
 REACH = 1.25  # in gaps between two domains, so that a misread photo cannot stray far
 
 
@@ -42,7 +42,7 @@ class Calibration(nn.Module):
         wanted = torch.where(aims.isnan(), 0.0, aims)
         made_for = translator.style_from_noise(wanted, noise)
 
-        def moved(to: Tensor) -> Tensor:  # whatever the style came from, it moves as this one does
+        def moved(to: Tensor) -> Tensor:  # any style moves as that of zero noise does
             return styles + translator.style_from_noise(to, noise) - made_for
 
         # Past an end there were no photos to learn from, so no correction leads there, and the

@@ -121,7 +121,7 @@ class Page:
 
     @property
     def _target_counts(self) -> bool:
-        """A reference tells a DosGAN of people who is meant, and a StarGAN nothing else."""
+        """False if the reference alone decides: for StarGAN, and for DosGAN without a dial."""
         translator = self.predictor.model.translator
         both = translator.copies_references and (translator.needs_domain or self.dial.ordered)
         return self.reference is None or both
@@ -134,7 +134,7 @@ class Page:
         return next(self.predictor.render(prepared, self.predictor.styles(request)))
 
     async def _redraw(self) -> None:
-        """Moves that come during a drawing are merged into one more."""
+        """Changes that arrive during a redraw are merged into one further redraw."""
         self._stale = True
         if self._drawing or self.prepared is None:
             return

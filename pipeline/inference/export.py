@@ -24,7 +24,7 @@ class _Graph(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.translator, self.domain_classifier = model.translator, model.domain_classifier
-        self.calibration, self.draw = model.calibration, model.draw
+        self.calibration, self.generate = model.calibration, model.generate
         self.prepare = Grey() if model.task.grey else nn.Identity()
         self.register_buffer("marks", torch.tensor(model.dial.marks, dtype=torch.float32))
 
@@ -38,7 +38,7 @@ class _Graph(nn.Module):
         )
 
     def _apply_style(self, photo: Tensor, style: Tensor, aim: Tensor) -> Tensor:
-        return self.draw(self.translator.encode(self.prepare(photo)), style, aim).clamp(-1, 1)
+        return self.generate(self.translator.encode(self.prepare(photo)), style, aim).clamp(-1, 1)
 
 
 class ByLabel(_Graph):

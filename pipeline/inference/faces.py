@@ -42,7 +42,7 @@ def _cascade(file: str) -> cv2.CascadeClassifier:
 
 
 def find_face(picture: Image.Image) -> Face | None:
-    """The most prominent one: large, and found at many nearby places."""
+    """The most prominent face: large, and with many overlapping detections."""
     zoom = float(np.clip(max(picture.size), *SEARCHED_SIDES)) / max(picture.size)
     size = max(round(picture.width * zoom), 1), max(round(picture.height * zoom), 1)
     margin, smallest = MARGIN, round(SMALLEST_FACE * min(size))
@@ -64,7 +64,7 @@ def find_face(picture: Image.Image) -> Face | None:
 
 
 def framing_of(pictures: Sequence[Image.Image]) -> Framing | None:
-    """Of some training pictures. None if they are not of faces."""
+    """How these training pictures frame a face. None if they are not portraits."""
     found = defaultdict(list)
     for picture in pictures:
         if (face := find_face(picture)) and face.side > SMALLEST_PORTRAIT * min(picture.size):

@@ -29,7 +29,7 @@ def write_film(frames: Iterable[Frame], path: Path) -> None:
 
 
 def _gif(frames: Iterable[Frame], path: Path) -> None:
-    """There and back. One palette serves all frames, or what does not move would flicker."""
+    """Plays forwards, then backwards. All frames share a palette, or still parts flicker."""
     there = list(_captioned(frames))
     sample = np.concatenate([np.asarray(frame) for frame in there[:: -(-len(there) // 8)]])
     palette = Image.fromarray(sample).quantize()
@@ -43,7 +43,7 @@ def _mp4(frames: Iterable[Frame], path: Path) -> None:
         file.metadata["comment"] = MARK
         video = file.add_stream("libx264", FPS, {"crf": "18"})
         for number, frame in enumerate(_captioned(frames)):
-            if not number:  # the colours that every player takes need even sides
+            if not number:  # yuv420p, which every player takes, needs even sides
                 video.width, video.height = (side + side % 2 for side in frame.size)
             file.mux(video.encode(av.VideoFrame.from_image(frame)))
         file.mux(video.encode())

@@ -23,8 +23,10 @@ def translate(
     for some, aim in zip(styles.split(size), wanted.split(size), strict=True):
         each = [content.expand(len(some), -1, -1, -1) for content in contents]
         # The middle part decides for all, or neighbours could get different ages.
-        aimed = some if aim.isnan().all() else model.aimed(each[len(each) // 2], some, aim)
-        results += zip(*(_results(model, content, aimed) for content in each), strict=True)
+        calibrated = (
+            some if aim.isnan().all() else model.calibrated(each[len(each) // 2], some, aim)
+        )
+        results += zip(*(_results(model, content, calibrated) for content in each), strict=True)
     return results
 
 

@@ -37,7 +37,7 @@ def read_about(folder: Path, *, trust_code: bool = False) -> tuple[dict[str, Any
     plugins = {}
     if reference := about.get("plugin"):
         plugin = Plugin(**reference, source=(folder / CODE).read_text(encoding="utf-8"))
-        if not (trust_code or plugin.is_loaded):  # as it is if this project names the same code
+        if not (trust_code or plugin.is_loaded):  # loaded if params.yaml names the same code
             raise UserError(
                 f"This model's networks are defined by its own code, {folder / CODE}. Read it, and "
                 "then allow it with --trust-code, or with trust_code=True in Python."
@@ -60,9 +60,7 @@ class Model:
     dial: Dial
     origin: dict[str, Any]  # the training's settings and versions; nothing is built from them
     translator: Translator
-    domain_classifier: (
-        Classifier | None
-    )  # names a reference's domain, for a translator that needs it
+    domain_classifier: Classifier | None  # for a translator that needs a reference's domain
     framing: dict[str, list[float]] | None = None  # of the training pictures, if they are faces
     calibration: Calibration | None = None
     bits: int | None = None  # that its dataset's 16-bit files used
@@ -90,18 +88,18 @@ class Model:
         return torch.stack(styles).mean(0)
 
     def style_of_domain(self, references: Sequence[Tensor], domain: int) -> Tensor:
-        """For scores: the references' true domain is given only where the method's paper does."""
+        """For evaluation: uses the references' true domain only where the method's paper does."""
         told = self.translator.needs_domain and self.translator.copies_references
         return self.style_like(references, domain if told and domain < self.task.domains else None)
 
-    def aimed(self, content: Tensor, styles: Tensor, aims: Tensor) -> Tensor:
+    def calibrated(self, content: Tensor, styles: Tensor, aims: Tensor) -> Tensor:
         """styles [B, S], calibrated to the positions aims [B]. NaN leaves a style as it is."""
         if not self.calibration:
             return styles
         return self.calibration(self.translator, content, styles, aims)
 
-    def draw(self, content: Tensor, styles: Tensor, aims: Tensor) -> Tensor:
-        return self.translator.decode(content, self.aimed(content, styles, aims))
+    def generate(self, content: Tensor, styles: Tensor, aims: Tensor) -> Tensor:
+        return self.translator.decode(content, self.calibrated(content, styles, aims))
 
     def save(self, folder: Path) -> None:
         method, settings = built_in_equivalent(self.settings) or (self.method, self.settings)

@@ -1,4 +1,4 @@
-"""Which file each input's result goes to. No input, and nobody's own file, is overwritten."""
+"""Which file each input's result goes to. Inputs and users' own files are never overwritten."""
 
 import mimetypes
 import re
@@ -63,15 +63,15 @@ def plan_outputs(
 
     Photos with one stem get longer names.
     """
-    stems = Counter(_alike(photo.stem) for photo in photos)
-    names = {photo: photo.stem for photo in photos if stems[_alike(photo.stem)] == 1}
-    taken, tried = {*map(_alike, names.values())}, Counter[str]()
+    stems = Counter(_folded(photo.stem) for photo in photos)
+    names = {photo: photo.stem for photo in photos if stems[_folded(photo.stem)] == 1}
+    taken, tried = {*map(_folded, names.values())}, Counter[str]()
     for photo in (photo for photo in photos if photo not in names):
         name = photo.name
-        while _alike(name) in taken:
+        while _folded(name) in taken:
             tried[photo.name] += 1
             name = f"{photo.name} ({tried[photo.name] + 1})"
-        taken.add(_alike(name))
+        taken.add(_folded(name))
         names[photo] = name
         say(f"{photo} shares its stem with another input, so its result is named {name}.")
     words = [re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", target) for target in targets]
@@ -81,7 +81,7 @@ def plan_outputs(
         for number in ([f"-{n + 1}" for n in range(count)] if count > 1 else [""])
     ]
     outputs = {photo: [folder / f"{names[photo]}{end}" for end in endings] for photo in photos}
-    uses = Counter(_alike(path.name) for each in outputs.values() for path in each)
+    uses = Counter(_folded(path.name) for each in outputs.values() for path in each)
     for name in (name for name, times in uses.items() if times > 1):
         raise UserError(f"Two results would be named {name}. Give one --to at a time.")
     return outputs
@@ -95,8 +95,8 @@ def require_writable(outputs: list[Path], inputs: Iterable[Path], *, force: bool
     require_replaceable(outputs, force=force)
 
 
-def _alike(name: str) -> str:
-    """Some file systems tell neither the cases apart, nor the two ways to write an accent."""
+def _folded(name: str) -> str:
+    """Some file systems ignore a name's case and its Unicode normal form."""
     return unicodedata.normalize("NFC", name).casefold()
 
 

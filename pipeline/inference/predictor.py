@@ -178,7 +178,7 @@ class Predictor:
         # hair colours, the tones may be the very change that is asked for.
         part = windows.overlap(first.box, (0, 0, *image.photo.size)) < FRAMED_ALREADY
         if part and len(each) == 1 and self.model.dial.values:
-            each = [replace(each[0], pixels=windows.in_tones_of(first.seen, each[0].pixels))]
+            each = [replace(each[0], pixels=windows.match_tones(first.seen, each[0].pixels))]
         blended = windows.blend(image.photo, image.windows, each, detail=self.detail)
         return blended.convert("L") if self.model.task.grey else blended
 

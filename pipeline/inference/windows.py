@@ -98,7 +98,7 @@ def blend(
     return blended
 
 
-def in_tones_of(source: np.ndarray, result: np.ndarray) -> np.ndarray:
+def match_tones(source: np.ndarray, result: np.ndarray) -> np.ndarray:
     """The result, with the source's mean and spread of brightness and of colour."""
     wanted, found = (
         cv2.cvtColor(p / np.float32(255), cv2.COLOR_RGB2YCrCb) for p in (source, result)
@@ -109,7 +109,7 @@ def in_tones_of(source: np.ndarray, result: np.ndarray) -> np.ndarray:
 
 
 def _change(window: Window, result: Result, detail: bool) -> np.ndarray:
-    """The result at the photo's size, with the detail that the model never saw, less the photo."""
+    """What to add to the photo: the enlarged result and the photo's fine detail, minus the cut."""
     height, width, _ = window.cut.shape
     enlarges = width > result.pixels.shape[1]
 
@@ -139,7 +139,7 @@ def _warped(pixels: np.ndarray, flow: np.ndarray) -> np.ndarray:
 
 
 def _agreement(source: np.ndarray, result: np.ndarray) -> np.ndarray:
-    """From 0 to 1 at each pixel. Where shapes have moved, the source's detail would be a ghost."""
+    """Local correlation, from 0 to 1. Where shapes moved, the source's detail would ghost."""
     a, b = source.mean(2), result.mean(2)
 
     def around(values: np.ndarray) -> np.ndarray:

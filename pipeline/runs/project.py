@@ -83,7 +83,7 @@ class Project:
                 raise UserError(
                     f"datasets.{dataset}.{key} has changed since its shards were written. {remedy}"
                 )
-        if self.uploaded:  # the submitter's own may be others
+        if self.uploaded:  # they may differ from the submitter's local shards
             print(f"{dataset}: the shards last pushed, version {data_digest(folder)}.", flush=True)
         return self._shards.setdefault(dataset, Artifact.of(folder, self.storage))
 
@@ -140,7 +140,7 @@ class Project:
         return Artifact.from_index(self._index(folder), folder, self.required_storage())
 
     def receive(self, folder: Path) -> Path:
-        """An uploaded project lacks the earlier stages' outputs, or has an earlier job's."""
+        """In an uploaded job, downloads an earlier stage's output from the storage."""
         if self.uploaded:
             if artifact := self.published(folder):
                 artifact.unpack(folder)

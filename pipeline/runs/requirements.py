@@ -12,7 +12,7 @@ from styledial.pipeline.tracking import store_uri
 
 
 def require(project: Project, names: Collection[str], *, trains: bool = True) -> None:
-    """For the experiments and sweeps of these names, and for those that use an α among them."""
+    """Fetches weights and checks the cluster, for these names and for all that use their α."""
     required, optional = set[str](), defaultdict(list)
     for use in project.config.uses():
         if use.name not in names and use.alpha not in names:

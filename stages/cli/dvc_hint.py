@@ -8,7 +8,7 @@ from pathlib import Path
 from styledial.pipeline.core.errors import UserError
 
 
-def way_back() -> str:
+def checkout_hint() -> str:
     """A further line for an error under `dvc repro`. Empty if nothing is missing."""
     if not (stage := os.environ.get("DVC_STAGE")):
         return ""

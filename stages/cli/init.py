@@ -81,7 +81,7 @@ def _make(
     ) -> tuple[dict[str, Any], Config]:
         params = first_params(main, other, methods, preset, steps, papers, usual)
         if earlier:
-            earlier.shape(params)
+            earlier.apply_to(params)
         plan_sweeps(params, sweeps)
         for change in changes:
             apply(params, change)

@@ -18,7 +18,7 @@ from styledial.pipeline.core.errors import UserError, describe
 from styledial.pipeline.core.progress import say
 from styledial.pipeline.core.weights import DINOV2, FID_NETWORKS, LPIPS_NETWORKS, PRESETS_NETWORKS
 from styledial.pipeline.data.layouts import LAYOUTS
-from styledial.stages.cli.dvc_hint import way_back
+from styledial.stages.cli.dvc_hint import checkout_hint
 from styledial.stages.cli.model_options import add_force, add_model_commands, natural
 from styledial.stages.cli.scaffold.presets import PRESETS
 
@@ -153,10 +153,10 @@ def main(arguments: list[str] | None = None) -> int:
             package = "styledial.stages" if command in STAGES else "styledial.stages.cli"
             import_module(f"{package}.{command}").run(**options)
     except KeyboardInterrupt:
-        say(f"styledial: interrupted.{way_back()}")
+        say(f"styledial: interrupted.{checkout_hint()}")
         return 130
     except Exception as error:
-        say(_explained(error) + way_back())
+        say(_explained(error) + checkout_hint())
         return 1
     return 0
 

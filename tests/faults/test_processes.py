@@ -137,16 +137,24 @@ def test_two_workers_resume_bit_for_bit_when_one_is_killed_and_no_retry_is_left(
 
 
 @full
-@pytest.mark.parametrize("retries", [3, 0])
+@pytest.mark.parametrize("retries", [1, 0])
 def test_a_trial_whose_process_dies_is_resumed_or_marked(retries, lab, tmp_path):
     changes = {"logging.checkpoint_seconds": 0.5, "resources.trials_at_once": 1}
-    project = ablation(tmp_path / "p", {"killed": {}, "same": {}}, steps=80, **changes)
+    project = ablation(tmp_path / "p", {"killed": {}, "same": {}}, steps=160, **changes)
     edit(project, "resources.retries", retries)
     lab.run("styledial shard", project)
     sweep = lab.start("styledial sweep", project)
-    sweep.until(lambda: list(project.glob(".styledial/*/*/killed*/*/checkpoint_*")), "a checkpoint")
-    (trial,) = lab.processes("ray::ImplicitFunc")
-    trial.kill()
+
+    def saved():
+        return max(map(step_of, project.glob(".styledial/*/*/killed*/*/checkpoint_*")), default=0)
+
+    step = 0
+    for _ in range(retries + 1):  # a new checkpoint renews the retries
+        sweep.until(lambda step=step: saved() > step, "a checkpoint")
+        (trial,) = lab.processes("ray::ImplicitFunc")
+        trial.kill()
+        until(lambda trial=trial: trial not in lab.processes(), "the trial's end")
+        step = saved()
     output = sweep.wait()
     if not retries:
         assert "killed, seed 0: failed. Its process died" in output
@@ -155,7 +163,7 @@ def test_a_trial_whose_process_dies_is_resumed_or_marked(retries, lab, tmp_path)
             "FINISHED",
         ]
         return
-    assert "killed, seed 0: Resuming at step" in output
+    assert output.count("killed, seed 0: Resuming at step") == 2
     assert {status for status, _ in runs(project).values()} == {"FINISHED"}
     a, b = (project / f"runs/{ABLATION}/trials/{v}-seed0/{WEIGHTS}" for v in ("killed", "same"))
     assert a.read_bytes() == b.read_bytes()

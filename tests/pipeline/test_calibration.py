@@ -77,7 +77,7 @@ def test_all_parts_of_a_photo_take_the_middle_ones_calibration():
     side, middle = torch.rand(2, 1, 3, 16, 16) * 2 - 1
     style, aim = translator.style_from_noise(1.5, torch.randn(1, 4)), torch.tensor([1.5])
     found = translate(model, [side, middle, side], style, 1.5)[0][0].pixels
-    middles = model.aimed(translator.encode(middle), style, aim)
+    middles = model.calibrated(translator.encode(middle), style, aim)
     assert (found == translate(model, [side], middles)[0][0].pixels).all()
     assert (found != translate(model, [side], style, 1.5)[0][0].pixels).any()
 

@@ -73,7 +73,7 @@ def test_both_formats_match_the_model_at_any_batch_size(name, tmp_path):
 
     def store(file, styles, **inputs):
         aims = torch.where(torch.tensor(inputs["target"]).isnan(), np.nan, torch.tensor(positions))
-        expected = model.draw(t.encode(photo), torch.cat(styles), aims).clamp(-1, 1)
+        expected = model.generate(t.encode(photo), torch.cat(styles), aims).clamp(-1, 1)
         assert expected.std() > 0.05
         plain = t.decode(t.encode(photo), torch.cat(styles)).clamp(-1, 1)
         assert ((expected - plain).abs().max() > 0.01) == (name == "quick")

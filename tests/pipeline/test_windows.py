@@ -61,7 +61,7 @@ def test_a_frame_fades_out_and_detail_goes_where_shapes_have_moved():
 
 def test_tones_follow_the_source_and_shapes_the_result():
     source = data.astronaut()[50:180, 160:290]
-    matched = windows.in_tones_of(source, source[::-1] // 2 + 30)
+    matched = windows.match_tones(source, source[::-1] // 2 + 30)
     assert abs(matched - source[::-1]).mean() < 2
 
 

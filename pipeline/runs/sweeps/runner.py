@@ -132,11 +132,17 @@ class Sweep:
         return sampled(id, number, suggest(self.design, number, known))
 
     def on_start(self, id: str) -> None:
-        record, run = self.store.records[id], self.store.runs.get(id)
-        resumes = record.model or (
-            run and CheckpointStore(self.checkpoints / id / record.training).latest_step()
-        )
-        self.logger.start(record.trial, run, fresh=not resumes)
+        record = self.store.records[id]
+        resumes = record.model or (record.training and self.saved_step(id))
+        self.logger.start(record.trial, self.store.runs.get(id), fresh=not resumes)
+
+    def saved_step(self, id: str) -> int:
+        try:
+            return CheckpointStore(
+                self.checkpoints / id / self.store.records[id].training
+            ).latest_step()
+        except StorageError:  # the trial itself reports that, and the other trials go on
+            return 0
 
     def on_message(self, id: str, message: Event | Artifact | dict[str, Any]) -> None:
         trial = self.store.records[id].trial

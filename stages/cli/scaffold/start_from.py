@@ -21,11 +21,8 @@ class Start:
 
     @classmethod
     def of(cls, folder: Path, methods: list[str] | None) -> "Start":
-        from styledial.pipeline.inference.model import (  # imports torch
-            TRANSLATOR,
-            read_about,
-            task_of,
-        )
+        # Here, since it imports torch.
+        from styledial.pipeline.inference.model import TRANSLATOR, read_about, task_of
 
         about, settings = read_about(folder)
         method, task = about["method"], task_of(about)
@@ -37,10 +34,10 @@ class Start:
 
     @property
     def recipe(self) -> str:
-        """Which one's batch and steps suit the model's settings."""
+        """The recipe whose batch size and steps suit the model's settings."""
         return "ours" if asdict(self.settings)["muon_rate"] else "papers"
 
-    def shape(self, params: dict[str, Any]) -> None:
+    def apply_to(self, params: dict[str, Any]) -> None:
         """Gives a new project the model's size and settings."""
         width, height = self.task.width, self.task.height
         for dataset in params["datasets"].values():
