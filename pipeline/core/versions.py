@@ -68,6 +68,8 @@ def _imported(file: Path) -> list[str]:
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):  # each name may be a module
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+            return  # it never runs
         elif not isinstance(node, ast.expr):
             for child in ast.iter_child_nodes(node):
                 yield from names(child)

@@ -53,15 +53,16 @@ class Page:
                 self.download = ui.button("Download", on_click=self._download)
         self._show_controls()
 
-    def _upload(self, label: str, take: Callable[[Predictor, bytes], None], name: str) -> None:
+    def _upload(self, label: str, take: Callable[[Predictor, bytes, str], None], name: str) -> None:
         async def received(event: events.UploadEventArguments) -> None:
             file = await event.file.read()
             box.reset()
             notes: list[str] = []
+            predictor = replace(self.predictor, notify=notes.append)
             try:
-                await run.io_bound(take, replace(self.predictor, notify=notes.append), file)
+                await run.io_bound(take, predictor, file, event.file.name)
             except UserError as error:
-                self.note.text = f"{event.file.name}: {error}"
+                self.note.text = str(error)
                 return
             self.note.text = " ".join(notes)
             self._show_controls()
@@ -101,11 +102,12 @@ class Page:
         names = dict(enumerate(dial.names))
         return ui.select(names, label="Target", value=0, on_change=self._redraw).classes("w-64")
 
-    def _take_photo(self, predictor: Predictor, file: bytes) -> None:
-        self.prepared, self.file = predictor.prepare(io.BytesIO(file), longest=SHOWN_SIDE), file
+    def _take_photo(self, predictor: Predictor, file: bytes, name: str) -> None:
+        self.prepared = predictor.prepare(io.BytesIO(file), name, longest=SHOWN_SIDE)
+        self.file = file
 
-    def _take_reference(self, predictor: Predictor, file: bytes) -> None:
-        self.reference = predictor.prepare(io.BytesIO(file), "The reference", crop=True)
+    def _take_reference(self, predictor: Predictor, file: bytes, name: str) -> None:
+        self.reference = predictor.prepare(io.BytesIO(file), name, crop=True)
 
     def _show_controls(self) -> None:
         for picture, prepared in (

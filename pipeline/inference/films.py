@@ -44,7 +44,7 @@ def _mp4(frames: Iterable[Frame], path: Path) -> None:
         video = file.add_stream("libx264", FPS, {"crf": "18"})
         for number, frame in enumerate(_captioned(frames)):
             if not number:  # yuv420p, which every player takes, needs even sides
-                video.width, video.height = (side + side % 2 for side in frame.size)
+                video.cctx.width, video.cctx.height = (side + side % 2 for side in frame.size)
             file.mux(video.encode(av.VideoFrame.from_image(frame)))
         file.mux(video.encode())
 

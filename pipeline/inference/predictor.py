@@ -142,7 +142,7 @@ class Predictor:
         """The one place where targets, seeds and references become styles."""
         model, translator = self.model, self.model.translator
         if request.count > 1 and not translator.noise_dim:
-            raise UserError(f"{model.method} has one result for a target. Drop `count`.")
+            raise UserError(f"{model.method} has one result for a target. Drop --count.")
         if request.like and request.to and not translator.copies_references:
             raise UserError(
                 f"{model.method} takes only a domain from a reference. Give a target or a "

@@ -24,6 +24,8 @@ class Position:
 
 @dataclass(frozen=True)
 class Request:
+    """The options of `styledial translate`. Python and MLflow take them under the same names."""
+
     to: Sequence[str | float | Position] = ()  # each gives a style, or `count` of them
     like: "Sequence[ImageSource | PreparedImage]" = ()  # references, whose styles are averaged
     towards: Sequence[ImageSource] = ()  # further references, to blend with those
@@ -33,10 +35,10 @@ class Request:
 
     def __post_init__(self) -> None:
         if not (self.to or self.like):
-            raise UserError("Say where to: give a target (to), a reference (like), or both.")
+            raise UserError("Say where to: give --to TARGET, --like PHOTO, or both.")
         if (self.towards and not self.like) or (self.mix is not None and not self.towards):
-            raise UserError("A blend needs both of its ends: give `like` and `towards`.")
+            raise UserError("A blend needs both of its ends: give --like PHOTO --towards PHOTO.")
         if self.like and self.count > 1:
-            raise UserError("A reference gives one result. Drop `count` or `like`.")
+            raise UserError("A reference gives one result. Drop --count or --like.")
         if self.count < 1 or self.seed < 0 or not 0 <= (self.mix or 0) <= 1:
-            raise UserError("`count` must be positive, `seed` not negative, and `mix` from 0 to 1.")
+            raise UserError("--count must be positive, --seed not negative, and --mix from 0 to 1.")
