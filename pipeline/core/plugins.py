@@ -23,7 +23,7 @@ from styledial.pipeline.core.files import fingerprint
 from styledial.pipeline.core.validation import validate
 
 # A subclass that overrides only these has the same finished model as its base class.
-TRAINING_ONLY = {"extra_losses", "build", "check_size", "pretrained_networks"}
+TRAINING_ONLY = {"extra_losses", "build", "check_size", "pretrained_networks", "paper_training"}
 
 _classes: dict["Plugin", type[MethodSettings]] = {}
 

@@ -113,18 +113,15 @@ class Predictor:
         """
         if isinstance(source, str | PathLike):
             name = str(source := Path(source))
-        hint = (
-            (None if self._framing else self.size)
-            if crop
-            else (longest, longest)
-            if longest
-            else None
-        )
+        elif not (isinstance(source, Image.Image) or hasattr(source, "read")):
+            raise UserError(f"{name} must be a path, an open file or a PIL image: {type(source)}.")
+        shrunk = (longest, longest) if longest and not crop else None
+        needed = self.size if crop and not self._framing else shrunk  # None is the full size
         try:
-            photo, _, _, frames = decoded(source, hint, self.model.bits)
+            photo, _, _, frames = decoded(source, needed, self.model.bits)
             photo = greyed(photo) if self.model.task.grey else photo
-            if longest and not crop:
-                photo.thumbnail((longest, longest), Image.Resampling.LANCZOS)
+            if shrunk:
+                photo.thumbnail(shrunk, Image.Resampling.LANCZOS)
             box, note = self._main_part(photo)
             if crop:
                 if box != windows.centre(photo.size, self.size):

@@ -51,6 +51,7 @@ def test_several_targets_give_a_list_and_mistakes_are_named(model, tmp_path):
         (photo, {}, "Say where to"),
         (photo, {"to": "old"}, "old is not a domain"),
         (photo, {"to": 3, "count": 0}, "must be positive"),
+        (before, {"to": 3}, "must be a path, an open file or a PIL image"),
         (tmp_path / "absent.png", {"to": 3}, "absent.png cannot be read"),
     ):
         with pytest.raises(package.UserError, match=message):
