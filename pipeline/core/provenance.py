@@ -44,7 +44,7 @@ def is_ours(path: Path) -> bool:
         if path.name == CARD:
             text = path.read_text(encoding="utf-8")
             return text == marked_text(re.sub(r"<!--.*-->\n\Z", "", text))
-        if ending == ".mp4":
+        if ending in (".mp4", ".mov"):
             import av  # slow to import
 
             with suppress(av.FFmpegError), av.open(path.absolute(), format="mp4") as video:

@@ -32,9 +32,13 @@ def used_box(record: Record, crop: Box | None, size: Size) -> Box:
 
 
 def cut_out(
-    root: Path, record: Record, crop: Box | None, shape: Size, bits: int | None
+    root: Path, record: Record, crop: Box | None, shape: Size | None, bits: int | None
 ) -> Image.Image:
-    """Decodes the used part, which the caller will resize to `shape`."""
+    """Decodes the used part, which the caller will resize to `shape`. None is its full size."""
+    if record.face and shape:
+        from styledial.pipeline.data.boxes import cut  # imports OpenCV, which is slow
+
+        return cut(cut_out(root, record, crop, None, bits), record.face, shape)
     if record.half is None and not (record.box or crop):
         return decode(root / record.source, shape, bits)
     picture = decode(root / record.source, None, bits)

@@ -33,6 +33,7 @@ class Inspection:
         """The settings that were inferred from the pictures, as sentences."""
         scan = self.scan
         facts = [f"Pictures are {'' if scan.flip else 'not '}mirrored."]
+        facts += ["They are cut to their faces, and straightened."] * scan.settings.align
         facts += ["They are grey."] * scan.grey
         facts += [f"Its 16-bit files hold {scan.bits}-bit values."] * bool(scan.bits)
         return [" ".join(facts), scan.split_rule]

@@ -5,8 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from styledial.pipeline.core.errors import UserError
+
+if TYPE_CHECKING:
+    from styledial.pipeline.data.boxes import OrientedBox
 
 SPLITS = ("train", "val", "test", "judge")
 CLUTTER = ("__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini")
@@ -27,6 +31,7 @@ class Record:
     split: str | None = None  # readers set it only if the dataset has its own splits
     kept: float | None = None  # a second label, which translation should leave as it is
     box: tuple[int, int, int, int] | None = None  # the part to use: left, top, right, bottom
+    face: "OrientedBox | None" = None  # within that part, if the dataset is aligned
     half: int | None = None  # of a file that holds a pair: 0 is the left one
     unit: str = ""  # the label's unit, if the dataset gives one
     digest: str = ""  # a hash of the file's pixels, once they have been read

@@ -1,7 +1,8 @@
 """Scans a dataset in three steps: `read_labels`, `read_pixels` and `assign_splits`."""
 
+import statistics
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,6 +25,7 @@ from styledial.pipeline.data.records import Record, Skipped, partition
 from styledial.pipeline.data.screening import screen, try_summarise
 from styledial.pipeline.data.settings import DatasetSettings, composed
 
+PORTRAITS_SAMPLED = 30
 MIN_TO_TRAIN = 2  # a batch needs two distinct references of a domain
 
 # An ordered map. The default is this process's threads.
@@ -77,6 +79,21 @@ class Scan:
         known = label_of(self.settings).flip
         return measures.flip_is_safe(*self._thumbnails()) if known is None else known
 
+    def needs_alignment(self) -> bool:
+        """Whether these are portraits from the front, with their faces in different places."""
+        settings = self.settings
+        if settings.layout not in (*layouts.ANY_DATA, "fgnet") or settings.crop:
+            return False
+        from styledial.pipeline.data import portraits  # imports OpenCV, which is slow
+
+        return portraits.spread_of(self._sample()) > portraits.MAX_SPREAD and not self.are_views()
+
+    def aligned(self, record: Record) -> Record | Skipped:
+        from styledial.pipeline.data.portraits import aligned_box
+
+        face = aligned_box(self._cut_out(record, None))
+        return replace(record, face=face) if face else Skipped(record.source, "shows no face")
+
     def require_few_faults(self) -> None:
         faults, most = [item for item in self.skipped if item.fault], self.settings.max_skipped
         if len(faults) > most * (total := len(faults) + len(self.records)):
@@ -100,6 +117,12 @@ class Scan:
     def usual_size(self) -> cropping.Size | None:
         if self.settings.layout == BUILT_IN:
             return None
+        if self.settings.align:
+            from styledial.pipeline.data.portraits import aligned_box
+
+            boxes = [record.face for record in self.records if record.face]
+            if widths := [box.width for box in boxes or map(aligned_box, self._sample()) if box]:
+                return (round(statistics.median(widths)),) * 2
         return cropping.median_size(self.root, self.records, self.settings.crop)
 
     def picture(self, record: Record) -> Image.Image:
@@ -110,8 +133,13 @@ class Scan:
             picture = fit(self._cut_out(record, self.settings.shape), self.settings.shape)
         return greyed(picture) if self.grey else picture
 
-    def _cut_out(self, record: Record, shape: cropping.Size) -> Image.Image:
+    def _cut_out(self, record: Record, shape: cropping.Size | None) -> Image.Image:
         return cropping.cut_out(self.root, record, self.settings.crop, shape, self.bits)
+
+    def _sample(self) -> Iterator[Image.Image]:
+        for record in self.records[:: len(self.records) // PORTRAITS_SAMPLED + 1]:
+            with suppress(UnreadableError):  # sharding will report the file
+                yield self._cut_out(record, None)
 
     def _thumbnails(self) -> tuple[np.ndarray, np.ndarray]:
         """Thumbnails of a sample of the pictures, and the number of each one's domain."""
@@ -197,6 +225,10 @@ def read_pixels(found: Scan, spread: ParallelMap = thread_map) -> Scan:
         bits=screened.bits,
         near_duplicates=sum(len(digests) - 1 for digests in screened.duplicates),
     )
+    if settings.align:
+        results = spread(replace(found, records=[], skipped=[]).aligned, found.records)
+        records, faceless = partition(progress("align", len(found.records), "pictures", results))
+        found = replace(found, records=records, skipped=found.skipped + faceless)
     return replace(found, flip=found.may_flip())
 
 

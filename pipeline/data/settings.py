@@ -24,6 +24,7 @@ class DatasetSettings(Settings):
     exclude: tuple[str | int, ...] = ()  # folders or labels that are no domain
     unseen: tuple[str | int, ...] = ()  # domains that are only scored, and never trained on
     crop: tuple[int, int, int, int] | None = None  # of every picture: left, top, right, bottom
+    align: bool = False  # whether each picture is cut to its most prominent face, straightened
     flip: bool | None = None  # None flips pictures if that is known or measured to be safe
     grey: bool | None = None  # None detects whether the pictures are grey
     # Each is a share below 1, or a number of pictures.

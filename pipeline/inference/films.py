@@ -1,60 +1,85 @@
-"""Captioned frames as a GIF, an MP4, or one strip."""
+"""Translates a film. Each face keeps one style, as calibrated on its first frame."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterator
+from itertools import repeat
 from pathlib import Path
 
-import av
-import numpy as np
 import torch
-from PIL import Image, ImageDraw
+from PIL import Image
 
-from styledial.pipeline.core.files import atomic_file
-from styledial.pipeline.core.fonts import font_for
-from styledial.pipeline.core.provenance import MARK, save_png
-from styledial.pipeline.inference.grid import arrange
-
-FPS = 20
-SMALLEST_SIDE = 128  # so that a caption fits
-
-Frame = tuple[str, str, Image.Image]  # a caption, its colour and the picture
-
-
-def write_film(frames: Iterable[Frame], path: Path) -> None:
-    in_colour = ((text, ink, frame.convert("RGB")) for text, ink, frame in frames)
-    if path.suffix.lower() == ".png":
-        columns = [(text, ink, torch.tensor(np.array(f))[None]) for text, ink, f in in_colour]
-        return save_png(arrange(columns), path)
-    with atomic_file(path) as scratch:
-        return {".gif": _gif, ".mp4": _mp4}[path.suffix.lower()](in_colour, scratch)
+from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.progress import progress
+from styledial.pipeline.data.decoding import UnreadableError, greyed
+from styledial.pipeline.data.faces import FULL_SIDE
+from styledial.pipeline.inference import generation, video, windows
+from styledial.pipeline.inference.predictor import Predictor, PreparedImage
+from styledial.pipeline.inference.styles import Styles, StyleSource
+from styledial.pipeline.inference.tracks import Faces, track_faces
+from styledial.pipeline.inference.windows import Result, Window
 
 
-def _gif(frames: Iterable[Frame], path: Path) -> None:
-    """Plays forwards, then backwards. All frames share a palette, or still parts flicker."""
-    there = list(_captioned(frames))
-    sample = np.concatenate([np.asarray(frame) for frame in there[:: -(-len(there) // 8)]])
-    palette = Image.fromarray(sample).quantize()
-    there = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in there]
-    rest = there[1:] + there[-2:0:-1]
-    there[0].save(path, "GIF", append_images=rest, duration=1000 // FPS, loop=0, comment=MARK)
+def translate_film(
+    predictor: Predictor, path: Path, out: Path, source: StyleSource, style: int
+) -> bool:
+    """In the source's style of that number. Returns whether there was anything to change."""
+    try:
+        with progress(path.name, video.frame_count(path), "frames", leave=False) as bar:
+            editor = _Editor(predictor, path, source, style)
+
+            def edit(frame: Image.Image) -> Image.Image:
+                bar.update()
+                return editor.edit(frame)
+
+            video.rewrite(path, out, edit)
+    except UnreadableError as error:
+        raise UserError(f"{path} {error}.") from None
+    return editor.changed
 
 
-def _mp4(frames: Iterable[Frame], path: Path) -> None:
-    with av.open(path.absolute(), "w", "mp4", {"movflags": "faststart"}) as file:
-        file.metadata["comment"] = MARK
-        video = file.add_stream("libx264", FPS, {"crf": "18"})
-        for number, frame in enumerate(_captioned(frames)):
-            if not number:  # yuv420p, which every player takes, needs even sides
-                video.cctx.width, video.cctx.height = (side + side % 2 for side in frame.size)
-            file.mux(video.encode(av.VideoFrame.from_image(frame)))
-        file.mux(video.encode())
+class _Editor:
+    def __init__(self, predictor: Predictor, path: Path, source: StyleSource, style: int) -> None:
+        self.predictor, self.source, self.style = predictor, source, style
+        self.styles: dict[int, Styles] = {}  # by track
+        self.chosen: int | None = None  # the track that `--face` means
+        self.changed = False
+        self.faces: Iterator[Faces] = repeat({})
+        if predictor.finder:  # by a reader of its own, which runs ahead
+            self.faces = track_faces(predictor.finder, map(_small_grey, video.read_frames(path)))
+
+    def edit(self, frame: Image.Image) -> Image.Image:
+        predictor, results = self.predictor, list[Result]()
+        frame = greyed(frame) if predictor.model.task.grey else frame
+        groups = self._windows(frame)
+        self.styles = {n: self.styles.get(n) or self._first_styles(g) for n, g in groups.items()}
+        for number, group in groups.items():
+            parts = [predictor.tensor(window.seen) for window in group]
+            results += generation.translate(predictor.model, parts, *self.styles[number])[0]
+        self.changed |= bool(results)
+        image = PreparedImage(frame, [window for group in groups.values() for window in group])
+        return predictor.blend(image, results)
+
+    def _windows(self, frame: Image.Image) -> dict[int, list[Window]]:
+        """By track. Without faces to look for, all tiles count as one track."""
+        size, wanted, faces = self.predictor.size, self.predictor.face, next(self.faces)
+        if not self.predictor.finder:
+            return {0: [Window.of(frame, box, size) for box in windows.tiles(frame.size, size)]}
+        if wanted:
+            if self.chosen not in faces and len(faces) >= wanted:
+                self.chosen = sorted(faces, key=lambda n: faces[n].centre.real)[wanted - 1]
+            faces = {number: box for number, box in faces.items() if number == self.chosen}
+        zoom = max(max(frame.size) / FULL_SIDE, 1)
+        return {n: [Window.of(frame, box.scaled(zoom), size, True)] for n, box in faces.items()}
+
+    @torch.inference_mode()
+    def _first_styles(self, group: list[Window]) -> Styles:
+        model, image = self.predictor.model, self.predictor.tensor(group[len(group) // 2].seen)
+        codes, aims = self.source.for_face(image)
+        aim = codes.new_tensor(aims).expand(len(codes))[self.style, None]
+        code = model.calibrated(model.translator.encode(image), codes[self.style, None], aim)
+        return Styles(code, [math.nan])
 
 
-def _captioned(frames: Iterable[Frame]) -> Iterator[Image.Image]:
-    for text, ink, frame in frames:
-        zoom = -(-SMALLEST_SIDE // max(frame.size))
-        frame = frame.resize((frame.width * zoom, frame.height * zoom))
-        font = font_for(text, max(12, frame.height // 18))
-        ImageDraw.Draw(frame).text(
-            (6, 4), " ".join(text.split()), ink, font, stroke_width=2, stroke_fill="white"
-        )
-        yield frame
+def _small_grey(frame: Image.Image) -> Image.Image:
+    (grey := frame.convert("L")).thumbnail((FULL_SIDE, FULL_SIDE), Image.Resampling.BILINEAR)
+    return grey

@@ -1,13 +1,14 @@
 """The model folder: weights as safetensors, and a JSON that describes them in full."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from styledial.models.aligner import Aligner
 from styledial.models.classifier import Classifier, Regressor
 from styledial.models.layers import Uninitialised, for_inference
 from styledial.models.method import Translator
@@ -17,11 +18,12 @@ from styledial.pipeline.core.files import atomic_folder, read_versioned, write_j
 from styledial.pipeline.core.plugins import Plugin, built_in_equivalent, method_settings, plugin_of
 from styledial.pipeline.core.tensors import digests_in, load_weights, require_intact, save_tensors
 from styledial.pipeline.data.domains import Dial
-from styledial.pipeline.inference.calibration import Calibration
+from styledial.pipeline.inference.calibration import Calibration, positions_of
 
 FORMAT = 2
 ABOUT, TRANSLATOR, CODE = "model.json", "translator.safetensors", "method.py"
 DOMAIN_CLASSIFIER, LABEL_REGRESSOR = "picker.safetensors", "reader.safetensors"
+ALIGNER = "aligner.safetensors"
 REMEDY = "A model is a folder such as runs/<experiment>/model."
 
 
@@ -64,6 +66,7 @@ class Model:
     framing: dict[str, list[float]] | None = None  # of the training pictures, if they are faces
     calibration: Calibration | None = None
     bits: int | None = None  # that its dataset's 16-bit files used
+    aligner: Aligner | None = None  # frames a face more exactly than `framing` can
 
     @property
     def device(self) -> torch.device:
@@ -77,6 +80,17 @@ class Model:
         )
         probabilities, domains = votes.mean(0).max(1)
         return domains, probabilities
+
+    @torch.inference_mode()
+    def read_position(self, image: Tensor) -> float:
+        """Where image [1, 3, H, W] lies on the dial, by the best reader that the model has."""
+        if self.calibration:
+            return float(positions_of(self.calibration.regressor(image), self.calibration.marks))
+        domains = torch.arange(self.task.domains, dtype=torch.float32, device=image.device)
+        if self.domain_classifier:
+            return float(self.domain_classifier(image).softmax(1) @ domains)
+        centroids = self.translator.style_from_noise(domains, domains.new_zeros(len(domains), 0))
+        return float((centroids - self.style_like([image])).square().sum(1).argmin())
 
     def style_like(self, references: Sequence[Tensor], position: float | None = None) -> Tensor:
         """references, each [B, 3, H, W] -> styles [B, S], each the mean over a row's references."""
@@ -123,6 +137,8 @@ class Model:
                 save_tensors(self.domain_classifier.state_dict(), scratch / DOMAIN_CLASSIFIER)
             if regressor:
                 save_tensors(regressor, scratch / LABEL_REGRESSOR)
+            if self.aligner:
+                save_tensors(self.aligner.state_dict(), scratch / ALIGNER)
             if plugin := plugin_of(settings):
                 (scratch / CODE).write_text(plugin.source, encoding="utf-8")
                 about["plugin"] = {"file": plugin.file, "class_name": plugin.class_name}
@@ -135,19 +151,28 @@ class Model:
         with Uninitialised():
             translator = settings.build_translator(task)
         networks: dict[str, nn.Module] = {TRANSLATOR: translator}
-        domain_classifier = regressor = None
+        domain_classifier = regressor = aligner = None
         if translator.needs_domain:
             domain_classifier = networks[DOMAIN_CLASSIFIER] = Classifier(task.domains)
         if ranges := about.get("reader_ranges"):
             regressor = networks[LABEL_REGRESSOR] = Regressor(torch.zeros(ranges))
+        if ALIGNER in about.get("files", ()):
+            aligner = networks[ALIGNER] = Aligner()
         for name, network in networks.items():
             require_intact(folder / name, about.get("files"))
             load_weights(network, folder / name)
             for_inference(network, device)
         calibration = Calibration(regressor, dial.marks) if regressor else None
-        model = cls(
-            about["method"], settings, task, dial, about["origin"], translator, domain_classifier
-        )
-        return replace(
-            model, framing=about.get("framing"), calibration=calibration, bits=about.get("bits")
+        return cls(
+            about["method"],
+            settings,
+            task,
+            dial,
+            about["origin"],
+            translator,
+            domain_classifier,
+            about.get("framing"),
+            calibration,
+            about.get("bits"),
+            aligner,
         )

@@ -4,8 +4,11 @@ import mimetypes
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+
+from PIL import Image
 
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.progress import say
@@ -13,10 +16,27 @@ from styledial.pipeline.core.provenance import require_replaceable
 from styledial.pipeline.data.records import Skipped, walk
 
 MAX_NAMED, MAX_REFERENCES = 5, 1000
+VIDEOS = {".mp4": ".mp4", ".m4v": ".mp4", ".mov": ".mov"}  # the ending of each one's result
 UNREAD_MEDIA = re.compile(r"\.(arw|cr[23]|dng|nef|orf|raf|rw2|dcm|exr|jxl|mkv)", re.IGNORECASE)
 
 
-def photos_in(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
+def result_ending(path: Path) -> str:
+    """A film keeps its format, and a photo becomes a PNG."""
+    if path.suffix.lower() == ".gif":
+        with suppress(OSError, EOFError), Image.open(path, formats=["GIF"]) as picture:
+            return ".gif" if getattr(picture, "is_animated", False) else ".png"
+    return VIDEOS.get(path.suffix.lower(), ".png")
+
+
+def _walk(folder: Path, videos: bool) -> Iterator[Path | Skipped]:
+    for item in walk(folder):
+        is_video = isinstance(item, Skipped) and Path(item.path).suffix.lower() in VIDEOS
+        yield Path(item.path) if isinstance(item, Skipped) and is_video and videos else item
+
+
+def photos_in(
+    paths: Iterable[Path], out: Path | None = None, *, videos: bool = False
+) -> list[Path]:
     """The files among `paths`, and the pictures below its folders, each once.
 
     A folder `out` that lies below one of them holds earlier results, which are left out.
@@ -25,7 +45,7 @@ def photos_in(paths: Iterable[Path], out: Path | None = None) -> list[Path]:
     for path in paths:
         if not path.is_dir():
             found.append(path)
-        elif inside := [path / item for item in walk(path) if isinstance(item, Path)]:
+        elif inside := [path / item for item in _walk(path, videos) if isinstance(item, Path)]:
             if out and path.resolve() in (results := out.resolve()).parents:
                 inside = [photo for photo in inside if results not in photo.resolve().parents]
             found += inside
@@ -40,10 +60,12 @@ def references_in(*paths: Path) -> list[Path]:
     return photos
 
 
-def name_others(paths: Iterable[Path]) -> int:
+def name_others(paths: Iterable[Path], *, videos: bool = False) -> int:
     """Says which files of these folders are left out. Returns how many are pictures or films."""
     folders = [path for path in paths if path.is_dir()]
-    others = [p / item.path for p in folders for item in walk(p) if isinstance(item, Skipped)]
+    others = [
+        p / item.path for p in folders for item in _walk(p, videos) if isinstance(item, Skipped)
+    ]
     others.sort(key=_is_media, reverse=True)
     if others:
         named = ", ".join(map(str, others[:MAX_NAMED])) + ", …" * (len(others) > MAX_NAMED)
@@ -63,8 +85,9 @@ def plan_outputs(
 
     Photos with one stem get longer names.
     """
-    stems = Counter(_folded(photo.stem) for photo in photos)
-    names = {photo: photo.stem for photo in photos if stems[_folded(photo.stem)] == 1}
+    formats = {photo: result_ending(photo) for photo in photos}
+    stems = Counter((_folded(photo.stem), formats[photo]) for photo in photos)
+    names = {p: p.stem for p in photos if stems[_folded(p.stem), formats[p]] == 1}
     taken, tried = {*map(_folded, names.values())}, Counter[str]()
     for photo in (photo for photo in photos if photo not in names):
         name = photo.name
@@ -76,11 +99,14 @@ def plan_outputs(
         say(f"{photo} shares its stem with another input, so its result is named {name}.")
     words = [re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", target) for target in targets]
     endings = [
-        f"{target}{number}.png"
+        f"{target}{number}"
         for target in ([f"-{word}" for word in words] if len(words) > 1 else [""])
         for number in ([f"-{n + 1}" for n in range(count)] if count > 1 else [""])
     ]
-    outputs = {photo: [folder / f"{names[photo]}{end}" for end in endings] for photo in photos}
+    outputs = {
+        photo: [folder / f"{names[photo]}{end}{formats[photo]}" for end in endings]
+        for photo in photos
+    }
     uses = Counter(_folded(path.name) for each in outputs.values() for path in each)
     for name in (name for name, times in uses.items() if times > 1):
         raise UserError(f"Two results would be named {name}. Give one --to at a time.")

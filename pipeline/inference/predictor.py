@@ -1,12 +1,11 @@
 """A trained model at work on users' photos. Each is translated alone, so no other affects it."""
 
 import logging
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import Any, overload
 
 import numpy as np
 import torch
@@ -15,15 +14,16 @@ from torch import Tensor
 
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.pixels import to_images
-from styledial.pipeline.data.decoding import UnreadableError, decoded, fit, greyed
-from styledial.pipeline.inference import faces, generation, windows
+from styledial.pipeline.data.boxes import OrientedBox, cut, from_the_left
+from styledial.pipeline.data.decoding import UnreadableError, decoded, greyed
+from styledial.pipeline.inference import generation, windows
+from styledial.pipeline.inference.alignment import FaceFinder
 from styledial.pipeline.inference.model import Model
 from styledial.pipeline.inference.outputs import references_in
-from styledial.pipeline.inference.request import ImageSource, Position, Request
-from styledial.pipeline.inference.windows import Box, Result, Window
+from styledial.pipeline.inference.request import ImageSource, Request
+from styledial.pipeline.inference.styles import Styles, StyleSource
+from styledial.pipeline.inference.windows import Result, Window
 
-FRAMED_ALREADY = 0.6  # the overlap of a face's frame with the photo's centre
-NO_FACE = "shows no face that could be found, so its centre was taken"
 FIRST_FRAME = "has {} frames, of which only the first was taken"
 
 
@@ -32,13 +32,15 @@ class PreparedImage:
     """A decoded photo with the windows that the model sees, ready for any number of styles."""
 
     photo: Image.Image
-    windows: list[Window]
-    frames: int  # in its file; only the first is used
+    windows: list[Window]  # faces are in order from the left; none if no face was found
+    frames: int = 1  # in its file; only the first is used
 
-
-class Styles(NamedTuple):
-    codes: Tensor  # [N, S]
-    aims: list[float]  # see `Dial.aim`: one for each code, or one for all
+    def shrunk(self, longest: int) -> "PreparedImage":
+        """The model still sees the same pixels, so its results are the same but for their size."""
+        (photo := self.photo.copy()).thumbnail((longest, longest), Image.Resampling.LANCZOS)
+        zoom = max(photo.size) / max(self.photo.size)
+        windows = [replace(window, box=window.box.scaled(zoom)) for window in self.windows]
+        return PreparedImage(photo, windows, self.frames)
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Predictor:
     model: Model = field(repr=False)
     whole: bool = False  # take all of a photo, even for a model of faces
     detail: bool = True  # keep what is finer than the model's pixels
+    face: int | None = None  # take only this face, counted from 1 at the left
     notify: Callable[[str], None] = field(
         default=logging.getLogger("styledial").warning, repr=False
     )
@@ -67,6 +70,10 @@ class Predictor:
         self, image: ImageSource, *, to: list[Any] | tuple[Any, ...], **options: Any
     ) -> list[Image.Image]: ...
     @overload
+    def translate(
+        self, image: ImageSource, *, by: list[Any] | tuple[Any, ...], **options: Any
+    ) -> list[Image.Image]: ...
+    @overload
     def translate(self, image: ImageSource, *, count: int, **options: Any) -> list[Image.Image]: ...
     @overload
     def translate(self, image: ImageSource, **options: Any) -> Image.Image: ...
@@ -76,158 +83,141 @@ class Predictor:
         image: ImageSource,
         *,
         to: str | float | Sequence[str | float] | None = None,
+        by: float | Sequence[float] | None = None,
         like: ImageSource | Sequence[ImageSource] | None = None,
         towards: ImageSource | Sequence[ImageSource] | None = None,
         mix: float | None = None,
         seed: int = 0,
         count: int | None = None,
+        face: int | None = None,
         crop: bool = False,
         whole: bool = False,
         detail: bool = True,
     ) -> Image.Image | list[Image.Image]:
         """Translates a path, an open file or a PIL image, as `styledial translate` does.
 
-        `to` is a domain's name or a number in the label's unit. `like` is a reference photo, or a
-        list or a folder of them; `towards` and `mix` blend it with another. With a list of targets
-        or a `count`, the result is a list, in the order of the targets.
+        `to` is a domain's name or a number in the label's unit, and `by` a distance from each
+        face's own value. `like` is a reference photo, or a list or a folder of them; `towards` and
+        `mix` blend it with another. With a list of targets or a `count`, the result is a list.
         """
-        request = Request(
-            _listed(to), _listed(like), _listed(towards), mix, seed, 1 if count is None else count
-        )
-        predictor = replace(self, whole=whole, detail=detail)
+        references, times = (_listed(like), _listed(towards)), 1 if count is None else count
+        request = Request(_listed(to), *references, mix, seed, times, _listed(by))
+        predictor = replace(self, whole=whole, detail=detail, face=face)
         styles = predictor.styles(request)
         results = [*predictor.render(predictor.prepare(image, crop=crop), styles)]
-        return results if count or isinstance(to, list | tuple) else results[0]
+        return results if count or isinstance(to or by, list | tuple) else results[0]
+
+    @property
+    def finder(self) -> FaceFinder | None:
+        """None if no face is to be looked for."""
+        model = self.model
+        return (
+            None
+            if self.whole or not model.framing
+            else FaceFinder(self.size, model.framing, model.aligner)
+        )
+
+    def __post_init__(self) -> None:
+        if self.face is not None and not (self.finder and self.face > 0):
+            raise UserError("--face counts from 1, and needs a model of faces, without --whole.")
 
     def prepare(
-        self,
-        source: ImageSource,
-        name: str = "The photo",
-        *,
-        crop: bool = False,
-        longest: int | None = None,
+        self, source: ImageSource, name: str = "The photo", *, crop: bool = False
     ) -> PreparedImage:
-        """`crop` keeps only the face or the centre, at the model's size, as training does.
+        """`crop` keeps only the most prominent face or the centre, at the model's size.
 
-        `longest` shrinks the photo first. `name` stands in messages for a source without a path.
+        `name` stands in messages for a source without a path.
         """
         if isinstance(source, str | PathLike):
             name = str(source := Path(source))
         elif not (isinstance(source, Image.Image) or hasattr(source, "read")):
             raise UserError(f"{name} must be a path, an open file or a PIL image: {type(source)}.")
-        shrunk = (longest, longest) if longest and not crop else None
-        needed = self.size if crop and not self._framing else shrunk  # None is the full size
         try:
+            needed = self.size if crop and not self.finder else None  # None is the full size
             photo, _, _, frames = decoded(source, needed, self.model.bits)
             photo = greyed(photo) if self.model.task.grey else photo
-            if shrunk:
-                photo.thumbnail(shrunk, Image.Resampling.LANCZOS)
-            box, note = self._main_part(photo)
-            if crop:
-                if box != windows.centre(photo.size, self.size):
-                    photo = Image.fromarray(Window.of(photo, box, self.size).cut)
-                photo, box = fit(photo, self.size), (0, 0, *self.size)
-            boxes = [box] if crop or self._framing else windows.tiles(photo.size, self.size)
+            centre = OrientedBox.central(photo.size, self.size)
+            if self.finder:
+                boxes = self._chosen(self.finder.boxes(photo), name)
+            else:
+                boxes = [centre] if crop else windows.tiles(photo.size, self.size)
         except UnreadableError as error:
             raise UserError(f"{name} {error}.") from None
-        if notes := [note] * bool(note) + [FIRST_FRAME.format(frames)] * (frames > 1):
-            self.notify(f"{name} {', and '.join(notes)}.")
-        return PreparedImage(photo, [Window.of(photo, box, self.size) for box in boxes], frames)
+        if frames > 1:
+            self.notify(f"{name} {FIRST_FRAME.format(frames)}.")
+        if crop:
+            photo = cut(photo, boxes[0] if boxes else centre, self.size)
+            centre = OrientedBox.central(photo.size, self.size)
+            boxes = [centre] * bool(boxes)
+        are_faces = bool(self.finder) and boxes != [centre]
+        found = [Window.of(photo, box, self.size, are_faces) for box in from_the_left(boxes)]
+        return PreparedImage(photo, found, frames)
 
-    @torch.inference_mode()
-    def styles(self, request: Request) -> Styles:
-        """The one place where targets, seeds and references become styles."""
-        model, translator = self.model, self.model.translator
-        if request.count > 1 and not translator.noise_dim:
-            raise UserError(f"{model.method} has one result for a target. Drop --count.")
-        if request.like and request.to and not translator.copies_references:
-            raise UserError(
-                f"{model.method} takes only a domain from a reference. Give a target or a "
-                "reference, not both."
-            )
-        targets = [*map(self._position_and_aim, request.to)]
-        aims = [aim for _, aim in targets for _ in range(request.count)] or [math.nan]
-        if not request.like:
-            # By numpy, so that a seed gives the same noise on every device.
-            rngs = map(np.random.default_rng, range(request.seed, request.seed + request.count))
-            noises = np.stack(
-                [rng.standard_normal(translator.noise_dim, np.float32) for rng in rngs]
-            )
-            noise = torch.from_numpy(noises).to(model.device)
-            return Styles(
-                torch.cat([translator.style_from_noise(p, noise) for p, _ in targets]), aims
-            )
-        positions = [position for position, _ in targets]
-        codes = self._mean_styles(request.like, positions)
-        if request.towards:
-            mix = 0.5 if request.mix is None else request.mix
-            codes = codes.lerp(self._mean_styles(request.towards, positions), mix)
-        return Styles(codes, aims)
+    def styles(self, request: Request) -> StyleSource:
+        like, towards = (
+            self._references(sources, request) for sources in (request.like, request.towards)
+        )
+        return StyleSource(self.model, request, like, towards)
 
-    def results(self, image: PreparedImage, styles: Styles) -> list[tuple[Result, ...]]:
-        """For each style, each window's result."""
-        return generation.translate(self.model, [*map(self._tensor, image.windows)], *styles)
+    def results(
+        self, image: PreparedImage, styles: Styles | StyleSource
+    ) -> list[tuple[Result, ...]]:
+        """For each style, each window's result. Tiles share their styles, and faces do not."""
+        if not image.windows:
+            return [()] * len(self.styles_for(image.photo.resize(self.size), styles).codes)
+        groups = [[w] for w in image.windows] if image.windows[0].is_face else [image.windows]
+        by_group = []
+        for group in groups:
+            chosen = self.styles_for(group[len(group) // 2].seen, styles)
+            parts = [self.tensor(window.seen) for window in group]
+            by_group.append(generation.translate(self.model, parts, *chosen))
+        return [sum(results, ()) for results in zip(*by_group, strict=True)]
+
+    def styles_for(self, seen: np.ndarray | Image.Image, styles: Styles | StyleSource) -> Styles:
+        return styles if isinstance(styles, Styles) else styles.for_face(self.tensor(seen))
 
     def blend(self, image: PreparedImage, results: Sequence[Result]) -> Image.Image:
         """One style's results, in the photo."""
-        each, first = list(results), image.windows[0]
+        each = list(results)
         # A face in another light than its neck looks like a mask. Among named domains, such as
         # hair colours, the tones may be the very change that is asked for.
-        part = windows.overlap(first.box, (0, 0, *image.photo.size)) < FRAMED_ALREADY
-        if part and len(each) == 1 and self.model.dial.values:
-            each = [replace(each[0], pixels=windows.match_tones(first.seen, each[0].pixels))]
+        for at, window in enumerate(image.windows):
+            if window.is_face and self.model.dial.values:
+                each[at] = replace(
+                    each[at], pixels=windows.match_tones(window.seen, each[at].pixels)
+                )
         blended = windows.blend(image.photo, image.windows, each, detail=self.detail)
         return blended.convert("L") if self.model.task.grey else blended
 
-    def render(self, image: PreparedImage, styles: Styles) -> Iterator[Image.Image]:
+    def render(self, image: PreparedImage, styles: Styles | StyleSource) -> Iterator[Image.Image]:
         return (self.blend(image, results) for results in self.results(image, styles))
 
-    def _position_and_aim(self, target: str | float | Position) -> tuple[float, float]:
-        if isinstance(target, Position):
-            return target.value, target.value
-        text = target if isinstance(target, str) else f"{target:.15g}"
-        return self.model.dial.position(text), self.model.dial.aim(text)
+    def tensor(self, pixels: np.ndarray | Image.Image) -> Tensor:
+        return to_images(torch.from_numpy(np.array(pixels))[None].to(self.model.device))
 
-    def _mean_styles(
-        self, sources: Sequence[ImageSource | PreparedImage], positions: list[float]
-    ) -> Tensor:
-        """The references' mean style at each position, or in their own domain without any."""
-        references = []
+    def _chosen(self, boxes: list[OrientedBox], name: str) -> list[OrientedBox]:
+        if not boxes:
+            self.notify(f"{name} shows no face that could be found.")
+        elif self.face and self.face > len(boxes):
+            self.notify(f"{name} has no face {self.face}: {len(boxes)} could be found.")
+        return from_the_left(boxes)[self.face - 1 : self.face] if self.face else boxes
+
+    def _references(
+        self, sources: Sequence[ImageSource | PreparedImage], request: Request
+    ) -> list[Tensor]:
+        """Each one's most prominent face, or else its centre."""
+        reader, images = replace(self, face=None), []
         for source in sources:
-            for item in (
-                references_in(Path(source)) if isinstance(source, str | PathLike) else [source]
-            ):
-                image = (
-                    item
-                    if isinstance(item, PreparedImage)
-                    else self.prepare(item, "The reference", crop=True)
-                )
-                references.append(self._tensor(image.windows[0]))
-        if positions:
-            return torch.cat([self.model.style_like(references, p) for p in positions])
-        if self.model.translator.needs_domain and isinstance(sources[0], str | PathLike):
-            domain, probability = self.model.pick_domain(references)
+            is_path = isinstance(source, str | PathLike)
+            for item in references_in(Path(source)) if is_path else [source]:  # type: ignore[arg-type]
+                if not isinstance(item, PreparedImage):
+                    item = reader.prepare(item, "The reference", crop=True)
+                images.append(self.tensor(item.photo))
+        if images and is_path and self.model.domain_classifier and not (request.to or request.by):
+            domain, probability = self.model.pick_domain(images)
             found = f"{self.domains[int(domain)]} ({float(probability):.0%})"
             self.notify(f"{sources[0]} looks like {found}. Give a target for another domain.")
-        return self.model.style_like(references)
-
-    @property
-    def _framing(self) -> faces.Framing | None:
-        """None if no face is to be looked for."""
-        return None if self.whole else self.model.framing
-
-    def _main_part(self, photo: Image.Image) -> tuple[Box, str]:
-        centre = windows.centre(photo.size, self.size)
-        if not self._framing:
-            return centre, ""
-        if not (face := faces.find_face(photo)):
-            return centre, NO_FACE
-        box = faces.frame_around(face, self._framing, self.size)
-        # Such a photo's own framing is likely truer than the detector's.
-        return (centre if windows.overlap(box, centre) > FRAMED_ALREADY else box), ""
-
-    def _tensor(self, window: Window) -> Tensor:
-        return to_images(torch.from_numpy(window.seen)[None].to(self.model.device))
+        return images
 
 
 def _listed(value: Any) -> list[Any]:

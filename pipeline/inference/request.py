@@ -1,7 +1,9 @@
 """What a user asks of a model. It imports no torch, so that a mistake is reported at once."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -32,10 +34,15 @@ class Request:
     mix: float | None = None
     seed: int = 0
     count: int = 1
+    by: Sequence[float] = ()  # in place of `to`: distances from each face's own value
 
     def __post_init__(self) -> None:
-        if not (self.to or self.like):
-            raise UserError("Say where to: give --to TARGET, --like PHOTO, or both.")
+        if not (self.to or self.by or self.like):
+            raise UserError("Say where to: give --to TARGET or --by AMOUNT, --like PHOTO, or both.")
+        if self.to and self.by:
+            raise UserError("Give --to or --by, not both.")
+        if not all(isinstance(amount, Real) and math.isfinite(amount) for amount in self.by):
+            raise UserError("--by must be a number in the label's unit, such as +20.")
         if (self.towards and not self.like) or (self.mix is not None and not self.towards):
             raise UserError("A blend needs both of its ends: give --like PHOTO --towards PHOTO.")
         if self.like and self.count > 1:

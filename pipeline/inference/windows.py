@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from styledial.pipeline.data.decoding import UnreadableError, fit
+from styledial.pipeline.data.boxes import OrientedBox, Size, cut
+from styledial.pipeline.data.decoding import UnreadableError
 
-Box = tuple[int, int, int, int]  # left, top, right, bottom
+Bounds = tuple[int, int, int, int]  # left, top, right, bottom
 
 FEATHER, OVERLAP = 0.2, 0.25  # of a window's side; with more overlap than feather, none shows
+MASK_WIDTH = 64
 MAX_WINDOWS = 64
 NEIGHBOURHOOD = 0.04  # of the width, over which a result is compared with its source
 FLAT = 20.0  # a variance of grey levels, below which there is no structure to compare
@@ -20,16 +22,19 @@ FLAT = 20.0  # a variance of grey levels, below which there is no structure to c
 
 @dataclass(frozen=True)
 class Window:
-    box: Box  # it may reach past the photo, whose edge is then repeated
-    cut: np.ndarray  # uint8 [h, w, 3], at the photo's size
-    seen: np.ndarray  # uint8 [H, W, 3], at the model's
+    box: OrientedBox  # it may reach past the photo, whose edge is then repeated
+    seen: np.ndarray  # uint8 [H, W, 3], at the model's size
+    is_face: bool = False  # one face of a scene, and not a tile or a picture that is framed already
 
     @classmethod
-    def of(cls, photo: Image.Image, box: Box, shape: tuple[int, int]) -> "Window":
-        inside = _inside(box, photo.size)
-        left, top, right, bottom = (abs(a - b) for a, b in zip(box, inside, strict=True))
-        cut = np.pad(np.asarray(photo.crop(inside)), ((top, bottom), (left, right), (0, 0)), "edge")
-        return cls(box, cut, np.array(fit(Image.fromarray(cut), shape)))
+    def of(
+        cls, photo: Image.Image, box: OrientedBox, shape: Size, is_face: bool = False
+    ) -> "Window":
+        return cls(box, np.array(cut(photo, box, shape)), is_face)
+
+    @property
+    def shape(self) -> Size:
+        return self.seen.shape[1], self.seen.shape[0]
 
 
 @dataclass(frozen=True)
@@ -47,53 +52,36 @@ class Result:
     warp: Warp | None = None
 
 
-def centre(size: tuple[int, int], shape: tuple[int, int]) -> Box:
-    """The largest central part with the model's proportions, which is what training takes."""
-    zoom = min(size[0] / shape[0], size[1] / shape[1])
-    width, height = (max(round(side * zoom), 1) for side in shape)
-    left, top = (size[0] - width) // 2, (size[1] - height) // 2
-    return left, top, left + width, top + height
-
-
-def tiles(size: tuple[int, int], shape: tuple[int, int]) -> list[Box]:
-    """Overlapping parts of that size, which cover the photo."""
-    left, top, right, bottom = centre(size, shape)
-    width, height = right - left, bottom - top
-    spare = np.array([size[0] - width, size[1] - height])
-    count = 1 + math.ceil(max(spare / (width, height)) / (1 - OVERLAP))
+def tiles(size: Size, shape: Size) -> list[OrientedBox]:
+    """The largest boxes with the model's proportions, which overlap and cover the photo."""
+    axis = OrientedBox.central(size, shape).axis
+    half = complex(axis.real, axis.real * shape[1] / shape[0])
+    spare = complex(*size) - 2 * half
+    excess = max(spare.real / half.real, spare.imag / half.imag) / 2
+    count = 1 + math.ceil(round(excess / (1 - OVERLAP), 6))
     if count > MAX_WINDOWS:
         raise UnreadableError(f"is too long and thin, at {size[0]}×{size[1]} pixels")
-    corners = (np.linspace(0, 1, count)[:, None] * spare).round().astype(int).tolist()
-    return [(x, y, x + width, y + height) for x, y in corners]
-
-
-def overlap(a: Box, b: Box) -> float:
-    """Their intersection over their union."""
-    width, height = (max(min(a[i + 2], b[i + 2]) - max(a[i], b[i]), 0) for i in (0, 1))
-    areas = sum((box[2] - box[0]) * (box[3] - box[1]) for box in (a, b))
-    return width * height / (areas - width * height)
+    return [OrientedBox(half + share * spare, axis) for share in np.linspace(0, 1, count).tolist()]
 
 
 def blend(
     photo: Image.Image, windows: Sequence[Window], results: Sequence[Result], *, detail: bool
 ) -> Image.Image:
     """The photo with each window's result faded in. The rest is untouched."""
-    boxes = np.array([_inside(window.box, photo.size) for window in windows])
-    (left, top), (right, bottom) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
-    changes = np.zeros((bottom - top, right - left, 3), np.float32)
-    weights = np.zeros_like(changes[..., :1])
-    for window, result, inside in zip(windows, results, boxes.tolist(), strict=True):
-        shown, place = _slices(inside, window.box[:2]), _slices(inside, (left, top))
-        weight = _feather(window.box, photo.size)[shown]
-        changes[place] += _change(window, result, detail)[shown] * weight
-        weights[place] += weight
-    changes /= np.maximum(weights, 1)
-    changes += np.asarray(photo.crop((left, top, right, bottom)))
+    # Pages that no window touches are never allocated.
+    changes = np.zeros((photo.height, photo.width, 3), np.float32)
+    weights = np.zeros((photo.height, photo.width, 1), np.float32)
+    regions = [window.box.bounds(window.shape, photo.size) for window in windows]
+    for window, result, bounds in zip(windows, results, regions, strict=True):
+        weight = _to_photo(_feather(window, photo.size), window.box, bounds)[..., None]
+        change = _change(np.asarray(photo.crop(bounds)), window, result, bounds, detail)
+        changes[_slices(bounds)] += np.multiply(change, weight, out=change)
+        weights[_slices(bounds)] += weight
     blended = photo.copy()
-    blended.paste(
-        Image.fromarray(changes.round(out=changes).clip(0, 255, out=changes).astype(np.uint8)),
-        (left, top),
-    )
+    for bounds in regions:
+        change = changes[_slices(bounds)] / np.maximum(weights[_slices(bounds)], 1)
+        pixels = cv2.add(np.asarray(photo.crop(bounds)), change, dtype=cv2.CV_8U)  # it saturates
+        blended.paste(Image.fromarray(pixels), bounds[:2])
     blended.info.clear()  # a phone's EXIF tells where it was, and would turn the picture again
     return blended
 
@@ -108,34 +96,44 @@ def match_tones(source: np.ndarray, result: np.ndarray) -> np.ndarray:
     return 255 * cv2.cvtColor(matched, cv2.COLOR_YCrCb2RGB)
 
 
-def _change(window: Window, result: Result, detail: bool) -> np.ndarray:
-    """What to add to the photo: the enlarged result and the photo's fine detail, minus the cut."""
-    height, width, _ = window.cut.shape
-    enlarges = width > result.pixels.shape[1]
-
-    def sized(maps: np.ndarray) -> np.ndarray:
-        way = cv2.INTER_CUBIC if enlarges else cv2.INTER_AREA
-        return cv2.resize(maps.astype(np.float32), (width, height), interpolation=way)
-
-    change = sized(result.pixels) - window.cut
-    if not (detail and enlarges):
-        return change
+def _change(
+    photo: np.ndarray, window: Window, result: Result, bounds: Bounds, detail: bool
+) -> np.ndarray:
+    """What to add to this part of the photo, so that it shows the result with its own detail."""
+    box, pixels = window.box, result.pixels.astype(np.float32)
+    if not detail:
+        return _to_photo(pixels, box, bounds, cv2.INTER_CUBIC) - photo
+    if box.width <= window.shape[0]:  # the model saw all of the detail
+        return _to_photo(pixels - window.seen, box, bounds, cv2.INTER_CUBIC)
     if warp := result.warp:  # such fine detail may fade, but raising it would only raise the noise
-        kept = warp.gain.clip(0, 1)
-        fine = _warped(window.cut, sized(warp.flow)) - sized(warp.warped)
+        kept, coarse, fine = warp.gain.clip(0, 1), warp.warped, _warped(photo, warp, box, bounds)
     else:
-        kept, fine = _agreement(window.seen, result.pixels), window.cut - sized(window.seen)
-    fine *= sized(kept)[..., None]
-    return change + fine
+        kept, coarse, fine = _agreement(window.seen, result.pixels), window.seen, photo
+    change = _to_photo(pixels - kept[..., None] * coarse, box, bounds, cv2.INTER_CUBIC)
+    change += _to_photo(kept, box, bounds)[..., None] * fine
+    return np.subtract(change, photo, out=change)
 
 
-def _warped(pixels: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    """pixels [h, w, 3] under a flow [h, w, 2] in half-sides, which is overwritten."""
-    height, width, _ = pixels.shape
-    flow *= (width / 2, height / 2)
-    flow[..., 0] += np.arange(width)
-    flow[..., 1] += np.arange(height)[:, None]
-    return cv2.remap(pixels, flow, np.empty(0), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+def _to_photo(
+    maps: np.ndarray, box: OrientedBox, bounds: Bounds, interpolation: int = cv2.INTER_LINEAR
+) -> np.ndarray:
+    """maps [h, w] or [h, w, channels], which span the box, at the photo's pixels in `bounds`."""
+    maps, (left, top, right, bottom) = maps.astype(np.float32), bounds
+    if (zoom := box.width / maps.shape[1]) < 1:  # warpAffine alone would alias
+        shape = [math.ceil(side * zoom) for side in maps.shape[1::-1]]
+        maps = cv2.resize(maps, shape, interpolation=cv2.INTER_AREA)
+    matrix = box.matrix(maps.shape[1::-1], complex(left, top))
+    size = right - left, bottom - top
+    return cv2.warpAffine(maps, matrix, size, None, interpolation, cv2.BORDER_REPLICATE)
+
+
+def _warped(photo: np.ndarray, warp: Warp, box: OrientedBox, bounds: Bounds) -> np.ndarray:
+    """This part of the photo under the generator's flow."""
+    height, width, _ = warp.flow.shape
+    moves = box.axis * (warp.flow[..., 0] + 1j * warp.flow[..., 1] * height / width)
+    flow = _to_photo(np.stack([moves.real, moves.imag], 2), box, bounds)
+    flags = cv2.INTER_CUBIC | cv2.WARP_RELATIVE_MAP
+    return cv2.remap(photo, flow, np.empty(0), flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _agreement(source: np.ndarray, result: np.ndarray) -> np.ndarray:
@@ -150,22 +148,16 @@ def _agreement(source: np.ndarray, result: np.ndarray) -> np.ndarray:
     return around((2 * correlation).clip(0, 1))
 
 
-def _feather(box: Box, size: tuple[int, int]) -> np.ndarray:
-    """[h, w, 1]: it falls smoothly to 0 at each edge that lies within the photo."""
-    lines = []
-    for start, end, side in zip(box[:2], box[2:], size, strict=True):
-        along = (np.arange(end - start, dtype=np.float32) + 0.5) / (end - start)
-        from_edge = np.minimum(along + (start <= 0), 1 - along + (end >= side))
-        rise = (from_edge / FEATHER).clip(max=1)
+def _feather(window: Window, size: Size) -> np.ndarray:
+    """[h, w]: it falls smoothly to 0 at the edges, except where a tile ends with the photo."""
+    extent, lines = window.box.extent(window.shape), []
+    for start, end, side, cells in zip(extent[:2], extent[2:], size, window.shape, strict=True):
+        along = np.linspace(0, 1, max(MASK_WIDTH * cells // window.shape[0], 2))
+        first, last = (not window.is_face and gap < 1e-3 for gap in (start, side - end))
+        rise = (np.minimum(along + first, 1 - along + last) / FEATHER).clip(max=1)
         lines.append(rise * rise * (3 - 2 * rise))
-    return np.outer(lines[1], lines[0])[..., None]
+    return np.outer(lines[1], lines[0])
 
 
-def _inside(box: Box, size: tuple[int, int]) -> Box:
-    left, top = min(max(box[0], 0), size[0] - 1), min(max(box[1], 0), size[1] - 1)
-    return left, top, max(min(box[2], size[0]), left + 1), max(min(box[3], size[1]), top + 1)
-
-
-def _slices(box: Sequence[int], origin: Sequence[int]) -> tuple[slice, slice]:
-    (left, top, right, bottom), (x, y) = box, origin
-    return slice(top - y, bottom - y), slice(left - x, right - x)
+def _slices(bounds: Bounds) -> tuple[slice, slice]:
+    return slice(bounds[1], bounds[3]), slice(bounds[0], bounds[2])

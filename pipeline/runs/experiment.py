@@ -1,5 +1,6 @@
 """The training of one experiment or trial, from its settings to its model folder."""
 
+import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property, partial
@@ -10,21 +11,22 @@ import numpy as np
 import torch
 from PIL import Image
 
+from styledial.models.aligner import Aligner, Alignment
 from styledial.models.classifier import Classification, Classifier
 from styledial.models.layers import Uninitialised
 from styledial.models.method import TranslationMethod, Translator
 from styledial.pipeline.config.experiments import Experiment
-from styledial.pipeline.core.files import fingerprint
+from styledial.pipeline.core.files import fingerprint, write_json
 from styledial.pipeline.core.plugins import plugin_of
 from styledial.pipeline.core.tensors import load_weights
 from styledial.pipeline.core.versions import SCORING, code_digest
+from styledial.pipeline.data import faces
 from styledial.pipeline.data.domains import require_order
 from styledial.pipeline.evaluation.catalog import Goal
 from styledial.pipeline.evaluation.previews import SampleSheets
 from styledial.pipeline.evaluation.protocol import EvaluationProtocol
 from styledial.pipeline.evaluation.scorer import Scorer
 from styledial.pipeline.evaluation.validation import Validator, goal_for
-from styledial.pipeline.inference import faces
 from styledial.pipeline.inference.calibration import Calibration
 from styledial.pipeline.inference.model import TRANSLATOR, Model
 from styledial.pipeline.runs.project import Project
@@ -40,7 +42,7 @@ from styledial.pipeline.training.history import History, Validation
 from styledial.pipeline.training.job import Job
 from styledial.pipeline.training.warm_start import warm
 
-PICTURES_FOR_FRAMING = 80
+PICTURES_FOR_FRAMING, FRAMING = 60, "framing.json"
 
 
 @dataclass
@@ -134,6 +136,7 @@ class ExperimentRun(TrainingRun):
         if not e.model.has_alpha:
             self._domain_classifier(self.device)
         self._calibration(self.device)
+        self._aligner(self.device)
 
     def finish(self, checkpoint: Path, run: Run) -> None:
         keep, best = self.experiment.validate.keep, History.load(checkpoint).best_step
@@ -150,16 +153,15 @@ class ExperimentRun(TrainingRun):
 
     def export(self, checkpoint: Path, folder: Path) -> None:
         history, last = History.load(checkpoint), self.experiment.train.steps
-        step, photos = self.kept_step(history, last), self.split("train")
+        step = self.kept_step(history, last)
         with Uninitialised():
             translator = self.experiment.model.build_translator(self.manifest.task)
         load_weights(translator, checkpoint / (AVERAGE if step == last else BEST))
         origin = self.origin | {"step": step, "best_step": history.best_step}
         if plugin_of(self.experiment.model):  # the folder may describe it as a built-in method
             origin |= self.settings
-        some = np.random.default_rng(0).permutation(len(photos))[:PICTURES_FOR_FRAMING]
-        framing = faces.framing_of([*map(Image.fromarray, photos.pictures(some).numpy())])
-        replace(self.assemble(translator), origin=origin, framing=framing).save(folder)
+        model = replace(self.assemble(translator), origin=origin, framing=self._framing())
+        replace(model, aligner=self._aligner(torch.device("cpu"))).save(folder)
 
     def assemble(self, translator: Translator) -> Model:
         """A whole model around a translator, on its device."""
@@ -172,6 +174,24 @@ class ExperimentRun(TrainingRun):
         train, build = self.experiment.train, partial(Classification, self.manifest.task.domains)
         classifiers = Classifiers(train.picker_steps, train.seed, self.project.cache, device)
         return classifiers.get("domain classifier", build, self.split("train"))
+
+    def _framing(self) -> faces.Framing | None:
+        """None if the pictures are not portraits."""
+        photos = self.split("train")
+
+        def measure(folder: Path) -> None:
+            some = np.random.default_rng(0).permutation(len(photos))[:PICTURES_FOR_FRAMING]
+            pictures = map(Image.fromarray, photos.pictures(some).numpy())
+            write_json(folder / FRAMING, faces.framing_of([*pictures]))
+
+        key = fingerprint([FRAMING, self.digests["data"], code_digest(SCORING)])
+        return json.loads((self.project.cache.entry(key, measure) / FRAMING).read_bytes())
+
+    def _aligner(self, device: torch.device) -> Aligner | None:
+        if not ((steps := self.experiment.train.aligner_steps) and self._framing()):
+            return None
+        classifiers = Classifiers(steps, 0, self.project.cache, device)
+        return classifiers.get("face aligner", Alignment, self.split("train"), crop=0.0)
 
     def _calibration(self, device: torch.device) -> Calibration | None:
         """None also where the photos' labels say no more than their domains."""

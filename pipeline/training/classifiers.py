@@ -1,15 +1,17 @@
-"""Trains a domain classifier or a label regressor with the usual loop, in this process."""
+"""Trains a model's small helper networks with the usual loop, in this process."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
-from styledial.models.classifier import Classification, Classifier, Regression
+from styledial.models.classifier import Classifier, Regression
 from styledial.models.layers import for_inference
+from styledial.models.method import Method
 from styledial.pipeline.core.files import fingerprint
 from styledial.pipeline.core.progress import progress
 from styledial.pipeline.core.tensors import load_weights, save_tensors
@@ -34,13 +36,15 @@ class Classifiers:
     cache: Cache
     device: torch.device
 
-    def get(self, title: str, build: Callable[[], Classification], photos: Split) -> Classifier:
-        """`title` and `photos` must determine what `build` makes."""
+    def get(self, title: str, build: Callable[[], Method], photos: Split, crop: float = 0.7) -> Any:
+        """The method's product. `title` and `photos` must determine what `build` makes."""
         samples = [(sample.key, sample.domain) for sample in photos.samples]
         inputs = [data_digest(photos.folder), code_digest(), title, samples, self.steps, self.seed]
 
         def train(folder: Path) -> None:
-            save_tensors(self._train(title, build, photos).average.state_dict(), folder / WEIGHTS)
+            save_tensors(
+                self._train(title, build, photos, crop).average.state_dict(), folder / WEIGHTS
+            )
 
         network = build().product
         load_weights(network, self.cache.entry(fingerprint(inputs), train) / WEIGHTS)
@@ -55,8 +59,10 @@ class Classifiers:
         relabelled = photos.relabelled(known, bins, flip=flip)
         return self.get(title, partial(Regression, values), relabelled)
 
-    def _train(self, title: str, build: Callable[[], Classification], photos: Split) -> Trainer:
-        settings = LoopSettings(steps=self.steps, batch_size=48, seed=self.seed, crop=0.7, ema=0.0)
+    def _train(
+        self, title: str, build: Callable[[], Method], photos: Split, crop: float
+    ) -> Trainer:
+        settings = LoopSettings(steps=self.steps, batch_size=48, seed=self.seed, crop=crop, ema=0.0)
         trainer = Trainer(build, settings, self.device)
         with progress(title, self.steps, "steps") as bar:
 

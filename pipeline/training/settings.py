@@ -21,6 +21,7 @@ class LoopSettings(Settings):
 class TrainSettings(LoopSettings):
     picker_steps: int = bounded(1000, ge=1, le=1_000_000)  # of the model's domain classifier
     reader_steps: int = bounded(0, ge=0, le=1_000_000)  # of its label regressor; 0 is none
+    aligner_steps: int = bounded(1500, ge=0, le=1_000_000)  # of what frames faces; 0 is none
     start_from: str | None = None  # a finished model's folder, for the initial weights
 
 

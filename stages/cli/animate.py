@@ -22,6 +22,7 @@ def run(
     frames: int | None,
     size: int | None,
     seed: int,
+    face: int | None,
     crop: bool,
     whole: bool,
     detail: bool,
@@ -42,11 +43,11 @@ def run(
     import torch
 
     from styledial.models.layers import interpolate_rows
-    from styledial.pipeline.inference.films import write_film
+    from styledial.pipeline.inference.animation import write_film
     from styledial.pipeline.inference.grid import INK, UNTRAINED_INK
-    from styledial.pipeline.inference.predictor import Styles
+    from styledial.pipeline.inference.styles import Styles
 
-    predictor = load_predictor(model, trust_code, whole=whole, detail=detail)
+    predictor = load_predictor(model, trust_code, whole=whole, detail=detail, face=face)
     dial = predictor.model.dial
     if len(like) == 1 and not predictor.model.translator.copies_references:
         raise UserError(f"{predictor.model.method} needs a second --like to go to, or none.")
@@ -54,7 +55,7 @@ def run(
     if len(like) < 2 and dial.ordered:
         stops = [*map(dial.position, to)] or [0, len(dial.names) - 1]
         way = np.interp(np.linspace(0, len(stops) - 1, frames), range(len(stops)), stops).tolist()
-        styles = predictor.styles(Request([*map(Position, way)], like, seed=seed))
+        styles = predictor.styles(Request([*map(Position, way)], like, seed=seed)).fixed
         captions = [(dial.reading(p), INK if dial.trained(p) else UNTRAINED_INK) for p in way]
     else:  # from style to style, since no other domain lies between two that have no order
         if len(like) > 1:
@@ -62,7 +63,7 @@ def run(
         else:
             names = to or [*dial.names]
             requests = [Request(names, like, seed=seed)]
-        ends = [*map(predictor.styles, requests)]
+        ends = [predictor.styles(request).fixed for request in requests]
         table = torch.cat([end.codes for end in ends])
         way = np.linspace(0, len(table) - 1, frames).tolist()
         styles = Styles(
@@ -70,7 +71,9 @@ def run(
         )
         captions = [(names[round(place)], INK) for place in way]
 
-    prepared = predictor.prepare(photo, crop=crop, longest=size)
+    prepared = predictor.prepare(photo, crop=crop).shrunk(size)
+    if not prepared.windows:
+        raise UserError("There is nothing to animate. --whole changes all of the photo.")
     pictures = progress("animate", frames, "frames", predictor.render(prepared, styles))
     film = ((*caption, picture) for caption, picture in zip(captions, pictures, strict=True))
     source = [("source", INK, prepared.photo)] * (out.suffix.lower() == ".png")

@@ -11,9 +11,9 @@ from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.provenance import require_replaceable, save_png
 from styledial.pipeline.data.inspection import Inspection
 from styledial.pipeline.data.records import SPLITS
-from styledial.pipeline.data.scan import scan
+from styledial.pipeline.data.scan import assign_splits, read_labels, read_pixels
 from styledial.pipeline.data.settings import DatasetSettings
-from styledial.stages.cli.scaffold.params import apply, first_params
+from styledial.stages.cli.scaffold.params import ALIGN, apply, first_params, sets_align
 from styledial.stages.cli.scaffold.sources import source_of
 
 SHEET = "styledial-check.png"
@@ -45,7 +45,10 @@ def run(
             apply(params, change)
         return read_dataset(params["datasets"][source.name], "dataset")
 
-    scanned = scan(source.data, settings(None))
+    labelled = read_labels(source.data, settings(None))
+    if not sets_align(changes) and labelled.needs_alignment():
+        changes = [ALIGN, *changes]
+    scanned = assign_splits(read_pixels(replace(labelled, settings=settings(None))))
     found = Inspection(replace(scanned, settings=settings(scanned.usual_size())))
     save_png(found.sheet(), sheet)
     print(_json(found, sheet) if as_json else _text(found, sheet))
@@ -60,7 +63,11 @@ def _json(found: Inspection, sheet: Path) -> str:
     ]
     about = {"domains": domains, "ordered": found.scan.ordered, "flip": found.scan.flip}
     about |= {"size": found.scan.settings.shape, "grey": found.scan.grey, "bits": found.scan.bits}
-    about |= {"unit": found.scan.unit, "split": found.scan.split_rule}
+    about |= {
+        "align": found.scan.settings.align,
+        "unit": found.scan.unit,
+        "split": found.scan.split_rule,
+    }
     about |= {"skipped": [asdict(item) for item in found.scan.skipped], "sheet": str(sheet)}
     return json.dumps(about | {"problems": list(filter(None, [found.refusal, *found.warnings]))})
 

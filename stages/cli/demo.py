@@ -8,6 +8,7 @@ from styledial.stages.cli.model_options import load_predictor
 from styledial.stages.cli.ui import require_free
 
 FORM_BYTES = 2**16  # beside the file
+RECONNECT_SECONDS = 600  # a browser may freeze a tab in the background, whose photo is then kept
 
 
 def run(model: str, port: int, whole: bool, trust_code: bool) -> None:
@@ -35,7 +36,7 @@ def run(model: str, port: int, whole: bool, trust_code: bool) -> None:
 
     @ui.page("/")
     def visit() -> None:
-        Page(predictor)
+        Page(predictor, model)
 
     # Or a web site could reach it, under a name of its own that points to this machine.
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
@@ -46,5 +47,6 @@ def run(model: str, port: int, whole: bool, trust_code: bool) -> None:
         title="styledial",
         show=False,
         reload=False,
+        reconnect_timeout=RECONNECT_SECONDS,
         show_welcome_message=False,
     )

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,14 @@ from styledial.pipeline.data.records import is_picture
 from styledial.pipeline.data.scan import read_labels
 from styledial.pipeline.runs.project import PARAMS
 from styledial.pipeline.tracking.locate import located
-from styledial.stages.cli.scaffold.params import apply, drop_unused_alpha, first_params, plan_sweeps
+from styledial.stages.cli.scaffold.params import (
+    ALIGN,
+    apply,
+    drop_unused_alpha,
+    first_params,
+    plan_sweeps,
+    sets_align,
+)
 from styledial.stages.cli.scaffold.presets import STARGAN2S
 from styledial.stages.cli.scaffold.sources import Source, source_of
 from styledial.stages.cli.scaffold.start_from import Start
@@ -102,6 +110,12 @@ def _make(
     if recipe is None and preset != "paper" and set(methods) & set(STARGAN2S) and found.are_views():
         print("The domains are views, so the recipe is the papers'. See --recipe.")
         papers = STARGAN2S
+    if not sets_align(changes) and found.needs_alignment():
+        print("The pictures are unaligned portraits, so each is cut to its face (dataset.align).")
+        changes, found = (
+            [ALIGN, *changes],
+            replace(found, settings=replace(found.settings, align=True)),
+        )
     params, checked = settled(papers, found.usual_size())
     for experiment in checked.experiments.values():
         if experiment.model.needs_order:

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 
 def load_predictor(
-    model: str, trust_code: bool, *, whole: bool, detail: bool = True
+    model: str, trust_code: bool, *, whole: bool, detail: bool = True, face: int | None = None
 ) -> "Predictor":
     from styledial.pipeline.core.allocator import keep_freed_memory  # imports torch
 
     keep_freed_memory()
     loaded = styledial.load(model, trust_code=trust_code)
-    return replace(loaded, whole=whole, detail=detail, notify=say)
+    return replace(loaded, whole=whole, detail=detail, face=face, notify=say)
 
 
 def natural(text: str) -> int:
@@ -53,7 +53,7 @@ def add_force(command: ArgumentParser) -> None:
 
 
 def add_model_commands(command: Callable[[str, str], ArgumentParser]) -> None:
-    translate = command("translate", "translate photos with a trained model")
+    translate = command("translate", "translate photos and films with a trained model")
     animate = command("animate", "make a GIF, an MP4 or a strip of one photo along the dial")
     sheet = command("sheet", "draw photos against references or targets, in one picture")
     export = command("export", "write a model as ONNX and for torch.export, with a model card")
@@ -74,6 +74,8 @@ def add_model_commands(command: Callable[[str, str], ArgumentParser]) -> None:
     add = translate.add_argument
     about = "a domain, or a number in the label's unit; repeat it for a result of each"
     add("--to", action="append", default=[], metavar="TARGET", help=about)
+    about = "in place of --to: so far from each face's own value, such as +20; repeat it likewise"
+    add("--by", type=float, action="append", default=[], metavar="AMOUNT", help=about)
     about = "take this photo's style, or a folder's mean"
     add("--like", type=Path, action=Once, metavar="PHOTO", help=about)
     about = "a second reference, to blend with --like"
@@ -100,6 +102,8 @@ def add_model_commands(command: Callable[[str, str], ArgumentParser]) -> None:
     for each in (translate, animate, sheet, demo):
         each.add_argument("--whole", action="store_true", help="do not look for a face")
     for each in (translate, animate):
+        about = "only the Nth face from the left; default: all"
+        each.add_argument("--face", type=within(int, 1, 1000), metavar="N", help=about)
         about = "give only the face or the centre, at the model's size"
         each.add_argument("--crop", action="store_true", help=about)
         about = "drop the photo's detail that is finer than the model's pixels"

@@ -37,7 +37,7 @@ def run(
     import torch
 
     from styledial.pipeline.inference.grid import INK, UNTRAINED_INK, arrange
-    from styledial.pipeline.inference.predictor import Styles
+    from styledial.pipeline.inference.styles import Styles
 
     predictor = load_predictor(model, trust_code, whole=whole)
     dial = predictor.model.dial
@@ -47,13 +47,13 @@ def run(
     rows = []
     if references:
         shown = [predictor.prepare(path, crop=True) for path in references]
-        each_style = [predictor.styles(Request(to, [reference])) for reference in shown]
+        each_style = [predictor.styles(Request(to, [reference])).fixed for reference in shown]
         styles = Styles(torch.cat([style.codes for style in each_style]), each_style[0].aims)
         captions = [(path.stem, INK) for path in references]
-        top = [each.windows[0].seen for each in shown]
+        top = [np.asarray(each.photo) for each in shown]
         rows.append([np.full_like(top[0], 255), *top])
     else:
-        styles = predictor.styles(Request([*targets], seed=seed))
+        styles = predictor.styles(Request([*targets], seed=seed)).fixed
         captions = [
             (name, INK if dial.trained(p) else UNTRAINED_INK) for name, p in targets.items()
         ]
@@ -66,6 +66,9 @@ def run(
             say(str(error))
             failed += 1
             continue
+        if not prepared.windows:
+            failed += 1
+            continue
         results = [result.pixels for (result,) in predictor.results(prepared, styles)]
         rows.append([prepared.windows[0].seen, *results])
     if failed < len(photos):
@@ -75,4 +78,4 @@ def run(
         save_png(arrange([(*caption, pixels) for caption, pixels in columns]), out)
         print(f"Wrote {out}.")
     if failed:
-        raise UserError(f"{failed} of {len(photos)} photos could not be read.")
+        raise UserError(f"{failed} of {len(photos)} photos could not be read, or show no face.")

@@ -1,16 +1,19 @@
-"""Framing a face, and bringing results back into a photo."""
+"""Cutting windows out of a photo, and bringing results back into it."""
 
+import cmath
+import math
 import unicodedata
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageOps
+from PIL import Image
 from skimage import data
 
+from styledial.pipeline.data.boxes import OrientedBox, cut
 from styledial.pipeline.data.decoding import UnreadableError
-from styledial.pipeline.inference import faces, windows
+from styledial.pipeline.inference import windows
 from styledial.pipeline.inference.outputs import plan_outputs
 from styledial.pipeline.inference.windows import Result, Window
 
@@ -22,6 +25,10 @@ FACE = (165, 55, 285, 175)  # of scikit-image's astronaut, a NASA photo in the p
 def noise(size):
     pixels = np.random.default_rng(size).integers(60, 190, (size[1], size[0], 3), dtype=np.uint8)
     return Image.fromarray(pixels)
+
+
+def upright(left, top, side):
+    return OrientedBox(complex(left + side / 2, top + side / 2), side / 2)
 
 
 def brightened(photo, boxes, shape, detail=True):
@@ -39,7 +46,7 @@ def test_tiles_change_all_of_a_photo_evenly_and_keep_its_detail(size, shape):
 
 @given(SIZES, st.integers(-30, 2), st.integers(-30, 2), st.integers(31, 60))
 def test_a_frame_may_reach_past_the_photo_and_changes_nothing_outside(size, left, top, side):
-    change = brightened(noise(size), [(left, top, left + side, top + side)], (16, 16))
+    change = brightened(noise(size), [upright(left, top, side)], (16, 16))
     assert change.shape == (size[1], size[0], 3)
     assert 0 <= change.min() <= change.max() <= 20
     change[max(top, 0) : top + side, max(left, 0) : left + side] = 0
@@ -47,12 +54,12 @@ def test_a_frame_may_reach_past_the_photo_and_changes_nothing_outside(size, left
 
 
 def test_a_frame_fades_out_and_detail_goes_where_shapes_have_moved():
-    change = brightened(noise((120, 120)), [(10, 10, 110, 110)], (16, 16))[60, :, 0]
+    change = brightened(noise((120, 120)), [upright(10, 10, 100)], (16, 16))[60, :, 0]
     assert (change[10], change[60]) == (0, 20)
     assert abs(np.diff(change)).max() <= 2
 
     photo = Image.fromarray(data.astronaut()).crop(FACE)
-    part = Window.of(photo, (0, 0, *photo.size), (16, 16))
+    part = Window.of(photo, upright(0, 0, photo.width), (16, 16))
     kept, dropped = (
         windows.blend(photo, [part], [Result(255 - part.seen)], detail=d) for d in (True, False)
     )
@@ -70,24 +77,23 @@ def test_a_sliver_is_refused():
         windows.tiles((10_000, 1), (16, 16))
 
 
-def test_a_face_is_framed_as_the_training_pictures_are():
-    photo = Image.fromarray(data.astronaut())
-    shifted = [photo.crop(np.add(FACE, n).tolist()).resize((32, 32)) for n in range(-3, 4)]
-    framing = faces.framing_of(shifted)
-    assert (
-        windows.overlap(faces.frame_around(faces.find_face(photo), framing, (32, 32)), FACE) > 0.75
-    )
-    large = ImageOps.mirror(photo).resize((2048, 2048))
-    expected = [4 * n for n in (512 - FACE[2], FACE[1], 512 - FACE[0], FACE[3])]
-    assert (
-        windows.overlap(faces.frame_around(faces.find_face(large), framing, (32, 32)), expected)
-        > 0.7
-    )
+@pytest.mark.parametrize("width", [12, 40, 200])
+@pytest.mark.parametrize("tilt", [0, 30, -90])
+def test_a_tilted_box_is_cut_upright_and_its_result_returns_to_its_place(width, tilt):
+    """The photo's red and green say where each pixel is."""
+    across, down = np.meshgrid(np.arange(256), np.arange(256))
+    photo = Image.fromarray(np.stack([across, down, 0 * down], 2).astype(np.uint8))
+    box = OrientedBox(127.3 + 130.6j, cmath.rect(width / 2, math.radians(tilt)))
+    seen = np.asarray(cut(photo, box, (32, 32)), float)
+    for row, column in ((8, 8), (8, 23), (20, 15)):
+        point = box.centre + box.axis * complex(column - 15.5, row - 15.5) / 16
+        assert abs(complex(*seen[row, column, :2]) + 0.5 + 0.5j - point) < 1
 
-
-def test_other_pictures_have_no_framing():
-    pictures = [Image.fromarray(load()).resize((64, 64)) for load in (data.coffee, data.brick)]
-    assert faces.framing_of(pictures * 4) is None
+    marked = (window := Window.of(photo, box, (32, 32), True)).seen.copy()
+    marked[8:12, 18:22, 2] = 200
+    blue = np.asarray(windows.blend(photo, [window], [Result(marked)], detail=True))[..., 2]
+    found = np.average(across + 1j * down + 0.5 + 0.5j, weights=blue)
+    assert abs(found - (box.centre + box.axis * complex(4, -6) / 16)) < 0.3
 
 
 NAMES = st.sampled_from(

@@ -28,6 +28,7 @@ TINY = {
     "train.batch_size": 4,
     "train.picker_steps": 10,
     "train.reader_steps": 10,
+    "train.aligner_steps": 10,
     **{f"{section}.judge_steps": 10 for section in ("validate", "evaluate")},
     **{f"{section}.dial_photos": 1 for section in ("validate", "evaluate")},
     "validate.photos": 8,  # DINOv2 takes most of a tiny project's time

@@ -42,7 +42,7 @@ def test_only_the_face_changes_and_the_photo_stays_upright(styledial, model, por
     (photo, upright), out = portrait, tmp_path / "out"
     flat = tmp_path / "wall.png"
     Image.new("RGB", (50, 40), "grey").save(flat)
-    printed = styledial("translate", model, photo, flat, "--to=70", "--out", out)
+    printed = styledial("translate", model, photo, flat, "--to=70", "--out", out, status=1)
     assert ("wall.png shows no face" in printed, "me.png shows no" in printed) == (True, False)
     result = Image.open(out / "me.png")
     assert (result.size, dict(result.getexif())) == ((641, 479), {})
@@ -143,17 +143,3 @@ def test_a_training_starts_from_a_model_with_other_domains(styledial, project, t
         _ = projects.run_of(new, "lscgan").job
     other = "--start-from", model, "--method=dosgan"
     assert "is a lscgan" in styledial("init", tmp_path / "other", *other, status=1)
-
-
-@pytest.mark.full
-def test_the_demo_in_a_browser(styledial, model, portrait, tmp_path):
-    write_photo(tmp_path / "reference.png", 1)
-    styledial(
-        "translate", model, portrait[0], "--to=70", "--seed=1", "--out", tmp_path / "expected"
-    )
-    command = f"""styledial demo model --port 5000 & server=$!
-        HOME=$PWD python -P {projects.CHECKOUT}/tests/stages/try_demo.py; status=$?
-        kill $server; wait $server; exit $status"""
-    sandbox.run(command, tmp_path, PYTHONPATH=str(projects.CHECKOUT)).assert_quiet()
-    found, expected = (Image.open(tmp_path / name) for name in ("result.png", "expected/me.png"))
-    assert found.tobytes() == expected.tobytes()

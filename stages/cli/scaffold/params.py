@@ -18,6 +18,13 @@ from styledial.stages.cli.scaffold.sizes import size_for
 from styledial.stages.cli.scaffold.sources import ALPHA, Source
 from styledial.stages.cli.scaffold.sweeps import sweeps_for
 
+ALIGN = "dataset.align=true"
+
+
+def sets_align(changes: list[str]) -> bool:
+    """Whether the user has decided that with --set."""
+    return any(change.partition("=")[0].strip().endswith(".align") for change in changes)
+
 
 def first_params(
     main: Source,
