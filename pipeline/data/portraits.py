@@ -13,7 +13,7 @@ FRAMING = {FRONT: [0.0, 0.03, 1.05]}  # from the forehead to the chin
 MIN_SIDE = 100  # pixels; a smaller picture has none to spare
 MAX_MISSES = 6  # of a sample; with more, the pictures are not portraits from the front
 # The deviation of the faces' places and sizes, in face widths, above which they are unaligned.
-MAX_SPREAD = 0.07
+MAX_SPREAD = 0.12  # UTKFace, which is aligned, has 0.08, and FG-NET has 0.17
 
 
 def aligned_box(picture: Image.Image) -> OrientedBox | None:
