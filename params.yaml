@@ -85,6 +85,7 @@ experiments:
       ema: 0.995
       ema_warmup: true
       picker_steps: 100
+      aligner_steps: 0  # drawn heads come framed
     validate: {times: 2, fid: none, photos: 32, dial_photos: 4}
     evaluate:
       {fid: inception-tv, lpips: vgg, photos: 100, styles: 2, pictures: 96, dial_photos: 12}
@@ -108,7 +109,7 @@ experiments:
       decay_every: 1
       lambda_f: 5.0
       lambda_im: 10.0
-    train: {steps: 900, batch_size: 8, ema: 0.99, ema_warmup: true}
+    train: {steps: 900, batch_size: 8, ema: 0.99, ema_warmup: true, aligner_steps: 0}
     validate: {times: 2, fid: none, photos: 32}
     evaluate: {fid: inception-tv, lpips: vgg, photos: 64, styles: 2, pictures: 128}
 

@@ -19,6 +19,7 @@ def contents(project):
         table: sorted(query(project, f"select {c} from {table}")) for table, c in TABLES.items()
     }
     files = (path for path in project.glob("mlartifacts/*/artifacts/**/*") if path.is_file())
+    files = (path for path in files if path.suffix != ".pyc")  # left by loading the model
     # MLflow gives a sheet's file a random name.
     return rows, sorted("sheet" if "images" in path.parts else path.name for path in files)
 
