@@ -1,4 +1,4 @@
-"""`python -m styledial` is the `styledial` command, for a checkout that is not installed."""
+"""`python -m stages` is the `styledial` command too, from a checkout's own folder."""
 
 from styledial.stages.cli.main import entry_point
 
