@@ -1,8 +1,9 @@
 """Translates a film. Each face keeps one style, as calibrated on its first frame."""
 
 import math
-from collections.abc import Iterator
-from itertools import repeat
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from itertools import batched, count, takewhile
 from pathlib import Path
 
 import torch
@@ -10,12 +11,13 @@ from PIL import Image
 
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.progress import progress
+from styledial.pipeline.core.threads import map_ahead
 from styledial.pipeline.data.decoding import UnreadableError, greyed
 from styledial.pipeline.data.faces import FULL_SIDE
 from styledial.pipeline.inference import generation, video, windows
 from styledial.pipeline.inference.predictor import Predictor, PreparedImage
 from styledial.pipeline.inference.styles import Styles, StyleSource
-from styledial.pipeline.inference.tracks import Faces, track_faces
+from styledial.pipeline.inference.tracks import SEARCH_EVERY, Faces, track_faces
 from styledial.pipeline.inference.windows import Result, Window
 
 
@@ -24,8 +26,13 @@ def translate_film(
 ) -> bool:
     """In the source's style of that number. Returns whether there was anything to change."""
     try:
-        with progress(path.name, video.frame_count(path), "frames", leave=False) as bar:
-            editor = _Editor(predictor, path, source, style)
+        length, side = video.length_and_side(path)
+        zoom = min(FULL_SIDE / side, 1)
+        with (
+            progress(path.name, length, "frames", leave=False) as bar,
+            closing(_faces(predictor, path, zoom)) as faces,
+        ):
+            editor = _Editor(predictor, faces, source, style)
 
             def edit(frame: Image.Image) -> Image.Image:
                 bar.update()
@@ -38,14 +45,13 @@ def translate_film(
 
 
 class _Editor:
-    def __init__(self, predictor: Predictor, path: Path, source: StyleSource, style: int) -> None:
+    def __init__(
+        self, predictor: Predictor, faces: Iterator[Faces], source: StyleSource, style: int
+    ) -> None:
         self.predictor, self.source, self.style = predictor, source, style
         self.styles: dict[int, Styles] = {}  # by track
         self.chosen: int | None = None  # the track that `--face` means
-        self.changed = False
-        self.faces: Iterator[Faces] = repeat({})
-        if predictor.finder:  # by a reader of its own, which runs ahead
-            self.faces = track_faces(predictor.finder, map(_small_grey, video.read_frames(path)))
+        self.faces, self.changed = faces, False
 
     def edit(self, frame: Image.Image) -> Image.Image:
         predictor, results = self.predictor, list[Result]()
@@ -61,15 +67,14 @@ class _Editor:
 
     def _windows(self, frame: Image.Image) -> dict[int, list[Window]]:
         """By track. Without faces to look for, all tiles count as one track."""
-        size, wanted, faces = self.predictor.size, self.predictor.face, next(self.faces)
+        size, wanted, faces = self.predictor.size, self.predictor.face, next(self.faces, {})
         if not self.predictor.finder:
             return {0: [Window.of(frame, box, size) for box in windows.tiles(frame.size, size)]}
         if wanted:
             if self.chosen not in faces and len(faces) >= wanted:
                 self.chosen = sorted(faces, key=lambda n: faces[n].centre.real)[wanted - 1]
             faces = {number: box for number, box in faces.items() if number == self.chosen}
-        zoom = max(max(frame.size) / FULL_SIDE, 1)
-        return {n: [Window.of(frame, box.scaled(zoom), size, True)] for n, box in faces.items()}
+        return {n: [Window.of(frame, box, size, True)] for n, box in faces.items()}
 
     @torch.inference_mode()
     def _first_styles(self, group: list[Window]) -> Styles:
@@ -80,6 +85,10 @@ class _Editor:
         return Styles(code, [math.nan])
 
 
-def _small_grey(frame: Image.Image) -> Image.Image:
-    (grey := frame.convert("L")).thumbnail((FULL_SIDE, FULL_SIDE), Image.Resampling.BILINEAR)
-    return grey
+def _faces(predictor: Predictor, path: Path, zoom: float) -> Generator[Faces, None, None]:
+    """Each frame's. A thread with a reader of its own follows them, ahead of the editing."""
+    if predictor.finder:
+        chunks = batched(track_faces(predictor.finder, video.grey_frames(path, zoom)), SEARCH_EVERY)
+        for chunk in takewhile(bool, map_ahead(lambda _: next(chunks, ()), count(), 1)):
+            for faces in chunk:
+                yield {number: box.scaled(1 / zoom) for number, box in faces.items()}

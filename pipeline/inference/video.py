@@ -7,6 +7,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from PIL import GifImagePlugin, Image, ImageSequence
 
 from styledial.pipeline.core.files import atomic_file
@@ -18,27 +19,30 @@ ENCODING = {"crf": "18", "preset": "veryfast"}
 Edit = Callable[[Image.Image], Image.Image]
 
 
-def frame_count(path: Path) -> int:
-    """0 if the file does not say."""
+def length_and_side(path: Path) -> tuple[int, int]:
+    """The number of frames, which is 0 if the file does not say, and their longer side."""
     if _is_gif(path):
         with Image.open(path, formats=["GIF"]) as film:
-            return getattr(film, "n_frames", 0)
+            return getattr(film, "n_frames", 0), max(film.size)
     with _opened(path) as (_, video):
-        return int(video.frames)
+        return video.frames, max(video.cctx.width, video.cctx.height)
 
 
-def read_frames(path: Path) -> Iterator[Image.Image]:
-    """Upright, and in RGB."""
+def grey_frames(path: Path, zoom: float) -> Iterator[Image.Image]:
+    """Upright, and shrunk by `zoom`."""
     if _is_gif(path):
         with Image.open(path, formats=["GIF"]) as film:
-            yield from (decoded(frame).picture for frame in ImageSequence.Iterator(film))
+            size = [max(round(side * zoom), 1) for side in film.size]
+            for frame in ImageSequence.Iterator(film):
+                yield decoded(frame).picture.convert("L").resize(size)
     else:
         with _opened(path) as (file, video):
-            yield from (_upright(frame, video) for frame in file.decode(video))
+            convert = _converter(video, "gray", zoom)
+            yield from map(convert, file.decode(video))
 
 
 def rewrite(path: Path, out: Path, edit: Edit) -> None:
-    """`edit` gets the frames of `read_frames`. `out` appears whole or not at all."""
+    """`edit` gets each frame upright, in RGB. `out` appears whole or not at all."""
     with atomic_file(out) as scratch:
         if _is_gif(path):
             _rewrite_gif(path, scratch, edit)
@@ -71,9 +75,17 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
         raise UnreadableError(f"cannot be read as a film: {error.strerror}") from None
 
 
-def _upright(frame: av.VideoFrame, video: Any) -> Image.Image:
-    picture = frame.to_image(width=video.cctx.width, height=video.cctx.height)
-    return picture.rotate(frame.rotation, expand=True) if frame.rotation else picture
+def _converter(video: Any, pixels: str, zoom: float = 1) -> Callable[[av.VideoFrame], Image.Image]:
+    """From frames to upright pictures. It keeps its scaler, which is slow to set up."""
+    width, height = (max(round(side * zoom), 1) for side in (video.cctx.width, video.cctx.height))
+    scaler = VideoReformatter()
+
+    def convert(frame: av.VideoFrame) -> Image.Image:
+        converted = scaler.reformat(frame, width, height, pixels, interpolation="AREA")
+        picture = Image.fromarray(converted.to_ndarray())
+        return picture.rotate(frame.rotation, expand=True) if frame.rotation else picture
+
+    return convert
 
 
 def _rewrite_video(path: Path, out: Path, edit: Edit, container: str) -> None:
@@ -84,6 +96,7 @@ def _rewrite_video(path: Path, out: Path, edit: Edit, container: str) -> None:
     ):
         target.metadata["comment"] = MARK
         encoder = _encoder_like(path, target)
+        convert, scaler = _converter(video, "rgb24"), VideoReformatter()
         sounds = {
             s.index: target.add_stream_from_template(s) for s in source.streams.audio if s.cctx
         }
@@ -101,9 +114,10 @@ def _rewrite_video(path: Path, out: Path, edit: Edit, container: str) -> None:
                 target.mux(packet)
             elif packet.stream.index == video.index:
                 for frame in packet.decode():
-                    edited = av.VideoFrame.from_image(edit(_upright(frame, video)).convert("RGB"))
+                    picture = edit(convert(frame))
                     # By the matrix that decoded it, so that untouched pixels keep their colours.
-                    edited = edited.reformat(
+                    edited = scaler.reformat(
+                        av.VideoFrame.from_image(picture),
                         format=encoder.cctx.pix_fmt,
                         dst_colorspace=frame.colorspace,
                         dst_color_range=frame.color_range,
@@ -122,7 +136,7 @@ def _encoder_like(path: Path, target: Any) -> Any:
         stream = target.add_stream(
             "libx264", video.average_rate, ENCODING, time_base=video.time_base
         )
-        codec, (width, height) = stream.cctx, _upright(first, video).size
+        codec, (width, height) = stream.cctx, _converter(video, "gray")(first).size
         codec.width, codec.height = width, height
         codec.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # 420 needs even sides
         for name in ("colorspace", "color_range", "color_primaries", "color_trc"):

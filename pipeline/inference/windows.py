@@ -68,18 +68,19 @@ def blend(
     photo: Image.Image, windows: Sequence[Window], results: Sequence[Result], *, detail: bool
 ) -> Image.Image:
     """The photo with each window's result faded in. The rest is untouched."""
-    # Pages that no window touches are never allocated.
-    changes = np.zeros((photo.height, photo.width, 3), np.float32)
-    weights = np.zeros((photo.height, photo.width, 1), np.float32)
     regions = [window.box.bounds(window.shape, photo.size) for window in windows]
-    for window, result, bounds in zip(windows, results, regions, strict=True):
-        weight = _to_photo(_feather(window, photo.size), window.box, bounds)[..., None]
-        change = _change(np.asarray(photo.crop(bounds)), window, result, bounds, detail)
-        changes[_slices(bounds)] += np.multiply(change, weight, out=change)
-        weights[_slices(bounds)] += weight
+    weights = [
+        _to_photo(_feather(window, photo.size), window.box, bounds)
+        for window, bounds in zip(windows, regions, strict=True)
+    ]
+    changes = [
+        _change(np.asarray(photo.crop(bounds)), window, result, bounds, detail) * weight[..., None]
+        for window, result, bounds, weight in zip(windows, results, regions, weights, strict=True)
+    ]
     blended = photo.copy()
     for bounds in regions:
-        change = changes[_slices(bounds)] / np.maximum(weights[_slices(bounds)], 1)
+        total = np.maximum(_sum_in(bounds, regions, weights), 1)[..., None]
+        change = _sum_in(bounds, regions, changes) / total
         pixels = cv2.add(np.asarray(photo.crop(bounds)), change, dtype=cv2.CV_8U)  # it saturates
         blended.paste(Image.fromarray(pixels), bounds[:2])
     blended.info.clear()  # a phone's EXIF tells where it was, and would turn the picture again
@@ -159,5 +160,16 @@ def _feather(window: Window, size: Size) -> np.ndarray:
     return np.outer(lines[1], lines[0])
 
 
-def _slices(bounds: Bounds) -> tuple[slice, slice]:
-    return slice(bounds[1], bounds[3]), slice(bounds[0], bounds[2])
+def _sum_in(bounds: Bounds, regions: Sequence[Bounds], maps: Sequence[np.ndarray]) -> np.ndarray:
+    """The sum within `bounds` of all maps, each of which spans its region."""
+    total = np.zeros((bounds[3] - bounds[1], bounds[2] - bounds[0], *maps[0].shape[2:]), np.float32)
+    for region, values in zip(regions, maps, strict=True):
+        start, end = np.maximum(bounds[:2], region[:2]), np.minimum(bounds[2:], region[2:])
+        if (start < end).all():
+            (left, top), (x, y), (width, height) = (
+                start - bounds[:2],
+                start - region[:2],
+                end - start,
+            )
+            total[top : top + height, left : left + width] += values[y : y + height, x : x + width]
+    return total
