@@ -56,6 +56,15 @@ def dial_to_70(page):
         expect(reading).to_contain_text(f"{value} years")
 
 
+def freeze(page, seconds):
+    """As a browser does to a tab in the background: its scripts answer nothing."""
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Debugger.enable")
+    devtools.send("Debugger.pause")
+    time.sleep(seconds)
+    devtools.send("Debugger.disable")
+
+
 def visit(page):
     page.goto(ADDRESS)
     expect(page.get_by_text("lscgan on heads")).to_be_visible()
@@ -77,6 +86,7 @@ def visit(page):
 
     with redrawing(page):
         choose_file(page, "Drop a photo", "us.png")
+    freeze(page, 15)
     with redrawing(page):
         page.get_by_role("button", name="Another style").click()
     dial_to_70(page)
