@@ -222,7 +222,8 @@ def test_a_wrong_setting_is_refused_before_torch_is_even_imported(styledial, tmp
 def site(tmp_path_factory):
     """A folder with the wheel installed, which is built by way of the source distribution."""
     folder = tmp_path_factory.mktemp("wheel")
-    subprocess.run([sys.executable, "-m", "build", "-o", folder, CHECKOUT], check=True)
+    build = ["build", "--no-isolation", "--outdir", folder, CHECKOUT]
+    subprocess.run([sys.executable, "-m", *build], check=True)
     install = ["pip", "install", "--no-deps", "--target", folder / "site", *folder.glob("*.whl")]
     subprocess.run([sys.executable, "-m", *install], check=True)
     return folder / "site"
