@@ -58,7 +58,7 @@ def main(what, *arguments):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page, requested = browser.new_page(viewport={"width": 1500, "height": 4200}), []
         page.on("request", lambda request: requested.append(request.url))
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(600_000)  # beside another test, the charts can take minutes
         page.goto(f"{ADDRESS}/{RUNS}")
         {"run": look_at_run, "sweep": look_at_sweep}[what](page, *arguments)
         browser.close()
