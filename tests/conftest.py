@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from styledial.pipeline.core.weights import fetch
@@ -12,6 +13,8 @@ from styledial.pipeline.storage.path import StoragePath
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+# Beside another test, threads that wait for each other make tiny networks several times slower.
+torch.set_num_threads(1)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -44,7 +44,7 @@ class Outcome:
         assert self.survivors == []
 
 
-def run(command, cwd, status=0, timeout=1200, **variables):
+def run(command, cwd, status=0, timeout=2400, **variables):
     """Runs the shell `command`, and asserts its exit status."""
     with tempfile.TemporaryDirectory(dir="/tmp", prefix="") as home:
         done = subprocess.run(

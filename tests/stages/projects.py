@@ -104,14 +104,10 @@ def run_of(folder, name):
 
 
 def unbroken(project, name):
-    """The experiment, trained by the bare loop in this process, on one thread."""
-    job, before = run_of(project, name).job, torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        trainer = Trainer(job.build, job.train, torch.device("cpu"))
-        trainer.run(Split(job.shards.folder, Manifest.load(job.shards.folder), "train"))
-    finally:
-        torch.set_num_threads(before)
+    """The experiment, trained by the bare loop in this process, which has one thread."""
+    job = run_of(project, name).job
+    trainer = Trainer(job.build, job.train, torch.device("cpu"))
+    trainer.run(Split(job.shards.folder, Manifest.load(job.shards.folder), "train"))
     return trainer
 
 

@@ -3,7 +3,6 @@
 import re
 import shutil
 from dataclasses import replace
-from functools import partial
 from operator import itemgetter
 
 import pytest
@@ -29,7 +28,7 @@ from tests.stages.projects import assert_equals_one_worker, edit, init, query, r
         pytest.param("dosgan", {"model.pretrained": False}, marks=pytest.mark.full),
     ],
 )
-def test_two_workers_equal_one(method, changes, tmp_path, request):
+def test_two_workers_equal_one(method, changes, tmp_path):
     # The papers' rate. At the preset's, Adam's weight decay multiplies the rounding in a bias that
     # a norm cancels by eight a step; no result depends on such a bias.
     changes |= {"model.rate": 1e-4}
@@ -43,9 +42,7 @@ def test_two_workers_equal_one(method, changes, tmp_path, request):
     losses = trainer.take_losses()
     assert {key: logged[key] for key in losses} == pytest.approx(losses, abs=1e-8)
 
-    # With the workers' own weights and threads, since rounding reorders a nearly flat dial.
-    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    torch.set_num_threads(1)
+    # With the workers' own weights, since rounding reorders a nearly flat dial.
     (stored,) = project.glob(".styledial/checkpoints/*/*/checkpoint_*/average.safetensors")
     trainer.average.load_state_dict(load_file(stored))
     scores = run_of(project, method).job.validation.scorer(CPU, SINGLE_PROCESS)(trainer.average)
