@@ -32,7 +32,7 @@ def ablation(folder, variants, seeds=(0,), **changes):
 
 def search(folder, sweep, **changes):
     changes |= {f"sweeps.{SEARCH}": sweep, "dataset.val": 0.1, "plan.train": {}}
-    changes |= {"validate.times": 4, "validate.photos": 2}
+    changes |= {"validate.times": 4, "validate.photos": 4}
     changes |= {"validate.best_by": "source_ssim_by_label"}
     return init(folder, f"--sweep={SEARCH}", steps=8, **changes)
 
