@@ -6,10 +6,12 @@ import sys
 import warnings
 from importlib import metadata
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 
 from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.core.redaction import without_user
 from styledial.pipeline.core.versions import PACKAGE
 from styledial.pipeline.tracking import DATABASE, store_uri
 from styledial.pipeline.tracking.store import follow_project
@@ -32,6 +34,7 @@ for _name in ("mlflow", "alembic", "urllib3"):  # the sender tells of failures, 
 # An example would be somebody's photo.
 warnings.filterwarnings("ignore", ".*An input example was not provided")
 
+INVALID_HOST = "Invalid Host header"  # how the server's answer begins
 SERVING = (
     "beautifulsoup4",
     "filelock",
@@ -52,6 +55,19 @@ def open_client(root: Path, lock: Path) -> MlflowClient:
     with FileLock(lock):  # two commands that create the database at once would break it
         follow_project(root)
         return MlflowClient(store_uri(root))
+
+
+def refusal(root: Path, error: Exception) -> str | None:
+    """The cause and the remedy, if the error means that the server will not let us in."""
+    if not (isinstance(error, MlflowException) and error.get_http_status_code() in (401, 403)):
+        return None
+    if INVALID_HOST in str(error):
+        host = urlsplit(without_user(store_uri(root))).netloc
+        return f"refuses that host name. Start its server with `--allowed-hosts {host}`."
+    return (
+        "refuses access. Check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or "
+        "MLFLOW_TRACKING_TOKEN, and that no proxy is in the way."
+    )
 
 
 def ui_command(root: Path, port: int) -> list[str]:

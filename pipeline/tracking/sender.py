@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from threading import Event
@@ -12,11 +12,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.progress import say
-from styledial.pipeline.core.redaction import redact
+from styledial.pipeline.core.redaction import redact, without_user
 from styledial.pipeline.core.threads import in_background
 from styledial.pipeline.tracking import is_served, store_uri
-from styledial.pipeline.tracking.backend import open_client
+from styledial.pipeline.tracking.backend import open_client, refusal
 from styledial.pipeline.tracking.runs import Run, Tracker
 from styledial.pipeline.tracking.sync import RunSync
 
@@ -32,6 +33,7 @@ LONGEST_REASON = 300
 def sending(tracker: Tracker) -> Iterator[None]:
     """Sends while the block runs, and after it for as long as the store answers."""
     sender = _Sender(tracker)
+    sender.require_access()
     thread = in_background(sender.run)
     try:
         yield
@@ -70,16 +72,29 @@ class _Sender:
                 if time.monotonic() - start > LONGEST_SECONDS:
                     return
                 if time.monotonic() - asked > STALL_SECONDS:
-                    answer = in_background(self._store_answers)
-                    if not (wait([answer], timeout).done and answer.result()):
+                    probe = in_background(self._probe)
+                    if not wait([probe], timeout).done or probe.result():
                         return
                     asked = time.monotonic()
 
-    def _store_answers(self) -> bool:
-        with suppress(Exception):
+    def require_access(self) -> None:
+        """A server that is away may come back, but one that refuses would get none of the run."""
+        root = self.tracker.root
+        if (
+            not is_served(root)
+            or not wait([probe := in_background(self._probe)], STALL_SECONDS).done
+        ):
+            return
+        if (error := probe.result()) and (cause := refusal(root, error)):
+            raise UserError(f"MLflow at {without_user(store_uri(root))} {cause}")
+
+    def _probe(self) -> Exception | None:
+        """Why the store cannot be used, if it cannot."""
+        try:
             self.client.search_experiments(max_results=1)
-            return True
-        return False
+        except Exception as error:
+            return error
+        return None
 
     def _send(self, folder: Path) -> bool:
         """False if it should be tried again."""
@@ -91,8 +106,9 @@ class _Sender:
             return False
         except Exception as error:  # from MLflow, HTTP, SQL or an artifact store
             reason = redact(str(error))[:LONGEST_REASON]
-            if not self._store_answers():
-                self._announce(True, f"does not answer. Its runs wait here. ({reason})")
+            if failure := self._probe():
+                cause = refusal(self.tracker.root, failure) or "does not answer."
+                self._announce(True, f"{cause} Its runs wait here. ({reason})")
                 return False
             self.refusals[folder] += 1
             if self.refusals[folder] == ATTEMPTS:

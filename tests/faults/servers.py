@@ -27,9 +27,10 @@ class Mlflow:
         self.lab, self.folder = lab, folder
         folder.mkdir()
 
-    def start(self):
+    def start(self, options=""):
         self.command = self.lab.start(
-            "mlflow server --backend-store-uri sqlite:///mlflow.db --workers 1 --host 127.0.0.1",
+            "mlflow server --backend-store-uri sqlite:///mlflow.db --workers 1 --host 127.0.0.1 "
+            + options,
             self.folder,
             MLFLOW_DISABLE_TELEMETRY="true",
             MLFLOW_MODEL_CATALOG_URI="",

@@ -1,12 +1,22 @@
-"""A real MLflow server that freezes, dies and comes back."""
+"""A real MLflow server that freezes, dies and comes back, or refuses."""
 
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
 from tests.faults.lab import until
-from tests.faults.runs import STEPS, assert_whole_curve, checkpoints, sharded, statuses, step_of
-from tests.faults.servers import MLFLOW, Mlflow, assert_no_secret_in
+from tests.faults.runs import (
+    EVERY,
+    STEPS,
+    assert_whole_curve,
+    checkpoints,
+    sharded,
+    statuses,
+    step_of,
+)
+from tests.faults.servers import MLFLOW, PASSWORD, Mlflow, assert_no_secret_in
 from tests.stages.projects import query
 
 pytestmark = pytest.mark.full
@@ -71,3 +81,20 @@ def test_a_run_that_is_killed_and_finishes_without_its_server_arrives_whole(lab,
     assert len(list(server.folder.glob("mlartifacts/*/*/artifacts/images/*.png"))) == 3
     assert len(list(server.folder.glob("mlartifacts/*/*/artifacts/model/data/model/*"))) == 4
     assert not list(project.glob(".styledial/runs/*/files/*"))
+
+
+def test_a_server_that_refuses_its_host_name_stops_the_training_until_the_remedy(lab, tmp_path):
+    (tmp_path / "hosts").write_text(Path("/etc/hosts").read_text() + "\n127.0.0.1 mlflow\n")
+    lab.run(f"mount --bind {tmp_path}/hosts /etc/hosts")
+    server = Mlflow(lab, tmp_path / "server").start()
+    project = sharded(tmp_path / "p", steps=EVERY)
+    by_name = {"MLFLOW_TRACKING_URI": f"http://tester:{PASSWORD}@mlflow:5000", "no_proxy": "mlflow"}
+    server.ready()
+    output = lab.run("styledial train", project, 1, **by_name)
+    assert not checkpoints(project)
+    assert_no_secret_in(output)
+
+    server.kill()
+    server.start(re.search("`(--allowed-hosts .*)`", output)[1]).ready()
+    lab.run("styledial train", project, **by_name)
+    assert statuses(server.folder) == ["FINISHED"]
