@@ -192,7 +192,7 @@ sweeps:
 # Changing these two sections reruns nothing.
 resources:
   device: auto   # or cpu, gpu
-  workers: null  # one on CPUs, or one for each GPU
+  workers: null  # one on CPUs, or as many GPUs as the batch keeps busy
   trial_workers: 1
 
 logging:

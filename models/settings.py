@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 MAX_STEPS_BEYOND = 20  # past an end of the dial
+# With fewer pictures on each, exchanging the gradients would take longer than another GPU saves.
+MIN_PICTURES_PER_GPU = 16
 
 
 def bounded[T](default: T, **bounds: float) -> T:
@@ -57,6 +59,10 @@ class MethodSettings(Settings, ABC):
     def pretrained_networks(self) -> tuple[str, ...]:
         """The frozen networks that training needs. The pipeline fetches their weights."""
         return ()
+
+    @property
+    def min_pictures_per_gpu(self) -> int:
+        return MIN_PICTURES_PER_GPU
 
     @property
     def pretrained_alpha(self) -> "AlphaSettings | None":

@@ -63,6 +63,11 @@ class StarGan2Settings(MethodSettings):
     def pretrained_networks(self) -> tuple[str, ...]:
         return ("resnet18",) if self.edits else ()
 
+    @property
+    def min_pictures_per_gpu(self) -> int:
+        """In the papers' networks, one picture is work enough for a GPU."""
+        return super().min_pictures_per_gpu if self.edits else 1
+
     def editing_widths(self, task: Task) -> list[int]:
         """The editing G's widths, from a quarter of the picture's size down to the bottleneck."""
         first = self.width or EDITING_WIDTH

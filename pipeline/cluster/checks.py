@@ -11,6 +11,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from styledial.pipeline.cluster.session import attach, live_nodes, on_node
+from styledial.pipeline.core.device import require_working_gpu
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.progress import say
 from styledial.pipeline.core.weights import adopt, cached, fetch
@@ -21,7 +22,7 @@ WORKER_MODULE = "styledial.pipeline.runs.experiment"  # imports all that a worke
 
 
 def check_cluster(
-    tracking_uri: str, probe: StoragePath, shared: object, networks: Collection[str]
+    tracking_uri: str, probe: StoragePath, shared: object, networks: Collection[str], *, gpus: bool
 ) -> None:
     """`probe` is a scratch file in the `shared` storage. Nodes get the weights of `networks`."""
     attach()
@@ -47,6 +48,9 @@ def check_cluster(
                 "resources.storage in params.yaml to an s3:// URL or to a folder that all "
                 "nodes share."
             )
+    with_gpus = [node for node in alive if gpus and node["Resources"].get("GPU")]
+    for node, task in [(node, _run_on(node, _try_gpu)) for node in with_gpus]:
+        _result(node, task)
     for network in networks:
         lacking = [node for node, _, missing in results if network in missing]
         if lacking:  # they get the driver's file, since a cluster's nodes often have no internet
@@ -63,6 +67,10 @@ def _inspect(probe: StoragePath, networks: Collection[str]) -> tuple[bool, list[
     """Whether this node sees the probe, and which networks' weights it lacks."""
     import_module(WORKER_MODULE)
     return probe.read() is not None, [n for n in networks if not (cached(n) and fetch(n))]
+
+
+def _try_gpu() -> None:
+    require_working_gpu()  # Ray takes only plain functions as tasks
 
 
 def _receive(contents: bytes) -> None:

@@ -38,6 +38,7 @@ QUIET = {
 }
 # So that workers use the driver's S3 server. No credentials, since Ray logs and shows these.
 FORWARDED_ENV = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
+FORWARDED_PREFIXES = ("NCCL_", "TORCH_NCCL_")
 
 
 @contextmanager
@@ -151,7 +152,8 @@ def attach() -> None:
 def _runtime_env() -> dict[str, Any]:
     """Leaves out what a Ray job's own runtime environment sets, since Ray refuses conflicts."""
     job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env", {})
-    names = {*FORWARDED_ENV} & os.environ.keys() - job.get("env_vars", {}).keys()
+    wanted = {n for n in os.environ if n in FORWARDED_ENV or n.startswith(FORWARDED_PREFIXES)}
+    names = wanted - job.get("env_vars", {}).keys()
     ours: dict[str, Any] = {"env_vars": {n: without_user(os.environ[n]) for n in sorted(names)}}
     if not job.get("py_modules"):
         ours["py_modules"] = [str(PACKAGE)]

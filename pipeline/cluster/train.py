@@ -38,7 +38,7 @@ def train(
     job: Job, resources: Resources, store: CheckpointStore, on_event: Callable[[Event], object]
 ) -> None:
     """Trains, or resumes from the checkpoints in `store`. Ctrl-C waits for a checkpoint."""
-    workers = resources.workers_on(nodes(), job.train.batch_size)
+    workers = resources.for_training(nodes(), job.train.batch_size, job.min_pictures_per_gpu)
     on_event(Event(0, notice=f"Training on {workers}."))
     with session() as scratch, interrupts.deferred() as stop_wanted, suppress(Stopped):
         RayTraining(job, workers, resources, scratch, store, on_event, stop_wanted).run()
@@ -69,9 +69,18 @@ class RayTraining:
             if not budget.allows_restart(done := self.store.latest_step()):
                 raise UserError(
                     f"{cause}\nA worker failed, as shown above, and resources.retries is used up. "
-                    f"Run the command again to resume at step {done}."
+                    f"{self._keep_output()} Run the command again to resume at step {done}."
                 )
             self._say(f"A worker or its node failed. Restarting. ({cause.splitlines()[-1][:200]})")
+
+    def _keep_output(self) -> str:
+        """Says where the workers' output is. The embedded Ray's logs are deleted with it."""
+        if not self.scratch:
+            return "The workers' output is in Ray's dashboard, and in its logs on each node."
+        logs = sorted((self.scratch / "session_latest" / "logs").glob("worker-*"))
+        text = "".join(f"==> {log.name} <==\n{log.read_text(errors='replace')}\n" for log in logs)
+        (file := self.store.place / "workers.log").write(redact(text).encode())
+        return f"The workers' output is in {file}."
 
     def _say(self, notice: str) -> None:
         self.on_event(Event(self.step, notice=notice))
@@ -117,6 +126,7 @@ class RayTraining:
                 num_workers=workers.count,
                 use_gpu=workers.use_gpu,
                 resources_per_worker={"CPU": workers.cpus_each, "GPU": int(workers.use_gpu)},
+                placement_strategy="STRICT_PACK" if workers.one_node else "PACK",
             ),
             run_config=RunConfig(name=self.store.place.parent.name, storage_path=folder),
         )

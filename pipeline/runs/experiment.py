@@ -75,7 +75,8 @@ class ExperimentRun(TrainingRun):
             validator = partial(Validator, scoring, self.assemble)
             validation = Validation(e.validate.steps(e.train.steps), validator, self.goal.objective)
         preview = partial(SampleSheets, by_reference=e.model.conditional)
-        return self._make_job(self._start[0], preview, e.train, validation)
+        job = self._make_job(self._start[0], preview, e.train, validation)
+        return replace(job, min_pictures_per_gpu=e.model.min_pictures_per_gpu)
 
     @cached_property
     def goal(self) -> Goal | None:

@@ -35,6 +35,17 @@ def require(project: Project, names: Collection[str], *, trains: bool = True) ->
         fetch(network)
     if not EMBEDDED:
         _require_cluster(project, names, [*optional, *sorted(required)])
+    elif project.config.resources.device != "cpu":
+        _require_own_gpus()
+
+
+def _require_own_gpus() -> None:
+    import torch  # slow, so after the other checks
+
+    from styledial.pipeline.core.device import require_working_gpu
+
+    if torch.cuda.device_count():
+        require_working_gpu()
 
 
 def _require_cluster(project: Project, names: Collection[str], networks: list[str]) -> None:
@@ -47,6 +58,7 @@ def _require_cluster(project: Project, names: Collection[str], networks: list[st
             config.resources.trials_on(nodes(), 1, 1)
         else:
             catalogue = config.alphas if name in config.plan.pretrain else config.experiments
-            config.resources.workers_on(nodes(), catalogue[name].train.batch_size)
+            config.resources.for_training(nodes(), catalogue[name].train.batch_size)
     probe = project.checkpoints(f".probe-{secrets.token_hex(8)}")
-    check_cluster(store_uri(project.root), probe, project.storage or project.root, networks)
+    shared, gpus = project.storage or project.root, config.resources.device != "cpu"
+    check_cluster(store_uri(project.root), probe, shared, networks, gpus=gpus)

@@ -105,7 +105,7 @@ class TrainingRun(ABC):
             for line in policy.begin(job.build, may_extend=True, any_code=any_code):
                 print(line, flush=True)
             if (done := policy.store.latest_step()) < job.train.steps:
-                self.project.config.resources.workers_on(nodes(), job.train.batch_size)
+                self.project.config.resources.for_training(nodes(), job.train.batch_size)
             else:
                 print(f"{self.name} has been trained already.")
             self.prepare()

@@ -3,9 +3,11 @@
 import os
 import shutil
 import sysconfig
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch._functorch.config
@@ -15,6 +17,7 @@ from torch.utils._triton import has_triton
 from styledial.pipeline.core.errors import UserError
 
 RECOMPILE_LIMIT = 64  # a `forward` is compiled for each batch size and each set of needed grads
+LONGEST_CAUSE = 300
 
 
 def will_compile(wanted: bool | None, device: torch.device) -> bool:
@@ -36,14 +39,39 @@ def _lacking(device: torch.device) -> str | None:
     return None
 
 
+def _guarded(
+    forward: Callable[..., Any], required: bool, failures: list[str]
+) -> Callable[..., Any]:
+    compiled = torch.compile(forward, dynamic=False)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            if not failures:
+                return compiled(*args, **kwargs)
+        except torch._dynamo.exc.TorchDynamoException as error:
+            cause = textwrap.shorten(str(error).partition("\n\n")[0], LONGEST_CAUSE)
+            if required:
+                raise UserError(
+                    f"torch.compile failed ({cause}). Set resources.compile to false."
+                ) from None
+            failures.append(cause)
+        return forward(*args, **kwargs)
+
+    return call
+
+
 class Compiled:
     """Active only within `in_use`: previews use many other shapes, which would each recompile."""
 
-    def __init__(self, networks: list[nn.Module]) -> None:
-        self._forwards = {net: torch.compile(net.forward, dynamic=False) for net in networks}
+    def __init__(self, networks: list[nn.Module], *, required: bool) -> None:
+        """Unless it is `required`, a failure to compile leaves the networks as they are."""
+        self.failures: list[str] = []
+        self._forwards = {net: _guarded(net.forward, required, self.failures) for net in networks}
         if networks:
             torch._dynamo.config.recompile_limit = RECOMPILE_LIMIT
             torch._functorch.config.backward_pass_autocast = "off"  # as in the loop
+            # Or it would be compiled within `backward`, where a failure cannot be made good.
+            torch._functorch.config.force_non_lazy_backward_lowering = True
 
     @contextmanager
     def in_use(self) -> Iterator[None]:

@@ -12,6 +12,7 @@ from PIL import Image
 from torch import nn
 
 from styledial.models.method import Method
+from styledial.models.settings import MIN_PICTURES_PER_GPU
 from styledial.pipeline.core.errors import UserError, describe
 from styledial.pipeline.core.versions import code_digest
 from styledial.pipeline.data.shards.reader import Split
@@ -44,6 +45,7 @@ class Job:
     logging: LoggingSettings
     execution: Execution = DEFAULT_EXECUTION
     validation: Validation | None = None
+    min_pictures_per_gpu: int = MIN_PICTURES_PER_GPU
     pause_at: int | None = None  # a step before the last, where a sweep decides whether to go on
     code: str = field(default_factory=code_digest)  # a digest of the driver's training code
 
@@ -107,6 +109,7 @@ class _Worker:
         report: Report,
     ) -> None:
         self.job, self.distributed, self.report = job, distributed, report
+        self.said_uncompiled = False
         self.end = job.pause_at or job.train.steps
         validation, self.training = distributed.run_on_all(lambda: _splits(job))
         self.preview = job.preview(validation, self.training)
@@ -146,6 +149,9 @@ class _Worker:
         step, metrics = trainer.step, self._measure()
         if self.distributed.rank > 0:
             return
+        if (failures := trainer.compiled.failures) and not self.said_uncompiled:
+            self._say(f"torch.compile failed, so training goes on without it. ({failures[0]})")
+            self.said_uncompiled = True
         steps, sheet, stop = self.job.train.steps, None, False
         if step == steps or step % math.ceil(steps / self.job.logging.sheets) == 0:
             scores, sheet = self.preview(trainer.average)

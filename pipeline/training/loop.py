@@ -13,7 +13,7 @@ from torch import Tensor
 
 from styledial.models.method import Batch, Method, Phase, Pretrained
 from styledial.pipeline.core.allocator import keep_freed_memory
-from styledial.pipeline.core.device import has_bfloat16
+from styledial.pipeline.core.device import disable_tf32, has_bfloat16
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.weights import fetch
 from styledial.pipeline.data.shards.loader import batches
@@ -51,6 +51,7 @@ class Trainer:
         self.bfloat16 = settings.precision == "bfloat16" or (
             settings.precision == "auto" and all(distributed.all_gather([has_bfloat16(device)]))
         )
+        disable_tf32()
         if device.type == "cuda":
             torch.backends.cudnn.benchmark = True  # every step has the same shapes
         else:
@@ -78,8 +79,8 @@ class Trainer:
             name for name in self.optimizers if self._ema_of.keys() & self._weights([name])
         }
         self._results: list[tuple[int, StepResult]] = []  # by step, since the last `take_losses`
-        compiles = will_compile(execution.compile, device)
-        self._compiled = Compiled(self.method.compiled() if compiles else [])
+        networks = self.method.compiled() if will_compile(execution.compile, device) else []
+        self.compiled = Compiled(networks, required=bool(execution.compile))
         self.graphs = None
         if execution.cuda_graphs and device.type == "cuda":
             self.graphs = CudaGraphs(self.optimizers.values())
@@ -119,7 +120,7 @@ class Trainer:
         for group, lr in self._base_lrs:
             group["lr"] = lr * factor
         due = self.method.begin(self.step)
-        with self._compiled.in_use():
+        with self.compiled.in_use():
             if self.graphs:
                 result = self.graphs(self._updates, batch, due)
             else:

@@ -26,7 +26,7 @@ def run(real: Path, fake: Path, fid: str, lpips: str, size: int | None, as_json:
     }
 
     # These are slow to import, so the checks above come first.
-    from styledial.pipeline.core.device import local_device
+    from styledial.pipeline.core.device import disable_tf32, local_device
     from styledial.pipeline.evaluation.metrics.dinov2 import Dinov2
     from styledial.pipeline.evaluation.metrics.networks import Inception, Lpips
     from styledial.pipeline.evaluation.metrics.score import FolderScorer, read
@@ -38,6 +38,7 @@ def run(real: Path, fake: Path, fid: str, lpips: str, size: int | None, as_json:
             f"These metrics take sides from {smallest} to {LARGEST_SIDE}, not {width}×{height}. "
             "Give another with --size."
         )
+    disable_tf32()
     device = local_device()
     inception = Inception(fid, files[fid], device) if fid in weights.FID_NETWORKS else None
     perceptual = Lpips(lpips, files[lpips], device) if lpips in files else None

@@ -1,6 +1,7 @@
 """Two Ray nodes with no common disk, a real S3 server and a real MLflow server."""
 
 import json
+import re
 import shlex
 import shutil
 import signal
@@ -267,3 +268,16 @@ def test_a_run_outlives_its_node_its_driver_and_ray_job_stop_bit_for_bit(site):
     assert site.steps("lscgan", "g/adv") == list(range(EVERY, steps + 1, EVERY))
     kept = in_bucket(lab, f"print(len(s3.glob('{BUCKET}/broken/checkpoints/*/*/*/method*')))")
     assert kept == "2\n"
+
+
+@full
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it needs a CUDA that does not work")
+def test_a_node_whose_gpu_does_not_work_is_named(site):
+    """It comes last, since that node stays in the cluster."""
+    before = site.ray.output.count("added a node")
+    site.ray.process.send_signal(signal.SIGUSR2)
+    project = sharded(site.private / "gpu", steps=2, **{"resources.storage": f"{BUCKET}/gpu"})
+    site.ray.until(lambda: site.ray.output.count("added a node") > before, "the node")
+    output = site.lab.run("styledial train", project, 1, **ATTACHED)
+    assert re.search(r"On the node \S+: torch \S+ cannot compute on the GPU", output)
+    assert "Traceback" not in output

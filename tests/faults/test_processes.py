@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
@@ -123,10 +124,15 @@ def test_a_worker_that_is_killed_within_a_checkpoint_is_replaced(lab, tmp_path):
 def test_two_workers_resume_bit_for_bit_when_one_is_killed_and_no_retry_is_left(lab, tmp_path):
     changes = {"resources.workers": 2, "resources.retries": 0}
     broken, whole = (sharded(tmp_path / name, **changes) for name in ("broken", "whole"))
-    training = lab.start("styledial train", broken)
+    training = lab.start("styledial train", broken, MY_TOKEN="last-secret")
     training.until(lambda: checkpoints(broken), "a checkpoint")
-    max(lab.workers(), key=lambda worker: worker.pid).kill()
-    assert "Run the command again to resume at step" in training.wait(1)
+    worker = max(lab.workers(), key=lambda worker: worker.pid)
+    with Path(f"/proc/{worker.pid}/fd/2").open("a") as stderr:  # as NCCL would, before it aborts
+        stderr.write("its last words, and last-secret\n")
+    worker.kill()
+    output = training.wait(1)
+    log = re.search(r"output is in (\S+)\. Run the command again to resume at step", output)[1]
+    assert "its last words, and ***" in Path(log).read_text()
     assert statuses(broken) == ["FAILED"]
     lab.assert_empty()
     assert "Resuming at step" in lab.run("styledial train", broken)

@@ -1,6 +1,6 @@
 """Runs inside the sandbox: a Ray cluster whose second node sees neither projects nor code.
 
-SIGUSR1 adds another such node.
+SIGUSR1 adds another such node, and SIGUSR2 one that claims to have a GPU.
 """
 
 import ctypes
@@ -34,9 +34,11 @@ def main(hidden):
     os.environ["STYLEDIAL_CACHE"] = str(HOME / "second-node")
     # It has no pretrained weights and no network, so the driver must bring them.
     os.environ.update(HF_HUB_CACHE=str(HOME / "no-hub"), TORCH_HOME=str(HOME / "second-torch"))
-    signal.signal(signal.SIGUSR1, lambda *_: None)
+    gpus = {}
+    signal.signal(signal.SIGUSR1, lambda *_: gpus.clear())
+    signal.signal(signal.SIGUSR2, lambda *_: gpus.update(num_gpus=1))
     while True:
-        cluster.add_node(wait=False, resources={"second": 1}, dashboard_agent_listen_port=0)
+        cluster.add_node(wait=False, resources={"second": 1}, dashboard_agent_listen_port=0, **gpus)
         print("added a node", flush=True)
         signal.pause()
 

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from styledial.models.dosgan.settings import DosGanSettings
+from styledial.models.lscgan.settings import LscGanSettings
 from styledial.pipeline.config.params import load_config, parse_config, read_yaml
 from styledial.pipeline.config.resources import Resources, Workers
 from styledial.pipeline.core.errors import UserError
@@ -112,14 +114,39 @@ def test_broken_yaml_is_explained(text, message, tmp_path):
         (Resources(), [(2, 0)], Workers(1, 2, False)),
         (Resources(workers=2), [(5, 0)], Workers(2, 2, False)),
         (Resources(workers=2), [(4, 0), (4, 0)], Workers(2, 4, False)),
-        (Resources(), [(16, 4)], Workers(4, 4, True)),
-        (Resources(), [(64, 3)], Workers(2, 8, True)),  # 3 does not divide the batch
+        (Resources(), [(16, 4)], Workers(4, 4, True, one_node=True)),
+        (Resources(), [(64, 3)], Workers(2, 8, True, one_node=True)),  # 3 does not divide the batch
+        (Resources(), [(32, 8), (32, 4)], Workers(8, 4, True, one_node=True)),
+        (Resources(), [(32, 4), (32, 4)], Workers(4, 8, True, one_node=True)),
+        (Resources(workers=8), [(32, 4), (32, 4)], Workers(8, 8, True)),
+        (Resources(cpus_per_worker=8), [(16, 4)], Workers(2, 8, True, one_node=True)),
         (Resources(), [(64, 0), (4, 1)], Workers(1, 4, True)),
         (Resources(device="cpu"), [(16, 4)], Workers(1, 16, False)),
     ],
 )
 def test_workers_fit_the_cluster(resources, nodes, expected):
-    assert resources.workers_on(nodes, batch_size=8) == expected
+    assert resources.for_training(nodes, batch_size=8, min_pictures_per_gpu=1) == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "batch_size", "gpus"),
+    [
+        (LscGanSettings(), 8, 8),
+        (LscGanSettings(generator="editing"), 8, 1),
+        (LscGanSettings(generator="editing"), 64, 4),
+        (DosGanSettings(), 6, 1),
+    ],
+)
+def test_a_training_takes_only_the_gpus_that_its_batch_keeps_busy(model, batch_size, gpus):
+    nodes = [(64, 8), (64, 8)]
+    assert Resources().for_training(nodes, batch_size, model.min_pictures_per_gpu).count == gpus
+    assert Resources().workers_on(nodes).count == 16  # scoring exchanges no gradients
+
+
+def test_workers_that_share_a_node_do_not_fit_on_two_halves_of_it():
+    workers = Workers(8, 4, True, one_node=True)
+    assert workers.fit_on([(32, 8)])
+    assert not workers.fit_on([(32, 4), (32, 4)])
 
 
 @pytest.mark.parametrize(
@@ -127,4 +154,4 @@ def test_workers_fit_the_cluster(resources, nodes, expected):
 )
 def test_what_the_cluster_cannot_give_is_refused(resources):
     with pytest.raises(UserError, match=r"Lower resources\.workers"):
-        resources.workers_on([(2, 0)], batch_size=8)
+        resources.for_training([(2, 0)], batch_size=8)

@@ -1,22 +1,28 @@
 """Compiling and replaying change no result, as far as a CPU can show it."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from unittest import mock
 
 import pytest
 import torch
+from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.utils import counters
+from torch._functorch.compilers import nop
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from benchmarks import agreement
 from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.storage.path import StoragePath
 from styledial.pipeline.training import compiling
 from styledial.pipeline.training.cuda_graphs import CudaGraphs
 from styledial.pipeline.training.loop import Trainer
 from styledial.pipeline.training.settings import Execution, LoopSettings
+from styledial.pipeline.training.store import CheckpointStore
 from tests import tiny
+from tests.pipeline.test_state import job_of, train, weights
 
 CPU = torch.device("cpu")
 
@@ -123,3 +129,29 @@ def test_without_a_compiler_the_default_runs_and_an_explicit_request_is_refused(
     assert not compiling.will_compile(None, torch.device("cuda"))
     with pytest.raises(UserError, match=r"resources\.compile needs the compiler no-such-cc"):
         compiling.will_compile(True, CPU)
+
+
+@pytest.mark.parametrize("broken", ["fw_compiler", "bw_compiler"])
+def test_a_failing_compiler_stops_only_a_training_that_asked_for_it(
+    broken, heads, tmp_path, monkeypatch
+):
+    def fail(graph, inputs):
+        raise RuntimeError("ptxas is too old")
+
+    backend = aot_autograd(**{"fw_compiler": nop, "bw_compiler": nop, broken: fail})
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    monkeypatch.setattr(compiling, "_lacking", lambda device: None)
+    torch.compiler.reset()
+    plain, fallen, asked = (CheckpointStore(StoragePath(str(tmp_path / n))) for n in "abc")
+    job = job_of(heads, tiny.VARIANTS["lscgan"], steps=2)
+    assert train(job, plain) == ""
+    with pytest.raises(UserError, match=r"ptxas is too old.*Set resources\.compile to false"):
+        train(replace(job, execution=Execution(compile=True)), asked)
+
+    monkeypatch.setattr(
+        "styledial.pipeline.training.loop.will_compile", lambda *_: True
+    )  # a GPU's default
+    (notice,) = train(job, fallen).splitlines()
+    assert "goes on without it" in notice
+    assert "ptxas is too old" in notice
+    assert weights(fallen) == weights(plain)

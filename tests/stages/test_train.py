@@ -97,3 +97,14 @@ def test_a_diverged_run_says_so_and_an_impossible_one_does_not_wait(tmp_path):
     outcome.assert_quiet()
     edit(project, "resources.cpus_per_worker", 10_000)
     assert "Lower resources.workers" in sandbox.run("styledial train", project, status=1).output
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it needs a CUDA that does not work")
+def test_a_gpu_that_cuda_cannot_use_is_refused_before_any_work(styledial, tmp_path, monkeypatch):
+    monkeypatch.chdir(project := init(tmp_path / "p"))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)  # as with too old a driver
+    output = styledial("train", status=1)
+    assert "cannot compute on the GPU" in output
+    assert "set resources.device to cpu" in output
+    edit(project, "resources.device", "cpu")
+    assert "styledial shard" in styledial("train", status=1)  # the next thing that it lacks
