@@ -186,6 +186,9 @@ class Translator(nn.Module, ABC):
         """`decode`'s result as an `Edit`, or None if the generator synthesises whole pictures."""
         return None
 
+    def precompute(self) -> None:
+        """Stores what depends on the weights alone. They must not change afterwards."""
+
 
 class TranslationMethod(Method):
     """A method whose product translates pictures."""

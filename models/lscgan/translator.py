@@ -22,6 +22,8 @@ class DialTranslator(Translator):
     StarGAN v2 has no editors, so it carries on along the line through the last two domains.
     """
 
+    extended_centres: Tensor | None  # those up to MAX_STEPS_BEYOND past both ends, if precomputed
+
     def __init__(self, settings: StarGan2Settings, task: Task) -> None:
         super().__init__()
         s, self.noise_dim = settings, settings.noise_dim
@@ -30,6 +32,13 @@ class DialTranslator(Translator):
         lscgan = s if isinstance(s, LscGanSettings) else None
         self.styles: Styles = (CentreStyles if lscgan and lscgan.centres else BranchStyles)(s, task)
         self.editors = Editors(s.style_dim, s.mlp_width, task.domains) if lscgan else None
+        self.register_buffer("extended_centres", None, persistent=False)
+
+    @torch.no_grad()
+    def precompute(self) -> None:
+        if self.editors is not None:
+            centres = self.styles.centres(self.styles.anchors())
+            self.extended_centres = self.editors.extended(centres, MAX_STEPS_BEYOND)
 
     def style_from_noise(self, position: Position, noise: Tensor) -> Tensor:
         return self._style(self.styles.from_noise, position, noise)
@@ -54,7 +63,10 @@ class DialTranslator(Translator):
             anchor = interpolate_rows(anchors, position)
             return anchor, torch.zeros_like(anchor[..., :1])
         centres = self.styles.centres(anchors)
-        edited = interpolate_rows(self.editors.extended(centres, reach), position + reach)
+        if self.extended_centres is None:
+            edited = interpolate_rows(self.editors.extended(centres, reach), position + reach)
+        else:
+            edited = interpolate_rows(self.extended_centres, position + MAX_STEPS_BEYOND)
         if isinstance(self.styles, CentreStyles):
             return edited, torch.zeros_like(edited[..., :1])
         # w/oFM has no network that takes a centre, so the style moves as far as its centre did.

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from styledial.models.layers import Grey
 from styledial.models.settings import MAX_STEPS_BEYOND
 from styledial.pipeline.core.files import atomic_file, file_digest
+from styledial.pipeline.core.progress import progress
 from styledial.pipeline.core.provenance import CARD, marked_text
 from styledial.pipeline.inference.calibration import positions_of
 from styledial.pipeline.inference.card import model_card
@@ -79,7 +80,8 @@ def export(model: Model, folder: Path) -> list[Path]:
     written, batch = [], torch.export.Dim("batch", min=1)
     for library in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)
-    for name, (kind, inputs) in graphs.items():
+    model.translator.precompute()  # or each graph would hold 40 copies of the editors' layers
+    for name, (kind, inputs) in progress("export", len(graphs), "graphs", graphs.items()):
         graph = kind(model).eval().to(memory_format=torch.contiguous_format)
         examples, free = tuple(inputs.values()), [{0: batch}] * len(inputs)
         with warnings.catch_warnings(action="ignore"):  # of torch's own internals
