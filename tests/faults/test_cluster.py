@@ -276,7 +276,8 @@ def test_a_node_whose_gpu_does_not_work_is_named(site):
     """It comes last, since that node stays in the cluster."""
     before = site.ray.output.count("added a node")
     site.ray.process.send_signal(signal.SIGUSR2)
-    project = sharded(site.private / "gpu", steps=2, **{"resources.storage": f"{BUCKET}/gpu"})
+    project = sharded(site.private / "gpu", steps=2)
+    edit(project, "resources.storage", f"{BUCKET}/gpu")
     site.ray.until(lambda: site.ray.output.count("added a node") > before, "the node")
     output = site.lab.run("styledial train", project, 1, **ATTACHED)
     assert re.search(r"On the node \S+: torch \S+ cannot compute on the GPU", output)
