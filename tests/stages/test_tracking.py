@@ -43,7 +43,10 @@ def test_the_projects_own_runs_do_not_reach_another_store_unasked(project, tmp_p
 
 
 def test_records_that_the_release_left_waiting_arrive(tmp_path):
-    """`journal-1.tar.xz` is from a training and a grid search whose server never answered."""
+    """`journal-1.tar.xz` is from a training and a grid search whose server never answered.
+
+    For its size, it lacks the weights of the model's two classifiers, which are only copied.
+    """
     with tarfile.open(CHECKOUT / "tests/stored/journal-1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     sandbox.run("styledial resend", tmp_path, MLFLOW_TRACKING_URI=f"sqlite:///{tmp_path}/mlflow.db")
