@@ -80,10 +80,10 @@ class _Sender:
     def require_access(self) -> None:
         """A server that is away may come back, but one that refuses would get none of the run."""
         root = self.tracker.root
-        if (
-            not is_served(root)
-            or not wait([probe := in_background(self._probe)], STALL_SECONDS).done
-        ):
+        if not is_served(root):
+            return
+        probe = in_background(self._probe)
+        if not wait([probe], STALL_SECONDS).done:
             return
         if (error := probe.result()) and (cause := refusal(root, error)):
             raise UserError(f"MLflow at {without_user(store_uri(root))} {cause}")

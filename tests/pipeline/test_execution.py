@@ -148,9 +148,8 @@ def test_a_failing_compiler_stops_only_a_training_that_asked_for_it(
     with pytest.raises(UserError, match=r"ptxas is too old.*Set resources\.compile to false"):
         train(replace(job, execution=Execution(compile=True)), asked)
 
-    monkeypatch.setattr(
-        "styledial.pipeline.training.loop.will_compile", lambda *_: True
-    )  # a GPU's default
+    # A GPU compiles by default.
+    monkeypatch.setattr("styledial.pipeline.training.loop.will_compile", lambda *_: True)
     (notice,) = train(job, fallen).splitlines()
     assert "goes on without it" in notice
     assert "ptxas is too old" in notice
