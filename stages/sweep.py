@@ -5,7 +5,7 @@ from collections import Counter
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.runs.project import PARAMS, Project, select
 from styledial.pipeline.runs.requirements import require
-from styledial.pipeline.runs.sweeps.records import BEST
+from styledial.pipeline.runs.sweep_records import BEST
 
 
 def run(name: str | None, any_code: bool) -> None:
@@ -23,7 +23,8 @@ def run(name: str | None, any_code: bool) -> None:
     from styledial.pipeline.runs.sweeps.runner import Sweep
 
     for sweep in names:
-        outcome = Sweep(project, sweep, any_code=any_code).run()
+        runner = Sweep(project, sweep, any_code=any_code)
+        outcome = runner.run()
         counts = Counter(record.status for record in outcome.records)
         counted = ", ".join(f"{count} {status}" for status, count in counts.items())
         print(f"{sweep}: {counted}. {outcome.note}".strip())
@@ -34,3 +35,5 @@ def run(name: str | None, any_code: bool) -> None:
             print(
                 f"On the validation split the best is {outcome.best}. Its settings are in {best}."
             )
+        if runner.best_run and (call := runner.best_run.how_to_load()):
+            print(f"MLflow has its model. In Python: {call}")

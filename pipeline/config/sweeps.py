@@ -66,3 +66,16 @@ class SweepSettings(Settings):
             return len(self.variants) * len(self.seeds or [0])
         lists = [values for values in self.dimensions.values() if isinstance(values, list)]
         return self.trials if self.sampled else math.prod(map(len, lists))
+
+    @property
+    def kind(self) -> str:
+        return "ablation" if self.variants else self.search
+
+    def in_effect(self) -> dict[str, Any]:
+        """The settings that this kind of sweep uses, with its true number of trials."""
+        names = ["note", "changes", "variants", "seeds", "space"]
+        if not self.variants:
+            names += ["asha", *["grace", "reduction"] * self.asha, *["seed"] * self.sampled]
+        given = {name: getattr(self, name) for name in names}
+        given = {name: value for name, value in given.items() if value not in ({}, "", None)}
+        return {"kind": self.kind, "trials": self.count, **given}

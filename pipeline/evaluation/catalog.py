@@ -1,8 +1,9 @@
-"""The table of scores: each one's title, its direction, and how a report shows it."""
+"""The table of scores: each one's title, meaning and direction, and which ones come first."""
 
 import math
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 # A key may end in a "way": how the target style was given, or which baseline was scored.
 BY_LABEL, BY_REFERENCE = "by_label", "by_reference"
@@ -21,35 +22,168 @@ class Metric:
     table: str
     digits: int
     scale: int = 1
+    meaning: str = field(kw_only=True)  # one sentence, for a reader who has not seen the docs
 
+
+def _share(pattern: str, title: str, meaning: str) -> Metric:
+    return Metric(pattern, title, 1, TARGET, 1, 100, meaning=meaning)
+
+
+_FRECHET = "Distance between the results and the target domain's real photos, as sets. It is too "
+_FRECHET += "high on small sets, so compare it only at equal counts."
+_PAIR = "Likeness of one translated half of a pair to the other half."
+_TRUTH = "Likeness to the true translation, which the built-in data has."
+_RANK = "Rank correlation of the requested and the judged values"
 
 CATALOG = [
-    Metric("fd_(.+)", "Fréchet distance ({})", -1, QUALITY, 1),
-    Metric("fid_(.+)", "FID ({})", -1, QUALITY, 1),
-    Metric("kid_(.+)(?<!_spread)", "KID ×1000 ({})", -1, QUALITY, 1, 1000),
-    Metric("kid_(.+)_spread", "KID's spread in a domain ({})", 0, QUALITY, 1, 1000),
-    Metric("diversity_lpips_(.+)", "LPIPS diversity ({})", 1, QUALITY, 3),
-    Metric(f"psnr_{TO_PAIR}", "PSNR to {}, {} reference", 1, QUALITY, 2),
-    Metric(f"ssim_{TO_PAIR}", "SSIM to {}, {} reference", 1, QUALITY, 3),
-    Metric("truth_psnr", "PSNR to truth", 1, QUALITY, 2),
-    Metric("truth_ssim", "SSIM to truth", 1, QUALITY, 3),
-    Metric("accuracy_dinov2", "Top-1 %", 1, TARGET, 1, 100),
-    Metric("top5_dinov2", "Top-5 %", 1, TARGET, 1, 100),
-    Metric("identity_dinov2", "Identity %", 1, TARGET, 1, 100),
-    Metric("recogniser_identity", "Identity % (recogniser)", 1, TARGET, 1, 100),
-    Metric("own_source_dinov2", "Own source %", 1, TARGET, 1, 100),
-    Metric("own_source_recogniser", "Own source % (recogniser)", 1, TARGET, 1, 100),
-    Metric("kept_error_dinov2", "Second label's error", -1, TARGET, 1),
-    Metric("source_ssim", "SSIM to source", 1, TARGET, 3),
-    Metric("alpha_nearer_to_reference", "α nearer to reference %", 1, TARGET, 1, 100),
-    Metric("label_error_dinov2", "Label error", -1, CONTINUITY, 1),
-    Metric("dial_error_dinov2", "Error along the dial", -1, CONTINUITY, 1),
-    Metric("dial_error_uncalibrated_dinov2", "That error uncalibrated", -1, CONTINUITY, 1),
-    Metric("dial_rank_dinov2", "Rank correlation", 1, CONTINUITY, 2),
-    Metric("dial_rank_(between|beyond)_dinov2", "Rank {}", 1, CONTINUITY, 2),
-    Metric("dial_evenness_lpips_(.+)", "Evenness ({})", 1, CONTINUITY, 2),
-    Metric("dial_source_lpips_(.+)", "LPIPS to source ({})", -1, CONTINUITY, 3),
-    Metric("dial_truth_psnr", "PSNR to truth", 1, CONTINUITY, 2),
+    Metric("fd_(.+)", "Fréchet distance ({})", -1, QUALITY, 1, meaning=_FRECHET),
+    Metric("fid_(.+)", "FID ({})", -1, QUALITY, 1, meaning=_FRECHET),
+    Metric(
+        "kid_(.+)(?<!_spread)",
+        "KID ×1000 ({})",
+        -1,
+        QUALITY,
+        1,
+        1000,
+        meaning="Realism: the distance between the results and the target domain's real photos, "
+        "as sets. Real photos get about 0.",
+    ),
+    Metric(
+        "kid_(.+)_spread",
+        "KID's sampling error ({})",
+        0,
+        QUALITY,
+        1,
+        1000,
+        meaning="The standard deviation of a domain's KID ×1000 over random halves of its photos.",
+    ),
+    Metric(
+        "diversity_lpips_(.+)",
+        "LPIPS diversity ({})",
+        1,
+        QUALITY,
+        3,
+        meaning="How much one photo's results differ between noises, or between references.",
+    ),
+    Metric(f"psnr_{TO_PAIR}", "PSNR to {}, {} reference", 1, QUALITY, 2, meaning=_PAIR),
+    Metric(f"ssim_{TO_PAIR}", "SSIM to {}, {} reference", 1, QUALITY, 3, meaning=_PAIR),
+    Metric("truth_psnr", "PSNR to truth", 1, QUALITY, 2, meaning=_TRUTH),
+    Metric("truth_ssim", "SSIM to truth", 1, QUALITY, 3, meaning=_TRUTH),
+    _share(
+        "accuracy_dinov2",
+        "On target %",
+        "Results that a classifier, the judge, puts in the target domain (top-1 accuracy).",
+    ),
+    _share(
+        "top5_dinov2",
+        "Target in top 5 %",
+        "Results whose target domain is among the judge's five likeliest.",
+    ),
+    _share("identity_dinov2", "Same person %", "Results recognised as the source's person."),
+    _share(
+        "recogniser_identity",
+        "Same person % (recogniser)",
+        "Results that your recogniser takes for the source's person.",
+    ),
+    _share(
+        "own_source_dinov2",
+        "Source recognised %",
+        "Results that are nearer to their own source than to any other of up to 200 photos.",
+    ),
+    _share(
+        "own_source_recogniser",
+        "Source recognised % (recogniser)",
+        "Results whose nearest of up to 200 photos, by your recogniser, is their own source.",
+    ),
+    Metric(
+        "kept_error_dinov2",
+        "Change in the kept label",
+        -1,
+        TARGET,
+        1,
+        meaning="How far a label that should stay, such as the pose, moves from the source's.",
+    ),
+    Metric(
+        "source_ssim",
+        "SSIM to source",
+        1,
+        TARGET,
+        3,
+        meaning="How much of the source's structure is kept. Doing nothing gets 1.",
+    ),
+    _share(
+        "alpha_nearer_to_reference",
+        "α nearer to reference %",
+        "Results that DosGAN's own domain classifier finds nearer to the reference than to the "
+        "source. The model was trained towards that classifier.",
+    ),
+    Metric(
+        "label_error_dinov2",
+        "Error at the domains",
+        -1,
+        CONTINUITY,
+        1,
+        meaning="How far the judged label, such as an age, is from the target domain's median or "
+        "from the reference's label.",
+    ),
+    Metric(
+        "dial_error_dinov2",
+        "Error along the dial",
+        -1,
+        CONTINUITY,
+        1,
+        meaning="How far the judged value is from the requested one, at and between the domains.",
+    ),
+    Metric(
+        "dial_error_uncalibrated_dinov2",
+        "Error along the dial, uncalibrated",
+        -1,
+        CONTINUITY,
+        1,
+        meaning="The error along the dial without the model's correction for each photo.",
+    ),
+    Metric(
+        "dial_rank_dinov2",
+        "Order along the dial",
+        1,
+        CONTINUITY,
+        2,
+        meaning=f"{_RANK}. It is 1 if turning the dial up always raises the value.",
+    ),
+    Metric(
+        "dial_rank_between_dinov2",
+        "Order between domains",
+        1,
+        CONTINUITY,
+        2,
+        meaning=f"{_RANK} between two neighbouring domains. It is low for a dial that jumps.",
+    ),
+    Metric(
+        "dial_rank_beyond_dinov2",
+        "Order past the ends",
+        1,
+        CONTINUITY,
+        2,
+        meaning=f"{_RANK} past the first and last domain. It is 0 for a dial that stops there.",
+    ),
+    Metric(
+        "dial_evenness_lpips_(.+)",
+        "Evenness of the dial ({})",
+        1,
+        CONTINUITY,
+        2,
+        meaning="1 if equal turns of the dial change the picture equally, and 0.25 or less if it "
+        "jumps from domain to domain.",
+    ),
+    Metric(
+        "dial_source_lpips_(.+)",
+        "LPIPS to source ({})",
+        -1,
+        CONTINUITY,
+        3,
+        meaning="The mean perceptual distance from the source, along the dial.",
+    ),
+    Metric("dial_truth_psnr", "PSNR to truth along the dial", 1, CONTINUITY, 2, meaning=_TRUTH),
 ]
 # Keys that only older evaluations hold. Their judge was a small network, and they included
 # sources that were already in the target domain.
@@ -59,10 +193,29 @@ CATALOG += [
     if m.pattern.endswith("_dinov2")
 ]
 CATALOG += [
-    Metric("identity_recogniser", "Identity % (recogniser, any source)", 1, TARGET, 1, 100),
-    Metric("kept_error_constant", "Second label's error if it were lost", 0, TARGET, 1),
-    Metric("truth_psnr_unchanged", "Source's PSNR to truth", 0, QUALITY, 2),
+    _share(
+        "identity_recogniser",
+        "Same person % (recogniser, any source)",
+        "Results that your recogniser takes for the source's person, also in its own domain.",
+    ),
+    Metric(
+        "kept_error_constant",
+        "Kept label: a constant guess's error",
+        0,
+        TARGET,
+        1,
+        meaning="The change in the kept label that a model which ignores it would get.",
+    ),
+    Metric("truth_psnr_unchanged", "Source's PSNR to truth", 0, QUALITY, 2, meaning=_TRUTH),
 ]
+# The main scores: of each line, the first that there is. {} stands for the way.
+MAIN = (
+    ("accuracy_dinov2_{}", "accuracy_{}", "alpha_nearer_to_reference"),
+    ("kid_dinov2_{}", "fid_inception_{}", "fid_inception_tv_{}"),
+    ("recogniser_identity_{}", "identity_dinov2_{}", "own_source_dinov2_{}", "source_ssim_{}"),
+    ("dial_error_dinov2",),
+    ("truth_psnr_{}", "psnr_to_left_true_reference"),
+)
 
 
 def split_key(key: str) -> tuple[str, str]:
@@ -88,6 +241,18 @@ def sort_key(key: str) -> tuple[bool, int, str]:
     return key.startswith(UNSEEN), CATALOG.index(describe(key)[0]), key
 
 
+def main_keys(keys: Iterable[str], way: str) -> list[str]:
+    """The few of `keys` to look at first: on target, realistic, the source kept, the dial right."""
+    present = set(keys)
+    found = ([key for key in (k.format(way) for k in line) if key in present] for line in MAIN)
+    return [line[0] for line in found if line]
+
+
+def main_way(conditional: bool) -> str:
+    """The way in which a method is meant to be used."""
+    return BY_REFERENCE if conditional else BY_LABEL
+
+
 @dataclass(frozen=True)
 class Goal:
     """What makes one checkpoint or trial better than another."""
@@ -100,6 +265,13 @@ class Goal:
         if len(signs) == 1:
             return sum(sign * scores[key] for key, sign in signs.items())
         return math.prod(max(scores[key], 1e-9) ** sign for key, sign in signs.items())
+
+    def in_words(self) -> str:
+        """The objective as a formula of the scores' titles."""
+        text = str(self)
+        for key in sorted(self.keys, key=len, reverse=True):
+            text = text.replace(key, f"“{describe(key)[1]}”")
+        return text
 
     def __str__(self) -> str:
         if len(self.keys) == 1:

@@ -70,7 +70,7 @@ def about_scoring(scorer: Scorer, scores: list[Score]) -> dict[str, Any]:
     about: dict[str, Any] = {
         "split": protocol.split,
         "size": f"{manifest.width}x{manifest.height}",
-        "split_by": "subject" if any(s.subject for s in manifest.samples) else "picture",
+        "split_by": manifest.split_by,
         "copies_together": manifest.copies_together,
         "test_photos": len(scorer.split),
         "translated_photos": len(scorer.order[: scorer.settings.photos]),

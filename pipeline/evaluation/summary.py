@@ -1,5 +1,6 @@
-"""An evaluation for the terminal: its main scores beside their baselines, and caveats."""
+"""An evaluation as text: its main scores beside their baselines, and caveats."""
 
+from styledial.pipeline.core.markdown import escape_markdown
 from styledial.pipeline.core.weights import DINOV2
 from styledial.pipeline.data.readers.pairs import HALVES
 from styledial.pipeline.data.shards.manifest import Manifest
@@ -11,19 +12,43 @@ from styledial.pipeline.evaluation.scores import Evaluation, overall
 COLUMNS = {BY_LABEL: "By label", BY_REFERENCE: "By reference", **BASELINES}
 
 
-def _table(scores: dict[str, float]) -> list[str]:
+def _rows(scores: dict[str, float]) -> list[list[str]]:
+    """A header and a row for each score that is taken in both ways. Empty if there is none."""
     keys = sorted(scores, key=catalog.sort_key)
     stems = [stem for stem, way in map(split_key, keys) if way == BY_REFERENCE]
-    rows = [["", *COLUMNS.values()]]
+    rows = []
     for stem in stems:
         metric, title = catalog.describe(stem)
         if metric.sign:
             values = (scores.get(f"{stem}_{way}") for way in COLUMNS)
             cells = ["" if v is None else f"{v * metric.scale:.{metric.digits}f}" for v in values]
-            rows.append([title, *cells])
+            rows.append([f"{title} {'↑' if metric.sign > 0 else '↓'}", *cells])
+    return [["", *COLUMNS.values()], *rows] if rows else []
+
+
+def _table(scores: dict[str, float]) -> list[str]:
+    if not (rows := _rows(scores)):
+        return []
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
-    return [line.rstrip() for line in lines] if stems else []
+    return [line.rstrip() for line in lines]
+
+
+def as_markdown(evaluation: Evaluation) -> str:
+    """For a reader who has neither the project nor the docs."""
+    scores, about = overall(evaluation.scores), evaluation.about
+    lines = [f"| {' | '.join(row)} |" for row in _rows(scores)]
+    lines[1:1] = ["|---" + "|--:" * len(COLUMNS) + "|"] * bool(lines)
+    lines += [
+        "",
+        f"They are means over the domains, from {about['translated_photos']} test photos.",
+        "",
+    ]
+    for key in catalog.main_keys(scores, BY_LABEL):
+        metric, title = catalog.describe(key)
+        value = "" if split_key(key)[1] else f" is {scores[key] * metric.scale:.{metric.digits}f}"
+        lines.append(f"- {title}{value}: {metric.meaning}")
+    return "\n".join([*lines, *(f"- {escape_markdown(line)}" for line in caveats(evaluation))])
 
 
 def summary(evaluation: Evaluation, manifest: Manifest) -> str:

@@ -13,7 +13,7 @@ from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.weights import DINOV2
 from styledial.pipeline.data.readers.pairs import HALVES
 from styledial.pipeline.data.shards.manifest import Manifest
-from styledial.pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE, Goal, describe
+from styledial.pipeline.evaluation.catalog import Goal, describe, main_way
 from styledial.pipeline.evaluation.protocol import EvaluationProtocol
 from styledial.pipeline.evaluation.scorer import Scorer, Scoring
 from styledial.pipeline.evaluation.scores import combine, overall
@@ -40,7 +40,7 @@ def goal_for(
             "pictures to score any. Raise its `val` share."
         )
     if wanted == "auto":
-        way = BY_REFERENCE if model.conditional else BY_LABEL
+        way = main_way(model.conditional)
         # KID comes last, since a model that changes nothing can have the best KID.
         preferred = (
             tuple(f"ssim_to_{half}_true_reference" for half in HALVES),

@@ -4,9 +4,36 @@ from styledial.models.settings import MAX_STEPS_BEYOND
 from styledial.pipeline.core.markdown import escape_markdown
 from styledial.pipeline.inference.model import Model
 
+NO_SCORES = "None came with the model. Export it from `runs/<experiment>/model` to include them."
+LIMITS = (
+    "The graphs neither find a face nor blend it back: frame a photo as the training pictures "
+    "were framed.",
+    "What lies past the first or last domain was never trained.",
+    "A result is an invented picture. It does not predict or prove how anyone looks.",
+    "The model carries its data's biases and terms of use. It was not scored on other data, nor "
+    "separately for groups of people.",
+)
+PAPERS = (
+    "Huang et al. (2021). *LSC-GAN: Latent Style Code Modeling for Continuous Image-to-image "
+    "Translation.* arXiv:2110.05052.",
+    "Lin, Chen, Xia, Liu, Qin and Luo (2019). *Exploring Explicit Domain Supervision for Latent "
+    "Space Disentanglement in Unpaired Image-to-Image Translation* (DosGAN). IEEE TPAMI. "
+    "arXiv:1902.03782.",
+)
 
-def model_card(model: Model, digests: dict[str, str]) -> str:
-    """`digests` are those of the exported files."""
+
+def _data(model: Model) -> str:
+    if not (splits := model.origin.get("splits")):
+        return "The model does not record its data's splits."
+    counts = ", ".join(f"{count:,} in `{split}`" for split, count in splits.items())
+    text = f"Its pictures were split by {model.origin['split_by']}: {counts}."
+    if model.origin["split_by"] == "picture":
+        text += " So one subject may be in several splits."
+    return f"{text} The model learnt from `train` only."
+
+
+def model_card(model: Model, digests: dict[str, str], scores: str) -> str:
+    """`digests` are those of the exported files, and `scores` is Markdown."""
     dial, task, noise = model.dial, model.task, model.translator.noise_dim
     picture = f"[batch, 3, {task.height}, {task.width}], RGB from -1 to 1"
     picture += "; it is made grey, as the result is" * task.grey
@@ -55,10 +82,11 @@ def model_card(model: Model, digests: dict[str, str]) -> str:
             'Image.fromarray(pixels).save("result.png")',
             "```",
             "",
-            "The graphs neither find a face nor blend it back: frame a photo as the training "
-            "pictures were framed. The model carries its data's biases and terms of use, and what "
-            "lies past the first or last domain was never trained.",
-            "",
+            *("## Data", "", _data(model), ""),
+            *("## Scores", "", scores or NO_SCORES, ""),
+            *("## Limits", "", *(f"- {line}" for line in LIMITS), ""),
+            *("## Papers", "", *(f"- {line}" for line in PAPERS), ""),
+            *("## Files", ""),
             "| File | SHA-256 |\n|---|---|",
             *(f"| `{name}` | {digest} |" for name, digest in digests.items()),
             "",

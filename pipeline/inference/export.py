@@ -65,8 +65,8 @@ class ByReference(_Graph):
         return self._apply_style(photo, style, torch.where(open_, target, position))
 
 
-def export(model: Model, folder: Path) -> list[Path]:
-    """`model` must be on the CPU. Other files in `folder` are left alone."""
+def export(model: Model, folder: Path, scores: str = "") -> list[Path]:
+    """`model` must be on the CPU, and `scores` is for its card. Other files are left alone."""
     task, noise_dim = model.task, model.translator.noise_dim
     photo, reference = (torch.zeros(2, 3, task.height, task.width) for _ in range(2))
     noise = {"noise": torch.zeros(2, noise_dim)} if noise_dim else {}
@@ -95,7 +95,7 @@ def export(model: Model, folder: Path) -> list[Path]:
         assert converted is not None
         converted.save(folder / f"{name}.onnx")  # above 2 GB, its weights get a file beside it
         written += [folder / f"{name}.pt2", folder / f"{name}.onnx"]
-    card = model_card(model, {path.name: file_digest(path) for path in written})
+    card = model_card(model, {path.name: file_digest(path) for path in written}, scores)
     (folder / CARD).write_text(marked_text(card), encoding="utf-8", newline="\n")
     return [*written, folder / CARD]
 

@@ -1,6 +1,7 @@
 """The training of one experiment or trial, from its settings to its model folder."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property, partial
@@ -159,6 +160,8 @@ class ExperimentRun(TrainingRun):
             translator = self.experiment.model.build_translator(self.manifest.task)
         load_weights(translator, checkpoint / (AVERAGE if step == last else BEST))
         origin = self.origin | {"step": step, "best_step": history.best_step}
+        origin["splits"] = dict(Counter(sample.split for sample in self.manifest.samples))
+        origin["split_by"] = self.manifest.split_by
         if plugin_of(self.experiment.model):  # the folder may describe it as a built-in method
             origin |= self.settings
         model = replace(self.assemble(translator), origin=origin, framing=self._framing())

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from styledial.pipeline.data.layouts import BUILT_IN, LAYOUTS
-from styledial.pipeline.evaluation.outputs import FILES
+from styledial.pipeline.evaluation.outputs import FILES, REFERENCES, SHEET
 from styledial.pipeline.evaluation.scorer import Scoring
 from styledial.pipeline.evaluation.scores import Evaluation, overall
 from styledial.pipeline.evaluation.settings import EvaluateSettings
@@ -24,8 +24,9 @@ def scoring_for(project: Project, dataset: str, split: str, settings: EvaluateSe
 
 def log_evaluation(run: Run, folder: Path, step: int) -> None:
     evaluation = Evaluation.load(folder)
-    run.log_scores(overall(evaluation.scores), step, under="test")
+    run.log_scores(overall(evaluation.scores), step, under="test", model=evaluation.model)
     # Tags, because they may change for one training, and MLflow's parameters may not.
     run.set_tags({"evaluate": evaluation.settings | evaluation.about})
     # In no folder, or the UI's comparison of runs would not show them.
     run.log_files(*(folder / file for file in FILES))
+    run.update(links={"Test sheet": SHEET, "By reference": REFERENCES})

@@ -120,6 +120,8 @@ class TrainingRun(ABC):
                     run.log_curves(History.load(checkpoint).curves)  # if it was trained elsewhere
                     self.finish(checkpoint, run)
             policy.finish()
+        if call := run.how_to_load():
+            print(f"MLflow has the model. In Python: {call}")
 
     def describe(self, run: Run) -> None:
         config, digests = self.project.config, self.digests

@@ -15,6 +15,7 @@ from styledial.pipeline.core.redaction import without_user
 from styledial.pipeline.core.versions import PACKAGE
 from styledial.pipeline.tracking import DATABASE, store_uri
 from styledial.pipeline.tracking.store import follow_project
+from styledial.pipeline.tracking.views import MAIN_VIEW, VIEW_TAG, runs_page
 
 # Before the import, which would call home. The model catalogue is another download, of the UI's.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -81,10 +82,12 @@ def ui_command(root: Path, port: int) -> list[str]:
 
 
 def run_tables(root: Path) -> dict[str, str]:
-    """Each dataset's page of runs. The UI's own start page is about language models."""
-    page = "#/experiments/{}/runs?workflowType=machine_learning"
+    """Each dataset's page of runs, with the main scores once there are any."""
+    tag = VIEW_TAG.format(MAIN_VIEW)
     return {
-        experiment.name: page.format(experiment.experiment_id)
+        experiment.name: runs_page(
+            experiment.experiment_id, MAIN_VIEW if tag in experiment.tags else None
+        )
         for experiment in MlflowClient(store_uri(root)).search_experiments()
         if experiment.experiment_id != "0"  # MLflow's empty Default
     }

@@ -20,6 +20,7 @@ from styledial.pipeline.core.files import (
     write_json,
 )
 from styledial.pipeline.tracking import store_id
+from styledial.pipeline.tracking.views import View
 
 FORMAT = 1
 STATE, CURVES, SHEETS, FILES, SENT = "run.json", "curves.jsonl", "sheets", "files", ".sent.json"
@@ -42,14 +43,16 @@ class RunState:
     params: dict[str, str] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
     dataset: dict[str, str] | None = None  # its name, digest and uri
-    scores: dict[str, dict[str, Any]] = field(default_factory=dict)  # prefix -> values, step, time
+    scores: dict[str, dict[str, Any]] = field(default_factory=dict)  # by prefix
     # Folder in MLflow -> file -> its SHA-256, and its path in the project.
     artifacts: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     owner: str | None = None  # a fingerprint of the lock that it runs under
     locked_at: int = 0  # when its command began
     parent: str | None = None  # the fingerprint of a trial's sweep
     reconstructed: bool = False  # from results that were made elsewhere, so MLflow may know better
-    summary: dict[str, Any] | None = None  # a sweep's note, and its compared and current trials
+    summary: dict[str, Any] | None = None  # a sweep's note, and its current trials' fingerprints
+    links: dict[str, str] = field(default_factory=dict)  # for its description: title -> artifact
+    view: dict[str, Any] | None = None  # a `View`
 
 
 class Run:
@@ -90,10 +93,15 @@ class Run:
     def set_tags(self, nested: Mapping[str, Any]) -> None:
         self.update(tags=self.state.tags | _as_text(nested))
 
-    def log_scores(self, values: Mapping[str, float], step: int, *, under: str) -> None:
-        """They replace all earlier ones with that prefix."""
-        scores = {"values": dict(values), "step": step, "time": self.tracker.now()}
+    def log_scores(
+        self, values: Mapping[str, float], step: int, *, under: str, model: str = ""
+    ) -> None:
+        """They replace all earlier ones with that prefix. `model` is its `model_digest`."""
+        scores = {"values": dict(values), "step": step, "time": self.tracker.now(), "model": model}
         self.update(scores=self.state.scores | {under: scores})
+
+    def offer_view(self, view: View) -> None:
+        self.update(view=asdict(view))
 
     def log_curves(
         self, points: Mapping[int, Mapping[str, float]], sheet: Image.Image | None = None
@@ -146,6 +154,12 @@ class Run:
         """It changes with anything that MLflow should hear of."""
         curves = self.folder / CURVES
         return [self.state.version, curves.stat().st_size if curves.is_file() else 0]
+
+    def how_to_load(self) -> str | None:
+        """The Python call that loads its model. None until the model has reached MLflow."""
+        receipt = self.receipt()
+        arrived = MODEL in self.state.artifacts and receipt.get("revision") == self.revision()
+        return load_call(receipt["run_id"]) if arrived else None
 
     def receipt(self) -> dict[str, Any]:
         """What the last successful sync noted."""
@@ -203,6 +217,10 @@ class Tracker:
                 if "outcome" in run.state.tags:
                     run.set_tags({"outcome": "interrupted"})
                 run.end("KILLED")
+
+
+def load_call(run_id: str) -> str:
+    return f'styledial.load("runs:/{run_id}/{MODEL}")'
 
 
 def _as_text(nested: Mapping[str, Any]) -> dict[str, str]:

@@ -5,24 +5,26 @@ import math
 import shutil
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from urllib.parse import urlencode
 
 # First, since it turns off MLflow's telemetry.
-from styledial.pipeline.tracking.backend import save_model  # isort: skip
+from styledial.pipeline.tracking import logged_models  # isort: skip
 
 from mlflow import MlflowClient, entities
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from PIL import Image
 
 from styledial.pipeline.core.files import fingerprint, write_json
-from styledial.pipeline.tracking import ARTIFACTS, is_served
-from styledial.pipeline.tracking.runs import FILES, MODEL, SENT, Run
+from styledial.pipeline.tracking import ARTIFACTS, is_served, views
+from styledial.pipeline.tracking.runs import FILES, MODEL, SENT, SHEETS, Run, load_call
 
 FINGERPRINT, OWNER, LOCKED_AT = "styledial.fingerprint", "styledial.owner", "styledial.locked_at"
 UPLOADED, LAST_STEP = "styledial.uploaded", "progress/step"
 PARENT, NOTE, SUPERSEDED = "mlflow.parentRunId", "mlflow.note.content", " (superseded)"
-LONGEST_TAG = 5000
+CURRENT, OUR_NOTE = "styledial.current", "styledial.note"
+LATEST_SHEET = "samples.png"
+LONGEST_TAG, LONGEST_NOTE = 5000, 700  # escaping can make a note five times as long
 
 
 class RunSync:
@@ -40,7 +42,9 @@ class RunSync:
         parts = [self._owner]
         if not (self.state.reconstructed and self.stored.info.status == "FINISHED"):
             parts += [self._settings, self._curves, self._scores, self._artifacts]
-            parts += [self._summary, self._status]
+            parts += [self._model, self._supersede, self._description, self._status]
+        else:  # a sweep logs its best trial's model after that trial has ended
+            parts.append(self._model)
         errors = []
         for part in parts:
             try:
@@ -55,7 +59,8 @@ class RunSync:
         name, root = self.state.experiment, self.run.tracker.root
         if (found := self.client.get_experiment_by_name(name)) is None:
             artifacts = None if is_served(root) else (root / ARTIFACTS).as_uri()
-            return self.client.create_experiment(name, artifacts)
+            kind = {"mlflow.experimentKind": "custom_model_development"}  # not language models
+            return self.client.create_experiment(name, artifacts, kind)
         if found.lifecycle_stage == "deleted":  # it still holds the name
             self.client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
@@ -94,7 +99,8 @@ class RunSync:
             return
         parent = s.parent and self._id_of(s.parent)
         self._set_tags(
-            {OWNER: s.owner, LOCKED_AT: str(s.locked_at)} | ({PARENT: parent} if parent else {})
+            {OWNER: s.owner, LOCKED_AT: str(s.locked_at)}
+            | ({PARENT: parent, CURRENT: "true"} if parent else {})
         )
         if str(self.stored.info.run_name).endswith(SUPERSEDED):
             self.client.update_run(self.id, name=s.name)
@@ -132,8 +138,10 @@ class RunSync:
             if self.run.sheet(step).is_file():
                 with Image.open(self.run.sheet(step)) as sheet:
                     self.client.log_image(
-                        self.id, sheet, key="samples", step=step, timestamp=moment, synchronous=True
+                        self.id, sheet, None, views.SAMPLES, step, moment, synchronous=True
                     )
+                    # The Artifacts tab shows a file at full size, which a chart's card does not.
+                    self.client.log_image(self.id, sheet, LATEST_SHEET)
                 self.client.log_batch(self.id, metrics)  # now, or a retry would repeat the sheet
                 metrics = []
         if metrics:
@@ -154,39 +162,81 @@ class RunSync:
     def _artifacts(self) -> None:
         uploaded = json.loads(self.stored.data.tags.get(UPLOADED, "{}"))
         for under, listed in self.state.artifacts.items():
-            if uploaded.get(under) != fingerprint(listed) and self._upload(under, listed):
-                uploaded[under] = fingerprint(listed)
-                self._set_tags({UPLOADED: json.dumps(uploaded)})
-            for digest, _ in listed.values():
-                (self.run.folder / FILES / digest).unlink(missing_ok=True)
-
-    def _upload(self, under: str, listed: dict[str, list[str]]) -> bool:
-        """False if the files are gone."""
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch, MODEL)
-            for name, entry in listed.items():
-                if not (file := self.run.file(*entry)):
-                    return False
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, folder / name)
             if under == MODEL:
-                save_model(folder, folder := Path(scratch, "packaged"))
-            self.client.log_artifacts(self.id, str(folder), under or None)
+                continue
+            with tempfile.TemporaryDirectory() as scratch:
+                if uploaded.get(under) != fingerprint(listed) and self._copy(listed, Path(scratch)):
+                    self.client.log_artifacts(self.id, scratch, under or None)
+                    uploaded[under] = fingerprint(listed)
+                    self._set_tags({UPLOADED: json.dumps(uploaded)})
+            self._drop_copies(listed)
+
+    def _model(self) -> None:
+        if not (listed := self.state.artifacts.get(MODEL)):
+            return
+        copy_files = partial(self._copy, listed)
+        model = logged_models.log_model(self.client, self.stored, fingerprint(listed), copy_files)
+        self._drop_copies(listed)
+        for prefix, scores in self.state.scores.items():
+            # After `validate.keep` changes, the run's scores are still those of the earlier model.
+            if model and scores.get("model") in [digest[:16] for digest, _ in listed.values()]:
+                logged_models.log_model_scores(self.client, model, prefix, scores)
+
+    def _copy(self, listed: dict[str, list[str]], folder: Path) -> bool:
+        """False if the files are gone."""
+        for name, entry in listed.items():
+            if not (file := self.run.file(*entry)):
+                return False
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, folder / name)
         return True
 
-    def _summary(self) -> None:
-        """Links to a comparison of a sweep's trials, and marks the runs that it no longer has."""
-        if not (summary := self.state.summary):
+    def _drop_copies(self, listed: dict[str, list[str]]) -> None:
+        for digest, _ in listed.values():
+            (self.run.folder / FILES / digest).unlink(missing_ok=True)
+
+    def _supersede(self) -> None:
+        """Marks the runs that a sweep no longer has."""
+        if not self.state.summary:
             return
-        compared = [*filter(None, map(self._id_of, summary["compared"]))]
-        lists = {"runs": compared, "experiments": [self.experiment]}
-        query = urlencode({k: json.dumps(v, separators=(",", ":")) for k, v in lists.items()})
-        self._set_tags({NOTE: f"[Compare the trials](#/compare-runs?{query})\n\n{summary['note']}"})
-        current = set(summary["current"])
+        current = set(self.state.summary["current"])
         for earlier in self._earlier_runs():
-            name = str(earlier.info.run_name)
+            id, name = earlier.info.run_id, str(earlier.info.run_name)
             if earlier.data.tags.get(FINGERPRINT) not in current and not name.endswith(SUPERSEDED):
-                self.client.update_run(earlier.info.run_id, name=name + SUPERSEDED)
+                self.client.set_tag(id, CURRENT, "false")
+                self.client.update_run(id, name=name + SUPERSEDED)
+
+    def _description(self) -> None:
+        """Links to what is worth seeing. A description that a user has edited is left alone."""
+        s, tags, links = self.state, self.stored.data.tags, {}
+        if view := s.view and views.View(**s.view):
+            id, what = self._save_view(view), "trials" if view.of_trials else "runs"
+            links[f"Compare the {what}"] = views.runs_page(self.experiment, id)
+            links["Their sheets and charts"] = views.runs_page(self.experiment, id, charts=True)
+        sheets = {"Latest samples": LATEST_SHEET} if (self.run.folder / SHEETS).is_dir() else {}
+        for title, path in (sheets | s.links).items():
+            links[title] = views.artifact_page(self.experiment, self.id, path)
+        lines = [" · ".join(f"[{title}]({page})" for title, page in links.items())]
+        if MODEL in s.artifacts:
+            lines.append(f"`{load_call(self.id)}`")
+        if s.summary:
+            lines.append(views.as_text(s.summary["note"][:LONGEST_NOTE]))
+        note = "\n\n".join(filter(None, lines))
+        if note and (not tags.get(NOTE) or fingerprint(tags[NOTE]) == tags.get(OUR_NOTE)):
+            self._set_tags({NOTE: note, OUR_NOTE: fingerprint(note)})
+
+    def _save_view(self, view: views.View) -> str:
+        """Returns its id. One that exists is not written again: a user may have changed it."""
+        id, query = views.MAIN_VIEW, ""
+        if view.of_trials:
+            id = fingerprint([self.id, self.state.view])
+            query = f"tags.`{PARENT}` = '{self.id}' AND tags.`{CURRENT}` = 'true'"
+        if (tag := views.VIEW_TAG.format(id)) not in self.client.get_experiment(
+            self.experiment
+        ).tags:
+            value = views.saved_view(view, query, self.state.start_time)
+            self.client.set_experiment_tag(self.experiment, tag, value)
+        return id
 
     def _status(self) -> None:
         s, info = self.state, self.stored.info

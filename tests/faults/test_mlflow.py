@@ -79,7 +79,7 @@ def test_a_run_that_is_killed_and_finishes_without_its_server_arrives_whole(lab,
     assert statuses(server.folder) == ["FINISHED"]
     assert_whole_curve(server.folder, STEPS)
     assert len(list(server.folder.glob("mlartifacts/*/*/artifacts/images/*.png"))) == 3
-    assert len(list(server.folder.glob("mlartifacts/*/*/artifacts/model/data/model/*"))) == 4
+    assert len(list(server.folder.glob("mlartifacts/*/models/*/artifacts/data/model/*"))) == 4
     assert not list(project.glob(".styledial/runs/*/files/*"))
 
 

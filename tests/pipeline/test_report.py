@@ -13,10 +13,18 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from styledial.pipeline.evaluation.scores import Evaluation, Score
+from styledial.pipeline.runs.report.answer import answer
 from styledial.pipeline.runs.report.formats import as_latex, as_markdown, shown, write_table
 from styledial.pipeline.runs.report.gather import Entry, Group
 from styledial.pipeline.runs.report.published import published_table
-from styledial.pipeline.runs.report.tables import Column, Number, Table, comparison_tables
+from styledial.pipeline.runs.report.tables import (
+    Column,
+    Number,
+    Table,
+    comparison_tables,
+    main_table,
+)
+from styledial.pipeline.tracking.views import as_text
 
 ODD = r"[1] *a* _b_ `c` <i>d</i> &amp; ~~e~~ $f^2$ #g 5% {h} \input|x -- é λ ![i](j)"
 NAMES = st.text(st.sampled_from(r"a1 \`*_[]()<>|&~$#!@%{}^=+-.:/'"), min_size=1).filter(str.strip)
@@ -67,11 +75,57 @@ def test_the_best_mean_is_marked_by_each_scores_direction():
     assert doubt.startswith("a: By label, the model does no better than doing nothing: 20%")
 
 
+def group_of(**accuracies):
+    """All FIDs are equal."""
+    entries = [Entry(n, [], [evaluation(10, a) for a in seeds]) for n, seeds in accuracies.items()]
+    return Group("g", "G", "d", entries)
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "headline", "finding"),
+    [
+        (
+            {"a": [0.3, 0.32], "b": [0.5, 0.52]},
+            "b wins on “On target %”, by more than the seeds' spread. The rest is undecided.",
+            "b leads with 51.0 ± 1.4, and a has 31.0 ± 1.4. Its lead exceeds",
+        ),
+        ({"a": [0.4, 0.5], "b": [0.5, 0.52]}, "No model wins", "over a is within the seeds'"),
+        # The nearest rival is beaten, but a third one varies too much to tell.
+        ({"a": [0.4, 0.41], "b": [0.5, 0.52], "c": [0.1, 0.6]}, "No model wins", "over c is"),
+        ({"a": [0.3], "b": [0.5, 0.52]}, "No winner can be named", "that may be luck"),
+        ({"a": [0.01, 0.011], "b": [0.04, 0.041]}, "No model wins", "doing nothing gets 5.0"),
+    ],
+)
+def test_a_winner_is_named_only_beyond_the_spread_and_the_baseline(accuracies, headline, finding):
+    found = answer(group_of(**accuracies))
+    assert found.headline.startswith(headline)
+    assert finding in dict(found.findings)["On target %"]
+    assert dict(found.findings)["FID (inception)"] == "a and b tie at 10.0."
+
+
+def test_the_lower_distance_wins_and_a_failed_variant_is_marked_but_not_ranked():
+    entries = [
+        Entry("far", [], [evaluation(30, 0.5), evaluation(31, 0.5)]),
+        Entry("broken", failures=["broken, seed 0 failed: it diverged"]),
+        Entry("near", [], [evaluation(10, 0.5), evaluation(11, 0.5)]),
+    ]
+    group = Group("g", "G", "d", entries)
+    assert answer(group).headline.startswith("near wins on “FID (inception)”")
+    table = main_table(group)
+    assert table.failed == [1]
+    assert [column.logged_as for column in table.columns[2:]] == [
+        *("test/accuracy_dinov2_by_label", "test/fid_inception_by_label")
+    ]
+
+
 def test_an_old_judges_figures_get_a_column_of_their_own():
     old = replace(evaluation(10, 0.2), scores=[Score("accuracy_by_label", 0.75, 1)])
     entries = [Entry("old", [], [old]), Entry("new", [], [evaluation(30, 0.5)])]
     _, target = comparison_tables(Group("g", "G", "d", entries))
-    assert [column.title for column in target.columns[2:]] == ["Top-1 % ↑", "Top-1 % (old judge) ↑"]
+    assert [column.title for column in target.columns[2:]] == [
+        "On target % ↑",
+        "On target % (old judge) ↑",
+    ]
     assert cells(target)[:2] == [["old", "1", "", "75.0"], ["new", "1", "50.0", ""]]
 
 
@@ -80,6 +134,7 @@ def test_rows_under_different_protocols_have_no_best():
     quality, _ = comparison_tables(Group("g", "G", "d", entries))
     assert cells(quality) == [["a", "1", "10.0"], ["b", "1", "30.0"]]
     assert "different settings" in quality.notes[-1]
+    assert "none is ranked" in answer(Group("g", "G", "d", entries)).headline
 
 
 def test_published_figures_stand_beside_the_papers_datasets_only():
@@ -112,6 +167,13 @@ def test_a_name_stays_text_in_markdown(name):
         *[("h3", f"On {name}"), ("th", "FID ↓, label"), ("td", "first")],
         *[("td", name), ("strong", "1.5 ± 0.7"), ("p", name)],
     ]
+
+
+@given(NAMES)
+@example(ODD)
+def test_a_name_stays_text_in_a_runs_description(name):
+    html = MarkdownIt().enable(["table", "strikethrough"]).render(as_text(name))
+    assert Texts(html).found == [("p", " ".join(name.split()))]
 
 
 @given(NAMES)

@@ -16,7 +16,7 @@ from styledial.pipeline.config.sweep_design import Trial, sampled
 from styledial.pipeline.config.sweeps import SweepSettings
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.evaluation.catalog import Goal
-from styledial.pipeline.runs.sweeps.records import Record
+from styledial.pipeline.runs.sweep_records import Record
 from styledial.pipeline.runs.sweeps.results import best_of
 from styledial.pipeline.runs.sweeps.suggest import suggest
 from styledial.stages.cli.scaffold.presets import PRESETS

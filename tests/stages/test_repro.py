@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from urllib.parse import urlparse
@@ -13,6 +14,9 @@ import pytest
 from PIL import Image
 from ruamel.yaml import YAML
 
+from styledial.pipeline.inference.card import model_card
+from styledial.pipeline.inference.model import Model
+from styledial.stages.cli.export import scores_beside
 from styledial.stages.cli.init import TEMPLATE
 from tests import sandbox
 from tests.stages.projects import CHECKOUT, copy_code, edit, query
@@ -130,11 +134,37 @@ def test_mlflow_has_the_whole_run(project):
 
     (page,) = (project / "mlartifacts").glob("*/artifacts/index.html")
     assert page.read_bytes() == (project / "reports/index.html").read_bytes()
-    (artifacts,) = (path.parent for path in (project / "mlartifacts").glob("*/artifacts/model"))
+    (artifacts,) = (path.parent for path in (project / "mlartifacts").glob("*/artifacts/sheet.png"))
     assert len(list(artifacts.glob("images/samples*.png"))) == 3
+    (last,) = artifacts.glob("images/samples+step+10+*.png")
+    assert (artifacts / "samples.png").read_bytes() == last.read_bytes()
+
+
+def test_the_model_is_on_mlflows_models_page_with_its_scores(reproduced):
+    project, outcome = reproduced
+    ((model, run),) = query(project, "select model_id, source_run_id from logged_models")
+    assert f'styledial.load("runs:/{run}/model")' in outcome.output
+    assert query(project, f"select name from runs where run_uuid = '{run}'") == [("lscgan",)]
     for file in (project / "runs/lscgan/model").iterdir():
-        assert (artifacts / "model/data/model" / file.name).read_bytes() == file.read_bytes()
-    assert (artifacts / "sheet.png").is_file()
+        logged = project / "mlartifacts/models" / model / "artifacts/data/model" / file.name
+        assert logged.read_bytes() == file.read_bytes()
+    scores = dict(query(project, "select metric_name, metric_value from logged_model_metrics"))
+    written = json.loads((project / "runs/lscgan/metrics.json").read_text())
+    assert scores["test/kid_dinov2_by_label"] == written["kid_dinov2_by_label"]
+
+
+def test_a_model_card_has_the_splits_and_only_its_own_models_scores(project, tmp_path):
+    run = shutil.copytree(project / "runs/lscgan", tmp_path / "lscgan")
+    model, written = (
+        Model.load(run / "model", "cpu"),
+        json.loads((run / "metrics.json").read_text()),
+    )
+    card = model_card(model, {}, scores_beside(run / "model"))
+    assert f"| On target % ↑ | {100 * written['accuracy_dinov2_by_label']:.1f} |" in card
+    assert f"{written['test_photos']} in `test`" in card
+    assert "split by subject" in card
+    replace(model, origin=model.origin | {"step": 5}).save(run / "model")
+    assert scores_beside(run / "model") == ""
 
 
 def test_only_the_documented_files_appear(project):
@@ -177,7 +207,7 @@ def test_a_changed_lambda_trains_anew_even_in_a_moved_project(project, tmp_path)
     weights = "runs/lscgan/model/translator.safetensors"
     assert (copy / weights).read_bytes() != (project / weights).read_bytes()
     assert len(list(copy.glob(".styledial/checkpoints/lscgan/*/"))) == 1
-    assert [len(list(p.glob("mlartifacts/*"))) for p in (project, copy)] == [2, 4]
+    assert [len(list(p.glob("mlartifacts/*"))) for p in (project, copy)] == [3, 5]
 
 
 @pytest.mark.full

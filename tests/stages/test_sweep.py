@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 from styledial.pipeline.config.params import parse_config, read_yaml
-from styledial.pipeline.runs.sweeps.records import SweepResult
+from styledial.pipeline.runs.sweep_records import SweepResult
 from tests import sandbox
 from tests.stages.projects import edit, init, query
 from tests.stages.test_ui import browse
@@ -103,6 +103,24 @@ def test_the_report_has_the_mean_and_the_spread_over_seeds(swept):
     assert "<b>" not in page
 
 
+def test_mlflow_has_what_chose_the_best_variant_and_its_model(swept):
+    outcome, own = SweepResult.load(swept / "runs" / ABLATION), logged(swept, "metrics", ABLATION)
+    means = {}
+    for variant in ("plain", ODD):
+        seeds = [logged(swept, "metrics", f"{variant}, seed {seed}") for seed in (0, 1)]
+        means[variant] = sum(scores["sweep/objective"] for scores in seeds) / 2
+    assert own["sweep/best_objective"] == pytest.approx(max(means.values()))
+    assert means[outcome.best] == max(means.values())
+    models = "select r.name from logged_models join runs r on r.run_uuid = source_run_id"
+    assert query(swept, models) == [(f"{outcome.best}, seed 0",)]
+    keys = {key for (key,) in query(swept, "select metric_name from logged_model_metrics")}
+    assert {"sweep/objective", "test/accuracy_dinov2_by_label"} <= keys
+
+    tags = logged(swept, "tags", ABLATION)
+    assert (tags["sweep.kind"], tags["sweep.trials"]) == ("ablation", "6")
+    assert not {"sweep.search", "sweep.asha"} & tags.keys()
+
+
 def test_the_best_settings_can_be_pasted(swept):
     best = (swept / f"runs/{ABLATION}/best.yaml").read_text()
     text = (
@@ -133,7 +151,8 @@ def test_a_new_variant_alone_is_trained_and_an_old_one_is_set_aside(swept):
     assert len(list(swept.glob("runs/*/trials/*"))) == len(written()) == 6
     found = runs(swept)
     assert found["new, seed 1"] == found["plain, seed 0"] == ("FINISHED", ABLATION)
-    assert "diverges, seed 0 (superseded)" in found
+    assert logged(swept, "tags", "diverges, seed 0 (superseded)")["styledial.current"] == "false"
+    assert logged(swept, "tags", "plain, seed 0")["styledial.current"] == "true"
 
 
 @pytest.mark.full
@@ -154,7 +173,8 @@ def test_other_scores_need_no_training_and_pulled_results_reach_mlflow(swept, tm
 def test_asha_stops_poor_trials_and_a_longer_search_keeps_its_earlier_ones(tmp_path):
     space = {"model": {"rate": {"low": 1e-5, "high": 1e-1, "log": True}}}
     sweep = {"search": "optuna", "trials": 6, "space": space}
-    project = search(tmp_path / "p", sweep)
+    # ASHA never stops the trial that reports first, so the order must not be a race.
+    project = search(tmp_path / "p", sweep, **{"resources.trials_at_once": 1})
     sandbox.run("dvc repro", project).assert_quiet()
     first = SweepResult.load(project / "runs" / SEARCH)
     steps = {(record.status, record.steps) for record in first.records}
@@ -168,6 +188,11 @@ def test_asha_stops_poor_trials_and_a_longer_search_keeps_its_earlier_ones(tmp_p
     pasted = read_yaml((project / f"runs/{SEARCH}/best.yaml").read_text(), "")
     assert pasted[f"{SEARCH}-best"]["model"]["rate"] == best.trial.point["model.rate"]
     assert not query(project, "select key from metrics where key like 'test/%'")
+    scores = dict(query(project, "select metric_name, metric_value from logged_model_metrics"))
+    assert scores["sweep/objective"] == best.kept["source_ssim_by_label"]
+    assert len(list(project.glob("mlartifacts/*/artifacts/comparison.png"))) == 1
+    page = (project / "reports/index.html").read_text()
+    assert f"The best of 6 trials is {best.trial.name}, by “SSIM to source”" in page
 
     edit(project, f"sweeps.{SEARCH}.trials", 7)
     assert "6 of 7 trials are done" in sandbox.run("styledial sweep", project).output

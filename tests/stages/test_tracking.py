@@ -1,7 +1,9 @@
 """MLflow is brought up to date from the runs' folders."""
 
 import shutil
+import sqlite3
 import tarfile
+from contextlib import closing
 
 from tests import sandbox
 from tests.stages.projects import CHECKOUT, query
@@ -11,6 +13,9 @@ TABLES = {
     "params": "key, value",
     "metrics": "key, step, value",
     "datasets": "name, digest",
+    "logged_models": "name, status",
+    "logged_model_metrics": "metric_name, metric_value",
+    "experiment_tags": "key, value",
 }
 
 
@@ -18,7 +23,7 @@ def contents(project):
     rows = {
         table: sorted(query(project, f"select {c} from {table}")) for table, c in TABLES.items()
     }
-    files = (path for path in project.glob("mlartifacts/*/artifacts/**/*") if path.is_file())
+    files = (path for path in project.glob("mlartifacts/**/*") if path.is_file())
     files = (path for path in files if path.suffix != ".pyc")  # left by loading the model
     # MLflow gives a sheet's file a random name.
     return rows, sorted("sheet" if "images" in path.parts else path.name for path in files)
@@ -32,6 +37,22 @@ def test_a_lost_store_is_rebuilt_whole_and_sending_again_adds_nothing(project, t
     shutil.rmtree(copy / "mlartifacts")
     sandbox.run("styledial resend --all && styledial resend --all", copy).assert_quiet()
     assert contents(copy) == before
+
+
+def test_a_description_and_a_view_that_a_user_has_edited_are_kept(project, tmp_path):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    edited = {
+        "tags": "mlflow.note.content",
+        "experiment_tags": "mlflow.sharedViewState.main-scores",
+    }
+    with closing(sqlite3.connect(copy / "mlflow.db")) as database, database:
+        for table, key in edited.items():
+            assert database.execute(
+                f"update {table} set value = 'mine' where key = ?", [key]
+            ).rowcount
+    sandbox.run("styledial resend --all", copy)
+    for table, key in edited.items():
+        assert query(copy, f"select value from {table} where key = '{key}'") == [("mine",)]
 
 
 def test_the_projects_own_runs_do_not_reach_another_store_unasked(project, tmp_path):

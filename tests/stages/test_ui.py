@@ -23,7 +23,7 @@ for _ in range(240):
 exit(1)'"""
     outcome = sandbox.run(WITH_UI.format(fetch), project)
     assert '"name": "heads"' in outcome.output
-    assert f"  heads: {ADDRESS}/{RUNS}" in outcome.output
+    assert f"  heads: {ADDRESS}/{RUNS}&viewStateShareKey=main-scores" in outcome.output
     outcome.assert_quiet()
 
 

@@ -73,6 +73,10 @@ class Manifest:
         """The names of all domains, including the unseen ones."""
         return [*self.dial.names, *self.unseen]
 
+    @property
+    def split_by(self) -> str:
+        return "subject" if any(sample.subject for sample in self.samples) else "picture"
+
     def counts(self, split: str) -> list[int]:
         """The number of pictures of each domain in `split`."""
         found = Counter(sample.domain for sample in self.samples if sample.split == split)

@@ -6,18 +6,19 @@ import numpy as np
 from matplotlib.artist import Artist
 
 from styledial.pipeline.core.plots import drawing, legend
-from styledial.pipeline.evaluation.catalog import Goal
+from styledial.pipeline.evaluation.catalog import Goal, describe
 from styledial.pipeline.runs.report.gather import Entry
-from styledial.pipeline.runs.sweeps.records import SweepResult
+from styledial.pipeline.runs.sweep_records import SweepResult
 
 MAX_LINES = 10
 
 
-def plot_dials(entries: list[Entry], path: Path) -> bool:
-    """Returns False, and plots nothing, if no entry has a dial. A band shows the seeds' range."""
+def plot_dials(entries: list[Entry], path: Path) -> str | None:
+    """Returns the caption. If no entry has a dial, it returns None and plots nothing."""
     entries = [e for e in entries if e.evaluations and e.evaluations[0].curve("judged")]
     if not entries:
-        return False
+        return None
+    unit = entries[0].evaluations[0].about.get("label_unit", "its own unit")
     with drawing(path) as axes:
         handles: dict[str, Artist] = {}
         for entry in entries[:MAX_LINES]:
@@ -31,16 +32,24 @@ def plot_dials(entries: list[Entry], path: Path) -> bool:
         axes.axline((asked[0], asked[0]), slope=1, color="grey", linestyle=":", linewidth=1)
         for end in (0, max(requested) + min(requested)):
             axes.axvline(requested[end], color="lightgrey", linewidth=1, zorder=0)
-        axes.set(xlabel="Requested (past the grey lines: beyond the ends)", ylabel="Judged")
+        axes.set(title="Does the dial give what is asked for?")
+        axes.set(xlabel=f"Requested value, in {unit}", ylabel=f"Judged value, in {unit}")
         legend(axes, handles)
-    return True
+    caption = "A perfect dial follows the dotted line. No domain lies outside the grey lines."
+    if any(len(entry.evaluations) > 1 for entry in entries):
+        caption += " A band spans the seeds."
+    return caption + f" These are the first {MAX_LINES} models." * (len(entries) > MAX_LINES)
 
 
-def plot_setting(outcome: SweepResult, setting: str, path: Path) -> None:
+def plot_setting(outcome: SweepResult, setting: str, path: Path) -> str:
+    """Returns the caption."""
     goal = Goal(tuple(outcome.goal))
     records = [record for record in outcome.records if record.kept and not record.error]
     values = [record.trial.point[setting] for record in records]
-    scores = [r.kept[str(goal)] if len(goal.keys) == 1 else goal.objective(r.kept) for r in records]
+    if len(goal.keys) == 1:
+        scores = [r.kept[str(goal)] * describe(str(goal))[0].scale for r in records]
+    else:
+        scores = [goal.objective(record.kept) for record in records]
     numeric = all(type(value) in (int, float) for value in values)
     with drawing(path) as axes:
         handles = {}
@@ -52,5 +61,7 @@ def plot_setting(outcome: SweepResult, setting: str, path: Path) -> None:
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
-        axes.set(xlabel=setting, ylabel=f"val: {goal}")
+        axes.set(title=f"Validation score by {setting}", xlabel=setting, ylabel=goal.in_words())
         legend(axes, handles)
+    better = "Lower" if len(goal.keys) == 1 and describe(str(goal))[0].sign < 0 else "Higher"
+    return f"Each mark is a trial. {better} is better, and stopped trials trained for fewer steps."

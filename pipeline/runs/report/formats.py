@@ -28,6 +28,12 @@ def headings(table: Table) -> list[tuple[str, int]]:
     return [(title, len(list(group))) for title, group in groupby(c.title for c in table.columns)]
 
 
+def legend(table: Table) -> list[tuple[str, str, list[str]]]:
+    """Each score's title, its meaning, and its keys in MLflow."""
+    groups = (list(group) for _, group in groupby(table.columns, lambda column: column.title))
+    return [(g[0].title, g[0].meaning, [c.logged_as for c in g]) for g in groups if g[0].meaning]
+
+
 def _rows(table: Table, escape: Callable[[str], str], bold: str) -> Iterator[list[str]]:
     """`bold` has a %s for the text."""
     for row in table.rows:

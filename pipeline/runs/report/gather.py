@@ -6,9 +6,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from styledial.pipeline.core.errors import UserError
-from styledial.pipeline.evaluation.scores import Evaluation, model_digest
+from styledial.pipeline.evaluation.catalog import BY_LABEL, main_keys, main_way
+from styledial.pipeline.evaluation.scores import Evaluation, model_digest, overall
 from styledial.pipeline.runs.project import Project
-from styledial.pipeline.runs.sweeps.records import BEST, TRIALS, SweepResult
+from styledial.pipeline.runs.sweep_records import BEST, TRIALS, SweepResult
 
 
 @dataclass
@@ -38,6 +39,20 @@ class Group:
     entries: list[Entry]
     sweep: SweepResult | None = None
     best_settings: str = ""
+    way: str = BY_LABEL  # in which its main scores are taken
+
+    @property
+    def evaluations(self) -> list[Evaluation]:
+        return [evaluation for entry in self.entries for evaluation in entry.evaluations]
+
+    @property
+    def main_keys(self) -> list[str]:
+        return main_keys((key for e in self.evaluations for key in overall(e.scores)), self.way)
+
+    @property
+    def comparable(self) -> bool:
+        """Whether all rows were scored under the same settings."""
+        return len({json.dumps(evaluation.settings) for evaluation in self.evaluations}) == 1
 
 
 def gather(project: Project, names: list[str]) -> list[Group]:
@@ -49,9 +64,12 @@ def gather(project: Project, names: list[str]) -> list[Group]:
         settings["train"]["seed"] = None
         same[project.dataset_of(name), json.dumps([settings, plan.train[name]])].append(name)
     for dataset in dict.fromkeys(dataset for dataset, _ in same):
-        entries = [_entry(project, seeds) for (on, _), seeds in same.items() if on == dataset]
-        groups.append(Group(f"{dataset}.comparison", f"Experiments on {dataset}", dataset, entries))
-    return groups + [_sweep(project, name) for name in plan.sweep if name in names]
+        rows = [seeds for (on, _), seeds in same.items() if on == dataset]
+        entries = [_entry(project, seeds) for seeds in rows]
+        way = main_way(all(project.config.experiments[row[0]].model.conditional for row in rows))
+        title = f"Experiments on {dataset}"
+        groups.append(Group(f"{dataset}.comparison", title, dataset, entries, way=way))
+    return groups + [sweep_group(project, name) for name in plan.sweep if name in names]
 
 
 def _entry(project: Project, names: list[str]) -> Entry:
@@ -63,7 +81,7 @@ def _entry(project: Project, names: list[str]) -> Entry:
     return entry
 
 
-def _sweep(project: Project, name: str) -> Group:
+def sweep_group(project: Project, name: str) -> Group:
     folder, dataset = project.run(name), project.config.plan.sweep[name][1]
     outcome, entries = SweepResult.load(folder), dict[str, Entry]()
     for record in outcome.records:
@@ -75,4 +93,8 @@ def _sweep(project: Project, name: str) -> Group:
                 entry.add(folder / TRIALS / record.trial.id)
     kind = "Ablation" if entries else f"{outcome.kind.capitalize()} search"
     best = (folder / BEST).read_text(encoding="utf-8")
-    return Group(name, f"{kind} {name} on {dataset}", dataset, [*entries.values()], outcome, best)
+    title, way = (
+        f"{kind} {name} on {dataset}",
+        main_way(project.config.design(name).base.model.conditional),
+    )
+    return Group(name, title, dataset, [*entries.values()], outcome, best, way)

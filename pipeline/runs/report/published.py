@@ -13,7 +13,8 @@ CAVEAT = (
 
 def _both_ways(key: str, title: str, digits: int, scale: int = 1) -> list[Column]:
     return [
-        Column(f"{key}_by_{way}", title, way, 0, digits, scale) for way in ("label", "reference")
+        Column(f"{key}_by_{way}", title, f"by {way}", 0, digits, scale)
+        for way in ("label", "reference")
     ]
 
 
@@ -43,7 +44,7 @@ PUBLISHED: dict[str, tuple[str, str, list[Column], dict[str, list[float]]]] = {
     "facescrub": (
         "FaceScrub",
         "the DosGAN paper, with its judge and its generator trained on separate halves",
-        [Column("accuracy_by_label", "Accuracy % (VGG-16) ↑", "label", 0, 2, 100)],
+        [Column("accuracy_by_label", "Accuracy % (VGG-16) ↑", "by label", 0, 2, 100)],
         {"DosGAN": [0.8098], "Real photos": [0.7842]},
     ),
 }

@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean, stdev
 
 from styledial.pipeline.evaluation import catalog
 from styledial.pipeline.evaluation.catalog import BASELINES, Goal, describe, split_key
 from styledial.pipeline.evaluation.scores import overall
 from styledial.pipeline.runs.report.gather import Entry, Group
-from styledial.pipeline.runs.report.notes import notes_for
-from styledial.pipeline.runs.sweeps.records import SweepResult
+from styledial.pipeline.runs.report.notes import MAIN, notes_for
+from styledial.pipeline.runs.sweep_records import SweepResult, ranked
 
-WAYS = {catalog.BY_LABEL: "label", catalog.BY_REFERENCE: "reference", "": ""}
+WAYS = {catalog.BY_LABEL: "by label", catalog.BY_REFERENCE: "by reference", "": ""}
 TITLES = {
     catalog.QUALITY: "Quality and diversity",
     catalog.TARGET: "Target reached and source kept",
@@ -29,6 +29,8 @@ class Column:
     sign: int = 0
     digits: int = 0
     scale: int = 1
+    meaning: str = ""
+    logged_as: str = ""  # its key in MLflow
 
 
 @dataclass
@@ -56,17 +58,19 @@ class Table:
     columns: list[Column]
     rows: list[Row]
     notes: list[str] = field(default_factory=list)
+    failed: list[int] = field(default_factory=list)  # the rows with a failed trial
+
+
+def _column(key: str, split: str = "test") -> Column:
+    metric, title = describe(key)
+    title, way = title + ARROWS[metric.sign], WAYS[split_key(key)[1]]
+    shown = metric.sign, metric.digits, metric.scale
+    return Column(key, title, way, *shown, metric.meaning, f"{split}/{key}")
 
 
 def _columns(keys: Iterable[str]) -> list[Column]:
-    columns = []
-    for key in sorted(
-        {key for key in keys if split_key(key)[1] not in BASELINES}, key=catalog.sort_key
-    ):
-        metric, title = describe(key)
-        title, way = title + ARROWS[metric.sign], WAYS[split_key(key)[1]]
-        columns.append(Column(key, title, way, metric.sign, metric.digits, metric.scale))
-    return columns
+    of_models = {key for key in keys if split_key(key)[1] not in BASELINES}
+    return [_column(key) for key in sorted(of_models, key=catalog.sort_key)]
 
 
 def _number(runs: list[dict[str, float]], key: str) -> Number | None:
@@ -82,33 +86,39 @@ def _mark_best(column: Column, cells: Iterable[Cell]) -> None:
             number.best = value == max(shown)
 
 
+def main_table(group: Group) -> Table:
+    columns = [_column(key) for key in group.main_keys]
+    return _comparison(group, MAIN, "Main scores", columns)
+
+
 def comparison_tables(group: Group) -> list[Table]:
-    entries = group.entries
-    runs = [[overall(e.scores) for e in entry.evaluations] for entry in entries]
-    scored = [scores for seeds in runs for scores in seeds]
-    all_columns = _columns(key for scores in scored for key in scores)
-    comparable = len({json.dumps(e.settings) for entry in entries for e in entry.evaluations}) == 1
-    tables = []
-    for name, title in TITLES.items():
-        if not (metrics := [c for c in all_columns if describe(c.key)[0].table == name]):
-            continue
-        columns = [Column("name", ""), Column("seeds", "Seeds"), *metrics]
-        rows: list[Row] = [
-            [entry.name, str(len(seeds)), *(_number(seeds, column.key) for column in metrics)]
-            for entry, seeds in zip(entries, runs, strict=True)
-        ]
-        if comparable:
-            for column, *cells in zip(columns, *rows, strict=True):
-                _mark_best(column, cells)
-            for way, baseline in BASELINES.items():
-                # Baselines do not depend on the model, so each comes from the first run with it.
-                keys = [f"{split_key(column.key)[0]}_{way}" for column in metrics]
-                first_runs = [[scores for scores in scored if key in scores][:1] for key in keys]
-                if any(first_runs):
-                    rows.append([baseline, None, *map(_number, first_runs, keys)])
-        title, notes = f"{group.title}: {title.lower()}", notes_for(group, name, comparable)
-        tables.append(Table(f"{group.name}.{name}", title, columns, rows, notes))
-    return tables
+    """All scores, in a table for each topic that has any."""
+    columns = _columns(key for e in group.evaluations for key in overall(e.scores))
+    by_topic = {name: [c for c in columns if describe(c.key)[0].table == name] for name in TITLES}
+    return [_comparison(group, name, TITLES[name], cs) for name, cs in by_topic.items() if cs]
+
+
+def _comparison(group: Group, name: str, title: str, metrics: list[Column]) -> Table:
+    """A row for each entry, in order, and then the baselines."""
+    runs = [[overall(e.scores) for e in entry.evaluations] for entry in group.entries]
+    columns = [Column("name", ""), Column("seeds", "Seeds"), *metrics]
+    rows: list[Row] = [
+        [entry.name, str(len(seeds)), *(_number(seeds, column.key) for column in metrics)]
+        for entry, seeds in zip(group.entries, runs, strict=True)
+    ]
+    if group.comparable:
+        for column, *cells in zip(columns, *rows, strict=True):
+            _mark_best(column, cells)
+        scored = [scores for seeds in runs for scores in seeds]
+        for way, baseline in BASELINES.items():
+            # Baselines do not depend on the model, so each comes from the first run with it.
+            keys = [f"{split_key(column.key)[0]}_{way}" for column in metrics]
+            first_runs = [[scores for scores in scored if key in scores][:1] for key in keys]
+            if any(first_runs):
+                rows.append([baseline, None, *map(_number, first_runs, keys)])
+    failed = [row for row, entry in enumerate(group.entries) if entry.failures]
+    title = f"{group.title}: {title.lower()}"
+    return Table(f"{group.name}.{name}", title, columns, rows, notes_for(group, name), failed)
 
 
 def domain_table(entry: Entry) -> Table:
@@ -119,6 +129,7 @@ def domain_table(entry: Entry) -> Table:
             if score.domain is not None:
                 runs[score.domain][seed][score.key] = score.value
     columns = [c for c in _columns(key for seeds in runs for key in seeds[0]) if c.sign]
+    columns = [replace(column, meaning="") for column in columns]  # MLflow has only their means
     rows: list[Row] = [
         [name, *(_number(seeds, column.key) for column in columns)]
         for name, seeds in zip(names, runs, strict=True)
@@ -127,31 +138,28 @@ def domain_table(entry: Entry) -> Table:
 
 
 def search_table(group: Group, outcome: SweepResult) -> Table:
-    """One row per trial: finished, then stopped, then failed, and the best first within each."""
+    """One row per trial, the best first."""
     goal, settings = Goal(tuple(outcome.goal)), list(outcome.records[0].trial.point)
-    records = sorted(
-        outcome.records,
-        key=lambda r: (
-            bool(r.error),
-            r.status != "finished",
-            -r.steps * (r.status == "stopped"),
-            -goal.objective(r.kept) if r.kept else 0,
-        ),
-    )
-    others = {key for record in records for key in record.kept if key not in goal.keys}
-    shown = ("kid", "accuracy", "source", "dial_e")
-    columns = _columns(goal.keys) + [c for c in _columns(others) if c.key.startswith(shown)]
+    records = ranked(outcome.records, goal)
+    main = catalog.main_keys((key for record in records for key in record.kept), group.way)
+    scores = [_column(key, "val") for key in dict.fromkeys([*goal.keys, *main])]
+    meaning = f"What ranks the trials: {goal.in_words()}."
+    objective = Column("objective", "Objective ↑", "", 1, 4, 1, meaning, "sweep/objective")
+    columns = [objective, *scores] if len(goal.keys) > 1 else scores
     rows: list[Row] = []
     for record in records:
         values = [record.trial.point[name] for name in settings]
         texts = [value if isinstance(value, str) else json.dumps(value) for value in values]
-        numbers = [_number([record.kept], column.key) for column in columns]
+        found = record.kept and record.kept | {"objective": goal.objective(record.kept)}
+        numbers = [_number([found], column.key) for column in columns]
         rows.append([*texts, record.status, str(record.steps), *numbers])
     notes = [
         *([outcome.note] if outcome.note else []),
-        f"Validation split; ranked by {goal}. A stopped trial's scores are those at its last step.",
+        f"Validation split; ranked by {goal.in_words()}. A stopped trial was ended early for its "
+        "poor scores, and shows those of its last step.",
         *(f"{record.trial.name} failed: {record.error}" for record in records if record.error),
     ]
     front = [Column(name, name.partition(".")[2]) for name in settings]
     front += [Column("status", "Status"), Column("steps", "Steps")]
-    return Table(f"{group.name}.trials", group.title, front + columns, rows, notes)
+    failed = [row for row, record in enumerate(records) if record.error]
+    return Table(f"{group.name}.trials", group.title, front + columns, rows, notes, failed)

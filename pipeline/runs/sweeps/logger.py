@@ -2,27 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from styledial.pipeline.config.sweep_design import SweepDesign, Trial
 from styledial.pipeline.core.files import fingerprint
-from styledial.pipeline.core.markdown import escape_markdown
+from styledial.pipeline.evaluation.catalog import Goal
+from styledial.pipeline.evaluation.scores import model_digest
 from styledial.pipeline.runs.experiment import ExperimentRun
 from styledial.pipeline.runs.project import Project
 from styledial.pipeline.runs.scoring import log_evaluation
-from styledial.pipeline.runs.sweeps.records import Record
+from styledial.pipeline.runs.sweep_records import Record
 from styledial.pipeline.tracking.runs import Run
 from styledial.pipeline.training.job import Event
 
-MAX_COMPARED = 80  # so that the link fits in a tag
-
 
 class SweepLogger:
-    def __init__(self, parent: Run, owner: str) -> None:
-        self.parent, self.owner = parent, owner
+    def __init__(self, parent: Run, owner: str, goal: Goal | None) -> None:
+        self.parent, self.owner, self.goal = parent, owner, goal
         self.open: dict[str, Run] = {}
-        self.fingerprints: dict[str, str] = {}  # of each trial's run
+        self.runs: dict[str, Run] = {}  # of all trials so far
 
     def start(self, trial: Trial, training: ExperimentRun | None, *, fresh: bool) -> None:
         """`training` is None for a trial whose settings are refused."""
@@ -35,6 +33,11 @@ class SweepLogger:
         run = self.open[record.trial.id]
         if record.evaluation:
             log_evaluation(run, folder, record.steps)
+        if self.goal and not record.error and set(self.goal.keys) <= record.kept.keys():
+            scores = {f"val_{key}": record.kept[key] for key in self.goal.keys}
+            scores["objective"] = self.goal.objective(record.kept)
+            model = model_digest(folder) if record.model else ""
+            run.log_scores(scores, record.steps, under="sweep", model=model)
         run.set_tags(
             {"outcome": f"{record.status}: {record.error}" if record.error else record.status}
         )
@@ -49,19 +52,17 @@ class SweepLogger:
         run.log_curves({record.steps: {f"val/{key}": value for key, value in record.kept.items()}})
         return self.end(record, folder)
 
-    def conclude(self, note: str, trials: list[str]) -> None:
-        """`trials` are those to compare. Runs that the sweep no longer has will be marked."""
-        compared = [self.fingerprints[id] for id in trials[:MAX_COMPARED]]
-        current = [*self.fingerprints.values()]
-        self.parent.update(
-            summary={"note": escape_markdown(note), "compared": compared, "current": current}
-        )
+    def conclude(self, note: str) -> None:
+        """Runs that the sweep no longer has will be marked."""
+        current = [run.state.fingerprint for run in self.runs.values()]
+        self.parent.update(summary={"note": note, "current": current})
 
     def _open(self, trial: Trial, training: ExperimentRun | None, fresh: bool) -> Run:
         sweep = self.parent.state
         key = training.fingerprint if training else fingerprint([sweep.fingerprint, trial.id])
-        self.fingerprints[trial.id] = key
-        return self.parent.tracker.open(sweep.experiment, trial.name, key, fresh=fresh)
+        run = self.parent.tracker.open(sweep.experiment, trial.name, key, fresh=fresh)
+        self.runs[trial.id] = run
+        return run
 
     def _describe(
         self, run: Run, trial: Trial, training: ExperimentRun | None, reconstructed: bool
@@ -78,7 +79,9 @@ class SweepLogger:
 
 
 @contextmanager
-def sweep_logger(project: Project, design: SweepDesign, parent: Run) -> Iterator[SweepLogger]:
+def sweep_logger(
+    project: Project, design: SweepDesign, goal: Goal | None, parent: Run
+) -> Iterator[SweepLogger]:
     """Call it with the sweep's lock held. However the block ends, no run is left running."""
     # With the place, since others may have a sweep of this name on the same server.
     owner = fingerprint(project.checkpoints(design.name).url)
@@ -87,9 +90,10 @@ def sweep_logger(project: Project, design: SweepDesign, parent: Run) -> Iterator
         parent.set_owner(owner)
         parent.update(summary=None)
         # Tags, because variants and trials may be added, and MLflow's parameters may not change.
-        shown = {n: str(v) for n, v in asdict(design.settings).items() if v not in ({}, None)}
+        shown = {name: str(value) for name, value in design.settings.in_effect().items()}
+        shown |= {"objective": str(goal)} if goal else {}
         parent.set_tags({"sweep": shown, "outcome": ""})
-        logger = SweepLogger(parent, owner)
+        logger = SweepLogger(parent, owner, goal)
         try:
             yield logger
         finally:

@@ -1,6 +1,6 @@
 """The end of a sweep: its best settings, its files, and its summary."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import asdict
 from statistics import fmean
 from textwrap import indent
@@ -12,7 +12,7 @@ from styledial.pipeline.core.files import write_json
 from styledial.pipeline.evaluation.catalog import Goal
 from styledial.pipeline.evaluation.outputs import METRICS
 from styledial.pipeline.runs.project import Project
-from styledial.pipeline.runs.sweeps.records import BEST, SWEEP, Record, SweepResult
+from styledial.pipeline.runs.sweep_records import BEST, SWEEP, Record, SweepResult, best_of
 from styledial.pipeline.tracking.runs import Run
 
 
@@ -25,17 +25,6 @@ def status_line(record: Record, goal: Goal | None) -> str:
     return f"{start} at step {record.steps}{scores}."
 
 
-def best_of(records: list[Record], goal: Goal | None) -> list[Record]:
-    """The finished trials of the variant or search point with the best mean objective."""
-    if goal is None:
-        return []
-    groups = defaultdict(list)
-    for record in records:
-        if record.status == "finished" and set(goal.keys) <= record.kept.keys():
-            groups[record.trial.variant or record.trial.id].append(record)
-    return max(groups.values(), key=lambda g: fmean(goal.objective(r.kept) for r in g), default=[])
-
-
 def conclude(
     project: Project, design: SweepDesign, goal: Goal | None, records: list[Record], run: Run
 ) -> SweepResult:
@@ -45,7 +34,7 @@ def conclude(
         raise UserError(f"Every trial of {name} failed. The first: {records[0].error}")
     best = best_of(records, goal)
     outcome = SweepResult(
-        "ablation" if settings.variants else settings.search,
+        settings.kind,
         settings.note,
         list(goal.keys) if goal else [],
         best[0].trial.variant or best[0].trial.name if best else None,
@@ -56,7 +45,9 @@ def conclude(
     metrics: dict[str, float] = {f"trials_{status}": counts[status] for status in statuses}
     text = "# No finished trial has validation scores, so none is the best.\n"
     if best:
-        metrics |= {f"best_val_{key}": fmean(r.kept[key] for r in best) for key in outcome.goal}
+        assert goal
+        metrics["best_objective"] = fmean(goal.objective(r.kept) for r in best)
+        metrics |= {f"val_of_best_{key}": fmean(r.kept[key] for r in best) for key in goal.keys}
         experiment = asdict(design.recommended(best[0].trial))
         text = (
             f"# The best of {name}, by {goal} on the validation split: {outcome.best}\n"

@@ -15,15 +15,17 @@ from styledial.pipeline.core.files import fingerprint
 from styledial.pipeline.core.progress import progress, say
 from styledial.pipeline.runs.project import Project
 from styledial.pipeline.runs.scoring import scoring_for
+from styledial.pipeline.runs.sweep_records import Record, SweepResult
 from styledial.pipeline.runs.sweeps import results
 from styledial.pipeline.runs.sweeps.logger import SweepLogger, sweep_logger
-from styledial.pipeline.runs.sweeps.records import Record, SweepResult
+from styledial.pipeline.runs.sweeps.overview import log_overview
 from styledial.pipeline.runs.sweeps.store import TrialStore
 from styledial.pipeline.runs.sweeps.suggest import suggest
 from styledial.pipeline.runs.sweeps.trial import TrialWork
 from styledial.pipeline.storage.artifact import Artifact
 from styledial.pipeline.storage.lock import LOCK, Lease, exclusive
 from styledial.pipeline.storage.path import StorageError
+from styledial.pipeline.tracking.runs import Run
 from styledial.pipeline.training.job import Event
 from styledial.pipeline.training.resume import CODE
 from styledial.pipeline.training.store import CheckpointStore
@@ -35,6 +37,7 @@ class Sweep:
     logger: SweepLogger
     bar: tqdm
     lease: Lease | None
+    best_run: Run | None  # the MLflow run of the best trial, once the sweep has ended
 
     def __init__(self, project: Project, name: str, *, any_code: bool = False) -> None:
         self.any_code = any_code
@@ -65,7 +68,7 @@ class Sweep:
                 self.base.prepare(final_judges=False)
             key = fingerprint([self.base.fingerprint, self.settings.sampled and min(trials)])
             parent = tracker.open(self.base.dataset, self.name, key)
-            with sweep_logger(project, self.design, parent) as self.logger:
+            with sweep_logger(project, self.design, self.base.goal, parent) as self.logger:
                 for id, record in store.records.items():
                     self.logger.recall(record, store.runs[id], store.folder / id)
                 if todo:
@@ -73,9 +76,10 @@ class Sweep:
                 store.remove_others()
                 self._prune(trials)
                 records = [store.records[id] for id in trials]
-                succeeded = [record.trial.id for record in records if not record.error]
-                self.logger.conclude(self.settings.note, succeeded)
-                return results.conclude(project, self.design, self.base.goal, records, parent)
+                self.logger.conclude(self.settings.note)  # also if every trial failed
+                outcome = results.conclude(project, self.design, self.base.goal, records, parent)
+                self.best_run = log_overview(project, self.design, outcome, self.logger)
+        return outcome
 
     def _prune(self, trials: Trials) -> None:
         """A changed search draws other trials, so its old checkpoints would only pile up."""

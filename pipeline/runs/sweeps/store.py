@@ -13,7 +13,7 @@ from styledial.pipeline.evaluation.scores import SCORES
 from styledial.pipeline.inference.model import ABOUT
 from styledial.pipeline.runs.experiment import ExperimentRun
 from styledial.pipeline.runs.project import Project
-from styledial.pipeline.runs.sweeps.records import RECORD, TRIALS, Record
+from styledial.pipeline.runs.sweep_records import RECORD, TRIALS, Record
 
 
 class TrialStore:

@@ -1,11 +1,14 @@
 """The results of each trial and of a whole sweep, as files. Resuming and the report read these."""
 
+from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal
 
 from styledial.pipeline.config.sweep_design import Trial
 from styledial.pipeline.core.files import read_versioned, write_json
+from styledial.pipeline.evaluation.catalog import Goal
 
 FORMAT = 1
 TRIALS, RECORD, SWEEP, BEST = "trials", "trial.json", "sweep.json", "best.yaml"
@@ -53,3 +56,27 @@ class SweepResult:
 
     def save(self, folder: Path) -> None:
         write_json(folder / SWEEP, {"format": FORMAT, **asdict(self)})
+
+
+def best_of(records: list[Record], goal: Goal | None) -> list[Record]:
+    """The finished trials of the variant or search point with the best mean objective."""
+    if goal is None:
+        return []
+    groups = defaultdict(list)
+    for record in records:
+        if record.status == "finished" and set(goal.keys) <= record.kept.keys():
+            groups[record.trial.variant or record.trial.id].append(record)
+    return max(groups.values(), key=lambda g: fmean(goal.objective(r.kept) for r in g), default=[])
+
+
+def ranked(records: list[Record], goal: Goal) -> list[Record]:
+    """A search's trials: finished, then stopped, then failed, and the best first within each."""
+    return sorted(
+        records,
+        key=lambda r: (
+            bool(r.error),
+            r.status != "finished",
+            -r.steps * (r.status == "stopped"),
+            -goal.objective(r.kept) if r.kept else 0,
+        ),
+    )
