@@ -51,8 +51,8 @@ class Workload:
         """The iterations after which the phases repeat."""
         return getattr(self.settings, "generator_every", getattr(self.settings, "r1_every", 1))
 
-    def batch(self, needs: Needs, size: int) -> Batch:
-        task, device = self.task, local_device()
+    def batch(self, needs: Needs, size: int, device: torch.device | None = None) -> Batch:
+        task, device = self.task, device or local_device()
         pixels = torch.rand(1 + needs.references, size, task.height, task.width, 3, device=device)
         source, *references = (pixels * 2 - 1).permute(0, 1, 4, 2, 3)
         domains = torch.randint(task.domains, (2, size), device=device)

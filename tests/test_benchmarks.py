@@ -8,9 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import gpu, peers, sharding
+from benchmarks import gpu, peers, sharding, work
+from benchmarks.duel import Flops
+from benchmarks.workload import Workload
+from styledial.models.settings import Task
 from styledial.pipeline.data.scan import scan
 from styledial.pipeline.data.settings import DatasetSettings
+from styledial.pipeline.training.settings import LoopSettings
+from tests import tiny
 
 
 def test_the_step_benchmark_needs_only_torch_and_counts_less_work_than_the_plain_version(tmp_path):
@@ -46,3 +51,15 @@ def test_the_photos_that_are_timed_are_no_copies(tmp_path):
     sharding.write_photos(tmp_path, 3 * sharding.KINDS)
     found = scan(tmp_path, DatasetSettings(size=16))
     assert (len(found.records), found.near_duplicates) == (3 * sharding.KINDS, 0)
+
+
+def test_the_work_that_is_counted_without_computing_is_that_of_real_iterations():
+    """At this size a CPU takes no shortcut that a GPU lacks."""
+    task, loop = Task(16, 16, 4), LoopSettings(steps=2, batch_size=2)
+    workload = Workload("dosgan", tiny.DOSGAN, task, loop)
+    trainer = workload.trainer()
+    with Flops() as flops:
+        workload.seconds_a_step(trainer, 2)
+    assert work.tflop_per_step(workload) == pytest.approx(
+        flops.total / 1e12 / workload.cycle, rel=0.05
+    )

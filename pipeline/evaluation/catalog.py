@@ -37,6 +37,7 @@ _RANK = "Rank correlation of the requested and the judged values"
 
 CATALOG = [
     Metric("fd_(.+)", "Fréchet distance ({})", -1, QUALITY, 1, meaning=_FRECHET),
+    Metric(f"fid_(.+)_{TO_PAIR}", "FID ({}) to {}, {} reference", -1, QUALITY, 1, meaning=_FRECHET),
     Metric("fid_(.+)", "FID ({})", -1, QUALITY, 1, meaning=_FRECHET),
     Metric(
         "kid_(.+)(?<!_spread)",

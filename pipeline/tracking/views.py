@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 VIEW_TAG = "mlflow.sharedViewState.{}"  # an experiment's tag; the UI's Views menu lists these
-MAIN_VIEW = "main-scores"
+MAIN_VIEW, NAME_COLUMN = "main-scores", "attributes.`Run Name`"
 SAMPLES = "samples"  # the key of the sheets that are logged during training
 
 
@@ -36,7 +36,9 @@ def saved_view(view: View, query: str, created: int) -> str:
     ]
     state = {
         "searchFilter": query,
-        "selectedColumns": [*view.columns, *scores],
+        "selectedColumns": [*scores, *view.columns],
+        "columnOrder": [NAME_COLUMN, *scores, *view.columns, "runDateAndNestInfo", "duration"],
+        "columnWidths": {NAME_COLUMN: 280} | dict.fromkeys(scores, 150),
         "compareRunCharts": [c | {"uuid": f"chart-{n}"} for n, c in enumerate(charts)],
         "compareRunSections": [s | {"display": True, "isReordered": True} for s in sections],
         "isAccordionReordered": True,  # so that the UI adds its own sections below ours

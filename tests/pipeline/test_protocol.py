@@ -10,14 +10,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.data.scan import scan
+from styledial.pipeline.data.settings import DatasetSettings
+from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.data.shards.writer import write_shards
 from styledial.pipeline.evaluation.metrics.networks import Inception, Lpips
 from styledial.pipeline.evaluation.protocol import EvaluationProtocol
+from styledial.pipeline.evaluation.references import score_pairs
 from styledial.pipeline.evaluation.settings import EvaluateSettings, ValidateSettings
 from styledial.pipeline.evaluation.targets import score_results
 from styledial.pipeline.evaluation.validation import goal_for
 from styledial.pipeline.inference.model import Model
 from tests import tiny
-from tests.pipeline.known import Tints, evaluated, scorer_of
+from tests.pipeline.known import Idle, Tints, evaluated, scorer_of
 
 NETWORKS = {"fid": "inception-tv", "lpips": "vgg", "judge_steps": 2, "identity": "none"}
 
@@ -171,3 +176,25 @@ def test_a_long_dial_takes_fewer_photos(heads):
     assert [
         EvaluationProtocol(m, "train", settings).dial_photos for m in (heads.manifest, long)
     ] == [100, 4]
+
+
+class Copies(Idle):
+    """Returns the reference, whatever the source."""
+
+    def style_from_reference(self, position, reference):
+        return reference
+
+    def decode(self, content, style):
+        return style
+
+
+@torch.inference_mode()
+def test_fid_with_the_true_reference_is_zero_only_for_the_true_pictures(tmp_path):
+    pairs = scan(tiny.write_pairs(tmp_path / "pairs"), DatasetSettings("pairs", 16))
+    split = Split(tmp_path / "shards", write_shards(pairs, tmp_path / "shards"), "test")
+    scorer, found = scorer_of(split, tmp_path / "cache", fid="inception-tv"), []
+    for translator in (Copies(), Idle()):
+        model = Model("known", None, split.manifest.task, split.manifest.dial, {}, translator, None)
+        scores = {score.key: score.value for score in score_pairs(scorer, model, 1)}
+        found.append(scores["fid_inception_tv_to_right_true_reference"])
+    assert abs(found[0]) < 0.01 < 1 < found[1]

@@ -1,47 +1,90 @@
-"""Runs inside the sandbox: looks at a run, or at a sweep and the report, in MLflow's UI."""
+"""Runs inside the sandbox: uses MLflow's UI by real clicks, in a laptop's window."""
 
+import re
 import shutil
 import socket
 import sys
 import time
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 ADDRESS = "http://127.0.0.1:5000"
 RUNS = "#/experiments/1/runs?workflowType=machine_learning"
 # The browser's own calls to its maker are not the product's, and are not to be attempted.
 FLAGS = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-SHEETS = "[...document.images].filter(i => i.src.startsWith('blob:') && i.naturalWidth > 0).length"
+PATIENCE = 600_000  # milliseconds; beside another test, a page can take minutes
+# A picture that has loaded, is at least so wide, and has its middle on the screen and uncovered.
+SEEN = """width => [...document.images].some(image => {
+    const box = image.getBoundingClientRect();
+    const there = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+    return image.naturalWidth > 0 && box.width >= width && image.parentElement.contains(there);
+})"""
 
 
-def look_at_run(page, name, last_step):
-    page.get_by_role("link", name=name, exact=True).click()
+def link(page, name):
+    return page.get_by_role("link", name=name, exact=True).first
+
+
+def follow(page, name):
+    """A description's links open new tabs."""
+    with page.context.expect_page() as opened:
+        link(page, name).click()
+    return opened.value
+
+
+def in_view(locator):
+    expect(locator.first).to_be_in_viewport(timeout=PATIENCE)
+
+
+def sees_picture(page, width):
+    page.wait_for_function(SEEN, arg=width, polling=500)
+    page.close()
+
+
+def has_model(page, run):
+    page.goto(f"{ADDRESS}/{RUNS}")
+    link(page, "Models").click()
+    in_view(link(page, "model"))
+    in_view(link(page, run))
+
+
+def look_at_run(page, name):
+    in_view(page.locator('.ag-cell[col-id*="test/accuracy"]', has_text=re.compile(r"\d")))
+    link(page, name).click()
+    sees_picture(follow(page, "Latest samples"), 600)
+    sees_picture(follow(page, "Test sheet"), 600)
+    sees_picture(follow(page, "Their sheets and charts"), 200)
     page.get_by_role("tab", name="Model metrics").click()
     page.locator(".js-plotly-plot .scatterlayer .js-line").first.wait_for(state="attached")
-    page.get_by_text("g/cdc").first.wait_for()
-    page.get_by_text("Add section").scroll_into_view_if_needed()  # charts load when in view
-    with page.expect_response(lambda r: f"step%2B{last_step}%2B" in r.url and r.ok):
-        page.get_by_role("spinbutton").fill(last_step)
-        page.get_by_role("spinbutton").blur()
-    page.wait_for_function(f"{SHEETS} > 0")
+    has_model(page, name)
 
 
-def look_at_sweep(page, name, trials, variant):
-    page.get_by_role("link", name=name, exact=True).click()
-    page.goto(
-        f"{ADDRESS}/" + page.get_by_role("link", name="Compare the trials").get_attribute("href")
-    )
-    page.get_by_text(f"Comparing {trials} Runs").wait_for()
-    page.locator(".parcoords .axis-title").first.wait_for(state="attached")
-    page.get_by_text("sheet.png", exact=True).dispatch_event("click")  # its list slides out of view
-    page.wait_for_function(f"{SHEETS} >= {trials}")
+def look_at_sweep(page, name, score, best, *trials):
+    """Each of `trials` is a name, a tab, and the start of its outcome."""
+    link(page, name).click()
+    table = follow(page, "Compare the trials")
+    in_view(table.get_by_text(f"{len(trials)} matching runs"))
+    in_view(table.locator(f'.ag-cell[col-id*="{score}"]', has_text=re.compile(r"\d")))
+    for trial, outcome in (trial.split("\t") for trial in trials):
+        in_view(link(table, trial))
+        row = table.locator(".ag-row", has=table.get_by_role("link", name=trial, exact=True))
+        number = row.get_attribute("row-index")
+        expect(table.locator(f'[row-index="{number}"] [col-id*="outcome"]')).to_contain_text(
+            outcome
+        )
+    table.close()
+    sees_picture(follow(page, "Comparison sheet"), 600)
+    results = follow(page, "Table of results")
+    in_view(results.frame_locator("iframe").locator(".answer"))
+    results.close()
+    has_model(page, best)
 
     page.goto(f"{ADDRESS}/{RUNS.replace('/1/', '/2/')}")
-    page.get_by_role("link", name="report", exact=True).first.click()
+    link(page, "report").click()
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text("index.html", exact=True).first.click()
     report = page.frame_locator("iframe")
-    report.get_by_role("cell", name=variant, exact=True).first.wait_for()
+    in_view(report.locator(".answer"))
     assert report.locator("img").first.evaluate("image => image.naturalWidth") > 0
 
 
@@ -56,10 +99,12 @@ def main(what, *arguments):
     wait_for_server()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-        page, requested = browser.new_page(viewport={"width": 1500, "height": 4200}), []
-        page.on("request", lambda request: requested.append(request.url))
-        page.set_default_timeout(600_000)  # beside another test, the charts can take minutes
-        page.goto(f"{ADDRESS}/{RUNS}")
+        context, requested = browser.new_context(viewport={"width": 1440, "height": 900}), []
+        context.on("request", lambda request: requested.append(request.url))
+        context.set_default_timeout(PATIENCE)
+        page = context.new_page()
+        page.goto(f"{ADDRESS}/{RUNS}" + "&viewStateShareKey=main-scores" * (what == "run"))
+        page.locator('[data-component-id="mlflow.assistant.chat_panel.close"]').click()
         {"run": look_at_run, "sweep": look_at_sweep}[what](page, *arguments)
         browser.close()
     outside = [url for url in requested if url.startswith("http") and not url.startswith(ADDRESS)]

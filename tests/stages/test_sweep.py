@@ -54,6 +54,13 @@ def logged(project, table, name):
     return {key: value for run, key, value in rows if run == name}
 
 
+def browse_sweep(project, home, name, score):
+    outcome = SweepResult.load(project / "runs" / name)
+    best = next(r.trial for r in outcome.records if outcome.best in (r.trial.variant, r.trial.name))
+    trials = [f"{record.trial.name}\t{record.status}" for record in outcome.records]
+    browse(project, home, "sweep", name, score, best.name, *trials)
+
+
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
     project = ablation(tmp_path_factory.mktemp("sweep") / "p", VARIANTS, seeds=(0, 1))
@@ -131,11 +138,6 @@ def test_the_best_settings_can_be_pasted(swept):
     assert experiment.method == {"plain": "lscgan", ODD: "stargan2"}[winner]
 
 
-@pytest.mark.full
-def test_a_browser_compares_the_trials_and_shows_the_report(swept, tmp_path):
-    browse(swept, tmp_path, "sweep", ABLATION, "4", ODD)
-
-
 def test_a_new_variant_alone_is_trained_and_an_old_one_is_set_aside(swept):
     def written():
         return {p: p.stat().st_mtime_ns for p in swept.glob(f"runs/*/trials/*/{WEIGHTS}")}
@@ -153,6 +155,11 @@ def test_a_new_variant_alone_is_trained_and_an_old_one_is_set_aside(swept):
     assert found["new, seed 1"] == found["plain, seed 0"] == ("FINISHED", ABLATION)
     assert logged(swept, "tags", "diverges, seed 0 (superseded)")["styledial.current"] == "false"
     assert logged(swept, "tags", "plain, seed 0")["styledial.current"] == "true"
+
+
+@pytest.mark.full
+def test_a_browser_compares_the_current_trials_and_shows_the_report(swept, tmp_path):
+    browse_sweep(swept, tmp_path, ABLATION, "test/accuracy")
 
 
 @pytest.mark.full
@@ -213,6 +220,7 @@ def test_trials_with_two_workers_are_stopped_without_leaving_any(tmp_path):
     statuses = [record.status for record in SweepResult.load(project / "runs" / SEARCH).records]
     assert statuses[:2] == ["finished", "failed"]
     assert "stopped" in statuses[2:-1]
+    browse_sweep(project, tmp_path, SEARCH, "sweep/objective")
     edit(project, f"sweeps.{SEARCH}.space.model.rate", [2e-4])
     edit(project, "resources.cpus_per_worker", 10_000)
     assert "Lower resources.trial_workers" in sandbox.run("styledial sweep", project, 1).output

@@ -37,4 +37,4 @@ def browse(project, home, *arguments):
 
 @pytest.mark.full
 def test_a_browser_shows_the_curves_and_the_sheets(project, tmp_path):
-    browse(project, tmp_path, "run", "lscgan", "10")
+    browse(project, tmp_path, "run", "lscgan")

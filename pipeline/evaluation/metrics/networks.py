@@ -53,7 +53,7 @@ class Lpips:
         with (
             warnings.catch_warnings(action="ignore", category=UserWarning),  # deprecated arguments
             # AlexNet's loader finds the verified file in torch's cache.
-            mock.patch("lpips.pretrained_networks.tv.vgg16", lambda **_: _vgg(weights)),
+            mock.patch("lpips.pretrained_networks.tv.vgg16", lambda **_: load_vgg(weights)),
         ):
             network = lpips.LPIPS(net=name, pretrained=False, verbose=False)
         # The heads are part of the package, in a format too old for torch's restricted loader.
@@ -72,7 +72,7 @@ class Lpips:
         return torch.cat([part.flatten(1) for part in parts], dim=1)
 
 
-def _vgg(weights: Path) -> nn.Module:
+def load_vgg(weights: Path) -> nn.Module:
     """Loads only the convolutions: LPIPS does not use the classifier, which is 90% of the file."""
     from torchvision.models.vgg import VGG, cfgs, make_layers
 

@@ -37,7 +37,9 @@ def log_overview(
     run.log_files(*(folder / file for file in links.values()))
     run.update(links=links)
     _offer_view(run, group, outcome, design.base.train.steps)
-    logger.conclude(f"{answer(group).headline} {outcome.note}")
+    failed = sum(bool(record.error) for record in outcome.records)
+    failures = f"Failed trials: {failed}." * bool(failed)
+    logger.conclude(f"{answer(group).headline} {failures} {outcome.note}")
     for record in best_of(outcome.records, goal)[:1]:
         best = logger.runs[record.trial.id]
         best.log_files(project.run(design.name) / TRIALS / record.trial.id / "model", under=MODEL)
