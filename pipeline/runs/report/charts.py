@@ -29,7 +29,7 @@ def plot_dials(entries: list[Entry], path: Path) -> str | None:
             low, high = judged.min(0), judged.max(0)
             axes.fill_between(asked, low, high, color=line.get_color(), alpha=0.15, lw=0)
             handles[entry.name] = line
-        axes.axline((asked[0], asked[0]), slope=1, color="grey", linestyle=":", linewidth=1)
+        axes.plot(asked, asked, color="grey", linestyle=":", linewidth=1)  # it sets the scale too
         for end in (0, max(requested) + min(requested)):
             axes.axvline(requested[end], color="lightgrey", linewidth=1, zorder=0)
         axes.set(title="Does the dial give what is asked for?")
