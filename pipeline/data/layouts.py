@@ -128,6 +128,10 @@ def label_of(settings: DatasetSettings) -> Label:
         pattern.Pattern(settings.pattern).check(*pattern.used_fields(settings).values())
     if settings.subject and settings.layout not in ANY_DATA:
         raise ValueError(f"only the layouts {', '.join(ANY_DATA)} take a subject")
+    if settings.keep and settings.layout not in (TABLE, PATTERN):
+        raise ValueError(f"only the layouts {TABLE} and {PATTERN} take `keep`")
+    if settings.pattern and settings.keep == name:
+        raise ValueError("`keep` names the label, which translation must change")
     if settings.layout in (FOLDERS, UNLABELLED) and settings.subject_field is not None:
         raise ValueError(f"in the layout {settings.layout}, subject is {BY_FOLDER} or {NO_SUBJECT}")
     if settings.edges or settings.quantiles:

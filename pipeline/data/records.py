@@ -34,6 +34,7 @@ class Record:
     face: "OrientedBox | None" = None  # within that part, if the dataset is aligned
     half: int | None = None  # of a file that holds a pair: 0 is the left one
     unit: str = ""  # the label's unit, if the dataset gives one
+    kept_name: str = ""  # what `kept` is, if the dataset's `keep` named it
     digest: str = ""  # a hash of the file's pixels, once they have been read
     group: str = ""  # records of one subject, and copies, share a group and therefore a split
 

@@ -195,7 +195,7 @@ def read_labels(root: Path, settings: DatasetSettings) -> Scan:
         unseen,
         ordered and not label.nominal,
         label.unit or records[0].unit,
-        label.kept,
+        label.kept or records[0].kept_name,
         any(record.split for record in records),
     )
 

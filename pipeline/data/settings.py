@@ -18,6 +18,7 @@ class DatasetSettings(Settings):
     table: str | None = None  # of the layout `table`: its path, from the dataset's folder
     pattern: str | None = None  # of the layout `pattern`: the files' names, with {label}
     subject: str | None = None  # a column or a field, `folder` or `none`; None detects it
+    keep: str | None = None  # a column or a field that translation should leave as it is
     edges: tuple[float, ...] | None = None  # where the second, third… domain starts
     quantiles: int | None = bounded(None, ge=0, le=1000)  # or this many domains of equal size
     domains: tuple[str | int, ...] | None = None  # the domains' names, in order

@@ -98,7 +98,7 @@ class EvaluationProtocol:
 
     @cached_property
     def has_kept(self) -> bool:
-        values = {s.kept for s in self.manifest.samples if s.split == self.judge_split}
+        values = {s.kept for s in self.manifest.samples if s.split == self.judge_split} - {None}
         return bool(self.manifest.kept and self.judged) and len(values) > 1
 
     @cached_property

@@ -8,11 +8,15 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy.stats import spearmanr
 
 from styledial.pipeline.core.errors import UserError
+from styledial.pipeline.data.scan import scan
+from styledial.pipeline.data.settings import DatasetSettings
 from styledial.pipeline.data.shards.manifest import Manifest
 from styledial.pipeline.data.shards.reader import Split
+from styledial.pipeline.data.shards.writer import write_shards
 from styledial.pipeline.evaluation.catalog import describe
 from styledial.pipeline.evaluation.caveats import caveats
 from styledial.pipeline.evaluation.continuity import evenness, rank_correlation
@@ -249,3 +253,25 @@ def test_scores_come_back_from_their_file(tmp_path):
     scores = [replace(score, network="judge") for score in PIECES]
     (evaluation := Evaluation({"split": "test"}, {}, ["a", "b", "c"], scores)).save(tmp_path)
     assert Evaluation.load(tmp_path) == evaluation
+
+
+def test_a_patterns_field_to_keep_is_scored(tmp_path):
+    """Red or blue is to be kept, and the model makes every result red."""
+    rng = np.random.default_rng(0)
+    for n in range(80):
+        level, colour = (80, 200)[n % 2], ("red", "blue")[n // 2 % 2]
+        pixels = rng.integers(0, 50, (16, 16, 3), np.uint8)
+        pixels[..., 0 if colour == "red" else 2] += level
+        Image.fromarray(pixels).save(tmp_path / f"{n}_{level}_{colour}.png")
+    pattern = {"pattern": "*_{label}_{colour}", "keep": "colour"}
+    found = scan(tmp_path, DatasetSettings("pattern", 16, test=20, judge=40, val=0, **pattern))
+    split = Split(tmp_path / "shards", write_shards(found, tmp_path / "shards"), "test")
+
+    class Reddens(Idle):
+        def decode(self, content, style):
+            return content.sort(1, descending=True).values
+
+    evaluation = evaluated(Reddens(), scorer_of(split, tmp_path / "cache", dial_photos=1))
+    scores = overall(evaluation.scores)
+    assert evaluation.about["second_label"] == "colour, from blue (0) to red (100)"
+    assert scores["kept_error_dinov2_by_label"] > 2 * scores["kept_error_dinov2_unchanged"]

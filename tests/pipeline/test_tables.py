@@ -225,3 +225,38 @@ def test_a_row_of_units_is_not_the_header(numbered, units):
     found = read(numbered, f"file,weight,kind\n{units}\n{rows}", label="weight")
     assert (found.names, len(found.records)) == (["0", "1"], 30)
     assert not any(item.fault for item in found.skipped)
+
+
+def with_column(root, cells, **settings):
+    rows = [
+        f'"{name}",{age},{cell}' for (name, age), cell in zip(LABELS.items(), cells, strict=True)
+    ]
+    return read(root, "\n".join(["file,age,Other", *rows]), **{"keep": "other"} | settings)
+
+
+@pytest.mark.parametrize(
+    ("cells", "name", "values"),
+    [
+        (["10°", "-5°", "", "10°"], "other in degrees", [10, -5, None, 10]),
+        (["Man", "woman", "man", "n/a"], "other, from Man (0) to woman (100)", [0, 100, 0, None]),
+    ],
+)
+def test_a_further_column_can_be_one_to_keep(root, cells, name, values):
+    found = with_column(root, cells)
+    kept = {unicodedata.normalize("NFC", r.source)[7:]: r.kept for r in found.records}
+    assert (labels(found), kept) == (LABELS, dict(zip(LABELS, values, strict=True)))
+    assert found.kept == name
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "message"),
+    [
+        ("abca", {}, "has 3 names, such as a, b, c"),
+        ("aaaa", {}, "fewer than two values"),
+        ("abab", {"label": "age", "keep": "age"}, "names the label"),
+        ("abab", {"keep": "othre"}, "Did you mean Other"),
+    ],
+)
+def test_a_column_that_cannot_be_kept_is_explained(root, cells, settings, message):
+    with pytest.raises(UserError, match=message):
+        with_column(root, cells, **settings)

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.data.quantities import DATES, quantities, tidied, units_in, without_unit
@@ -65,6 +65,38 @@ class Column:
         if cell.casefold() in ABSENT:
             return Skipped(source, f"its label is missing{f' ({cell})' * bool(cell)}")
         return Skipped(source, f"its label, {cell}, is not a number")
+
+
+@dataclass(frozen=True)
+class KeptColumn:
+    """A further label, which translation should leave as it is: numbers, or one of two names."""
+
+    name: str  # with its unit, for the scores' notes
+    values: Mapping[str, float | None]  # by cell
+
+    @classmethod
+    def of(cls, name: str, cells: Iterable[str], where: str) -> "KeptColumn":
+        labels, unit = labels_of(cells, where)
+        names = sorted({text for _, text in labels.values()}, key=str.casefold)
+        if len(names) < 2:
+            raise UserError(f"{where} has fewer than two values, so `keep` cannot name it.")
+        if any(value is not None for value, _ in labels.values()):
+            numbers = {cell: value for cell, (value, _) in labels.items()}
+            return cls(f"{name} in {unit}" if unit else name, numbers)
+        if len(names) > 2:
+            raise UserError(
+                f"{where} has {len(names)} names, such as {', '.join(names[:3])}. `keep` needs "
+                "numbers, or two names."
+            )
+        # From 0 to 100, so that an error reads as a percentage of the way to the other name.
+        values = {cell: 100.0 * names.index(text) for cell, (_, text) in labels.items()}
+        return cls(f"{name}, from {names[0]} (0) to {names[1]} (100)", values)
+
+    def added_to(self, record: Record | Skipped, cell: str) -> Record | Skipped:
+        """A picture without this label is still used."""
+        if isinstance(record, Skipped):
+            return record
+        return replace(record, kept=self.values.get(cell), kept_name=self.name)
 
 
 def subject_in(cell: str) -> str | None:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from styledial.pipeline.core.errors import choices
-from styledial.pipeline.data.readers.cells import NUMBER, Column
+from styledial.pipeline.data.readers.cells import NUMBER, Column, KeptColumn
 from styledial.pipeline.data.readers.folders import own_splits
 from styledial.pipeline.data.records import PICTURE_ENDINGS, Record, Skipped, each_picture, walk
 from styledial.pipeline.data.settings import SUBJECT_KEYWORDS, DatasetSettings
@@ -73,11 +73,13 @@ class Pattern:
 
 
 def used_fields(settings: DatasetSettings) -> dict[str, str]:
-    """The pattern's names for the label, and for the subject and the split if it has them."""
+    """The pattern's names for the label, and for any subject, kept label and split."""
     fields = Pattern(settings.pattern or "").fields
     used = {"label": settings.label or "label"}
     if settings.subject not in SUBJECT_KEYWORDS and (settings.subject or "subject" in fields):
         used["subject"] = settings.subject or "subject"
+    if settings.keep:
+        used["keep"] = settings.keep
     return used | ({"split": "split"} if "split" in fields else {})
 
 
@@ -102,11 +104,15 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
 
     where = f"The field {{{used['label']}}} of the pattern"
     column = Column.of([fields["label"] for fields in found.values()], where, settings)
-    splits = own_splits(found)
+    kept, splits = None, own_splits(found)
+    if settings.keep and found:
+        where = f"The field {{{settings.keep}}} of the pattern"
+        kept = KeptColumn.of(settings.keep, [fields["keep"] for fields in found.values()], where)
     for path, fields in found.items():
         subject = fields.get("subject") if used.get("subject") != used["label"] else None
         split_name = fields.get("split", "")
-        yield column.record(path.as_posix(), fields["label"], subject, split_name, splits[path])
+        record = column.record(path.as_posix(), fields["label"], subject, split_name, splits[path])
+        yield kept.added_to(record, fields["keep"]) if kept else record
 
 
 @dataclass(frozen=True)

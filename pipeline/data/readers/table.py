@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from styledial.pipeline.core.errors import UserError
-from styledial.pipeline.data.readers.cells import Column
+from styledial.pipeline.data.readers.cells import Column, KeptColumn
 from styledial.pipeline.data.readers.folders import own_splits
 from styledial.pipeline.data.readers.named import Pictures
 from styledial.pipeline.data.readers.spreadsheets import Row, Table, read_table
@@ -22,18 +22,30 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
     table = read_table(root / settings.table, pictures.has)
     _refuse_unheaded(table)
     split = table.find("split")
-    label = table.column(settings.label) if settings.label else _label(table, split, settings)
-    where = f"The column {table.header[label] if table.header else label + 1} of {table.path}"
-    column = Column.of((row[label] for row in table.rows.values()), where, settings)
-    subject = subject_column(table, settings, (table.files, label, split))
+    keep = table.column(settings.keep) if settings.keep else None
+    label = (
+        table.column(settings.label) if settings.label else _label(table, {split, keep}, settings)
+    )
+    column = Column.of(*_cells(table, label), settings)
+    if keep == label:
+        raise UserError(f"`keep` names the label of {table.path}, which translation must change.")
+    kept = None if keep is None else KeptColumn.of(str(settings.keep), *_cells(table, keep))
+    subject = subject_column(table, settings, (table.files, label, split, keep))
     splits = own_splits(map(Path, pictures.sources)) if split is None else {}
 
     def record(source: str, row: Row) -> Record | Skipped:
         split_name = "" if split is None else row[split]
         person = None if subject is None or subject == label else row[subject]
-        return column.record(source, row[label], person, split_name, splits.get(Path(source)))
+        found = column.record(source, row[label], person, split_name, splits.get(Path(source)))
+        return kept.added_to(found, row[keep]) if kept and keep is not None else found
 
     return pictures.joined(table, record)
+
+
+def _cells(table: Table, column: int) -> tuple[list[str], str]:
+    """A column's cells, and its name for an error."""
+    where = f"The column {table.header[column] if table.header else column + 1} of {table.path}"
+    return [row[column] for row in table.rows.values()], where
 
 
 def folder_of_pictures(table: Path) -> Path:
@@ -64,12 +76,12 @@ def _refuse_unheaded(table: Table) -> None:
             )
 
 
-def _label(table: Table, split: int | None, settings: DatasetSettings) -> int:
+def _label(table: Table, taken: set[int | None], settings: DatasetSettings) -> int:
     if (named := table.find("label", "domain", "class")) is not None:
         return named
     used = {n for row in table.rows.values() for n, cell in enumerate(row) if cell}
     # A column without a heading, beside others with one, is a program's row numbers.
-    left = sorted(n for n in used - {table.files, split} if not table.header or table.header[n])
+    left = sorted(n for n in used - {table.files, *taken} if not table.header or table.header[n])
     subject = settings.subject_field
     subjects = named_subjects(table) if subject is None else [table.column(subject)]
     if len(left := [n for n in left if n not in subjects] or left) == 1:
