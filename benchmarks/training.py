@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.duel import peak_bytes
 from styledial.pipeline.config.params import load_config
 from styledial.pipeline.core.errors import UserError
-from styledial.pipeline.runs.experiment import ExperimentRun
+from styledial.pipeline.runs.experiment import ExperimentRun, prepare_runs
 from styledial.pipeline.runs.project import PARAMS, Project, select
 from styledial.pipeline.storage.path import StoragePath
 from styledial.pipeline.training.job import Event, run_worker
@@ -30,7 +30,7 @@ def train(project: Project, name: str, steps: int | None) -> None:
     experiment, start = project.config.experiments[name], time.monotonic()
     loop = replace(experiment.train, steps=steps or experiment.train.steps)
     run = replace(ExperimentRun.planned(project, name), experiment=replace(experiment, train=loop))
-    run.prepare(final_judges=False)
+    prepare_runs([run], final_judges=False)
     speeds: dict[int, float] = {}
 
     def report(event: Event) -> bool:

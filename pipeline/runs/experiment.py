@@ -16,6 +16,7 @@ from styledial.models.aligner import Aligner, Alignment
 from styledial.models.classifier import Classification, Classifier
 from styledial.models.layers import Uninitialised
 from styledial.models.method import TranslationMethod, Translator
+from styledial.pipeline.cluster.offload import on_worker
 from styledial.pipeline.config.experiments import Experiment
 from styledial.pipeline.core.files import fingerprint, write_json
 from styledial.pipeline.core.plugins import plugin_of
@@ -26,7 +27,7 @@ from styledial.pipeline.data.domains import require_order
 from styledial.pipeline.evaluation.catalog import Goal
 from styledial.pipeline.evaluation.previews import SampleSheets
 from styledial.pipeline.evaluation.protocol import EvaluationProtocol
-from styledial.pipeline.evaluation.scorer import Scorer
+from styledial.pipeline.evaluation.scorer import Scorer, Scoring
 from styledial.pipeline.evaluation.validation import Validator, goal_for
 from styledial.pipeline.inference.calibration import Calibration
 from styledial.pipeline.inference.model import TRANSLATOR, Model
@@ -92,7 +93,9 @@ class ExperimentRun(TrainingRun):
         if e.model.pretrained_alpha and self.alpha_name:
             found = checked_alpha(project, self.alpha_name, e.model, self.dataset)
             weights = Artifact.of(found.folder, project.storage, [alpha.WEIGHTS])
-            centroids = found.centroids(self.split("train"), project.cache, self.device)
+            work = partial(alpha.centroids_on, self.shards, weights, found.settings)
+            compute = partial(on_worker, "Computing α's centroids", work, project.config.resources)
+            centroids = found.centroids(self.shards.materialise(), project.cache, compute)
             build = partial(alpha.start_from, weights, centroids, build)
             digests["alpha"] = weights.files[alpha.WEIGHTS][:16]
         if e.train.start_from:
@@ -117,28 +120,30 @@ class ExperimentRun(TrainingRun):
             code = fingerprint([code, plugin.digest])
         return super().digests | {"code": code} | self._start[1]
 
-    def prepare(self, *, final_judges: bool = True) -> None:
-        """Names what cannot be scored, and fits the small networks that the workers share."""
+    def prepare(self) -> None:
+        prepare_runs([self])
+
+    def scorings(self, *, final_judges: bool) -> list[Scoring]:
+        """Those that its training and evaluation use. Prints what they cannot score."""
         e, project = self.experiment, self.project
-        final = Scorer(scoring_for(project, self.dataset, "test", e.evaluate), self.device)
-        lines, scorers = final.protocol.shortfalls, [final] * final_judges
-        if self.goal:
-            scorers.append(
-                Scorer(scoring_for(project, self.dataset, "val", e.validate), self.device)
-            )
-            lines += scorers[-1].protocol.shortfalls
-        elif e.validate.times:
-            lines.append(
+        final = scoring_for(project, self.dataset, "test", e.evaluate)
+        during = [scoring_for(project, self.dataset, "val", e.validate)] if self.goal else []
+        for scoring in (final, *during):
+            protocol = EvaluationProtocol(self.manifest, scoring.split, scoring.settings)
+            for line in protocol.shortfalls:
+                _print_once(line)
+        if e.validate.times and not self.goal:
+            _print_once(
                 f"{self.dataset} has too few validation pictures for scores during training."
             )
-        for line in lines:
-            _print_once(line)
-        for scorer in scorers:
-            scorer.prepare()
-        if not e.model.has_alpha:
-            self._domain_classifier(self.device)
-        self._calibration(self.device)
-        self._aligner(self.device)
+        return [final] * final_judges + during
+
+    def fit_helpers(self, device: torch.device) -> None:
+        """Fills the cache with the small networks that go into the model."""
+        if not self.experiment.model.has_alpha:
+            self._domain_classifier(device)
+        self._calibration(device)
+        self._aligner(device)
 
     def finish(self, checkpoint: Path, run: Run) -> None:
         keep, best = self.experiment.validate.keep, History.load(checkpoint).best_step
@@ -212,6 +217,20 @@ class ExperimentRun(TrainingRun):
             "label regressor", photos, photos.labels, flip=manifest.flip
         )
         return Calibration(regressor, manifest.dial.marks)
+
+
+def prepare_runs(runs: list[ExperimentRun], *, final_judges: bool = True) -> None:
+    """Fits the judges and the helper networks once, so that all workers find them in the cache."""
+    scorings = [scoring for run in runs for scoring in run.scorings(final_judges=final_judges)]
+    work, resources = partial(_fit, runs, scorings), runs[0].project.config.resources
+    on_worker("Fitting the judges and the helper networks", work, resources)
+
+
+def _fit(runs: list[ExperimentRun], scorings: list[Scoring], device: torch.device) -> None:
+    for scoring in scorings:
+        Scorer(scoring, device).prepare()
+    for run in runs:
+        run.fit_helpers(device)
 
 
 _print_once = cache(print)  # a sweep prepares many trials with the same shortfalls

@@ -53,7 +53,7 @@ class TrainingRun(ABC):
         """Writes the stage's outputs."""
 
     def prepare(self) -> None:  # noqa: B027
-        """The driver's own work before the workers start, once nothing has been refused."""
+        """The work before the training starts, once nothing has been refused."""
 
     @property
     def digests(self) -> dict[str, str]:

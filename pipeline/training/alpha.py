@@ -85,20 +85,27 @@ class PretrainedAlpha:
         except (KeyError, TypeError):
             raise UserError(f"{folder / ABOUT} is damaged. {remedy}") from None
 
-    def centroids(self, training: Split, cache: Cache, device: torch.device) -> Tensor:
-        """One for each domain of `training`, which need not be α's own training data."""
+    def centroids(self, shards: Path, cache: Cache, compute: Callable[[], Tensor]) -> Tensor:
+        """One for each domain of `shards`. If α learnt from other data, `compute` gives them."""
 
-        def compute(folder: Path) -> None:
-            alpha = Alpha(self.settings, training.manifest.task)
-            load_weights(alpha, self.folder / WEIGHTS)
-            centroids = centroids_of(alpha.to(device), training)
-            save_tensors({"centroids": centroids}, folder / CENTROIDS)
+        def save(folder: Path) -> None:
+            save_tensors({"centroids": compute()}, folder / CENTROIDS)
 
-        folder, data = self.folder, data_digest(training.folder)
+        folder, data = self.folder, data_digest(shards)
         if data != self.origin["data"]:
             key = fingerprint([CENTROIDS, file_digest(folder / WEIGHTS), data, code_digest()])
-            folder = cache.entry(key, compute)
+            folder = cache.entry(key, save)
         return load_tensors(folder / CENTROIDS)["centroids"]
+
+
+def centroids_on(
+    shards: Artifact, weights: Artifact, settings: AlphaSettings, device: torch.device
+) -> Tensor:
+    """`centroids_of` for a saved α, on any node."""
+    training = Split.open(shards.materialise(), "train")
+    alpha = Alpha(settings, training.manifest.task)
+    load_weights(alpha, weights.materialise() / WEIGHTS)
+    return centroids_of(alpha.to(device), training)
 
 
 def start_from(

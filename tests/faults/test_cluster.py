@@ -111,7 +111,9 @@ def test_a_job_trains_the_projects_own_loss_across_two_nodes(without_s3):
         **changes,
         **{"resources.storage": str(site.shared / "storage")},
     )
-    site.submit(with_own_loss(project), "styledial train", "--working-dir=.")
+    output = site.submit(with_own_loss(project), "styledial train", "--working-dir=.")
+    assert "helper networks, on 1 worker" in output
+    assert "domain classifier" not in output  # its progress bar, had the driver trained it
     assert list((site.lab.home / "second-node").glob("*/heads/train-00000.tar"))
     assert (site.runs()["lscgan"][1], site.steps("lscgan", "g/edges")) == ("FINISHED", [10])
     site.lab.run("styledial pull", project)

@@ -13,6 +13,7 @@ from styledial.pipeline.core.allocator import release_freed_memory
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.files import fingerprint
 from styledial.pipeline.core.progress import progress, say
+from styledial.pipeline.runs.experiment import prepare_runs
 from styledial.pipeline.runs.project import Project
 from styledial.pipeline.runs.scoring import scoring_for
 from styledial.pipeline.runs.sweep_records import Record, SweepResult
@@ -61,11 +62,9 @@ class Sweep:
             todo = {id: t for id, t in trials.items() if not (t and store.reuse_if_done(t))}
             if todo:
                 project.config.resources.trials_on(nodes(), 1, 1)  # fail early if none fits
-            if self.settings.variants:
-                for id in todo:
-                    store.runs[id].prepare()
-            elif todo:
-                self.base.prepare(final_judges=False)
+                ablation = bool(self.settings.variants)
+                runs = [store.runs[id] for id in todo] if ablation else [self.base]
+                prepare_runs(runs, final_judges=ablation)
             key = fingerprint([self.base.fingerprint, self.settings.sampled and min(trials)])
             parent = tracker.open(self.base.dataset, self.name, key)
             with sweep_logger(project, self.design, self.base.goal, parent) as self.logger:
