@@ -158,7 +158,7 @@ class Run:
     def how_to_load(self) -> str | None:
         """The Python call that loads its model. None until the model has reached MLflow."""
         receipt = self.receipt()
-        arrived = MODEL in self.state.artifacts and receipt.get("revision") == self.revision()
+        arrived = receipt.get("has_model") and receipt.get("revision") == self.revision()
         return load_call(receipt["run_id"]) if arrived else None
 
     def receipt(self) -> dict[str, Any]:

@@ -176,6 +176,7 @@ class RunSync:
             return
         copy_files = partial(self._copy, listed)
         model = logged_models.log_model(self.client, self.stored, fingerprint(listed), copy_files)
+        self.receipt["has_model"] = model is not None
         self._drop_copies(listed)
         for prefix, scores in self.state.scores.items():
             # After `validate.keep` changes, the run's scores are still those of the earlier model.
@@ -217,7 +218,7 @@ class RunSync:
         for title, path in (sheets | s.links).items():
             links[title] = views.artifact_page(self.experiment, self.id, path)
         lines = [" · ".join(f"[{title}]({page})" for title, page in links.items())]
-        if MODEL in s.artifacts:
+        if self.receipt.get("has_model"):
             lines.append(f"`{load_call(self.id)}`")
         if s.summary:
             lines.append(views.as_text(s.summary["note"][:LONGEST_NOTE]))
