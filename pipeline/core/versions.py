@@ -23,6 +23,7 @@ PLUMBING = tuple(
         *("cluster", "storage", "tracking", "config.params", "config.plan", "config.resources"),
         *("runs.project", "runs.requirements", "core.errors", "core.files", "core.interrupts"),
         *("core.progress", "core.redaction", "core.threads", "core.versions"),
+        "runs.sweeps.overview",
     )
 )
 # The digests of released training code. Its checkpoints train on as they would have under it.
