@@ -36,8 +36,8 @@ def saved_view(view: View, query: str, created: int) -> str:
     ]
     state = {
         "searchFilter": query,
-        "selectedColumns": [*scores, *view.columns],
-        "columnOrder": [NAME_COLUMN, *scores, *view.columns, "runDateAndNestInfo", "duration"],
+        "selectedColumns": [*view.columns, *scores],
+        "columnOrder": [NAME_COLUMN, *view.columns, *scores, "runDateAndNestInfo", "duration"],
         "columnWidths": {NAME_COLUMN: 280} | dict.fromkeys(scores, 150),
         "compareRunCharts": [c | {"uuid": f"chart-{n}"} for n, c in enumerate(charts)],
         "compareRunSections": [s | {"display": True, "isReordered": True} for s in sections],
