@@ -13,6 +13,7 @@ from pathlib import Path
 
 from benchmarks.duel import peak_bytes
 from styledial.pipeline.config.params import load_config
+from styledial.pipeline.core.device import local_device
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.runs.experiment import ExperimentRun, prepare_runs
 from styledial.pipeline.runs.project import PARAMS, Project, select
@@ -45,7 +46,8 @@ def train(project: Project, name: str, steps: int | None) -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         store = CheckpointStore(StoragePath(folder))
-        run_worker(run.job, run.device, SINGLE_PROCESS, store, report)
+        device = local_device(project.config.resources.device)
+        run_worker(run.job, device, SINGLE_PROCESS, store, report)
         with store.opened(loop.steps) as checkpoint:
             run.export(checkpoint, project.model(name))
     print(

@@ -63,10 +63,8 @@ class AlphaRun(TrainingRun):
         self, weights: Artifact, device: torch.device
     ) -> tuple[Tensor, dict[str, float], int]:
         """The centroids, the validation scores, and the number of photos that those rest on."""
-        classifier, training = (
-            self._classifier(weights.materialise()).to(device),
-            self.split("train"),
-        )
+        classifier = self._classifier(weights.materialise()).to(device)
+        training = self.split("train")
         accuracy = ValidationAccuracy(self.split("val"), training)
         scores = {key.replace("/", "_"): value for key, value in accuracy(classifier)[0].items()}
         return centroids_of(classifier.alpha, training), scores, len(accuracy.photos)

@@ -8,13 +8,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from styledial.models.method import Method
 from styledial.pipeline.cluster import EMBEDDED
 from styledial.pipeline.core import versions
 from styledial.pipeline.core.allocator import release_freed_memory
-from styledial.pipeline.core.device import local_device
 from styledial.pipeline.core.files import fingerprint
 from styledial.pipeline.core.progress import progress, say
 from styledial.pipeline.data.shards.manifest import MANIFEST, Manifest
@@ -67,10 +64,6 @@ class TrainingRun(ABC):
     @property
     def manifest(self) -> Manifest:
         return Manifest.load(self.shards.materialise())
-
-    @property
-    def device(self) -> torch.device:
-        return local_device(self.project.config.resources.device)
 
     def split(self, name: str) -> Split:
         return Split.open(self.shards.materialise(), name)

@@ -7,7 +7,7 @@ from styledial.pipeline.evaluation.scores import overall
 from styledial.pipeline.runs.report.formats import shown
 from styledial.pipeline.runs.report.gather import Group
 from styledial.pipeline.runs.report.tables import Column, Number, main_table
-from styledial.pipeline.runs.sweep_records import SweepResult, best_of
+from styledial.pipeline.runs.sweep_records import SweepResult
 
 # Scores that a model must improve on the untouched sources'. Doing nothing wins the others.
 MUST_IMPROVE = ("accuracy", "kid", "fid", "dial_error", "truth_psnr")
@@ -92,7 +92,7 @@ def _headline(findings: list[_Finding], one_seed: bool) -> str:
 
 def _of_search(outcome: SweepResult) -> Answer:
     goal, count = Goal(tuple(outcome.goal)), len(outcome.records)
-    if not best_of(outcome.records, goal):
+    if outcome.best is None:
         return Answer("No trial finished with validation scores.")
     return Answer(
         f"The best of {count} trials is {outcome.best}, by {goal.in_words()} on the validation "
