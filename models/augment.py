@@ -9,7 +9,7 @@ ZOOM, ROTATION, SHIFT = 0.08, 0.08, 0.08  # maxima: a fraction, radians, `affine
 CONTRAST, BRIGHTNESS, TINT = 0.2, 0.15, 0.07
 
 
-def augmented(pictures: Tensor, draws: Tensor) -> Tensor:
+def augmented(pictures: Tensor, draws: Tensor, *, tinted: bool = True) -> Tensor:
     """pictures [B, 3, H, W], each moved and recoloured by its row of draws [B, DRAWS] in [0, 1]."""
     signed = 2 * draws - 1
     zoom, angle = 1 + ZOOM * signed[:, 0], ROTATION * signed[:, 1]
@@ -22,5 +22,5 @@ def augmented(pictures: Tensor, draws: Tensor) -> Tensor:
             pictures.contiguous(), grid, padding_mode="reflection", align_corners=False
         )
     contrast, brightness, tint = signed[:, 4:, None, None].split([1, 1, 3], 1)
-    offset, gain = BRIGHTNESS * brightness + TINT * tint, 1 + CONTRAST * contrast
+    offset, gain = BRIGHTNESS * brightness + TINT * tinted * tint, 1 + CONTRAST * contrast
     return torch.addcmul(offset, moved, gain).contiguous(memory_format=torch.channels_last)

@@ -25,6 +25,8 @@ class Needs:
     noise_dim: int = 0
     uniforms: int = 0  # random numbers from 0 to 1
     positions: bool = False
+    truths: bool = False  # the one reference is the source's true translation, framed alike
+    own_share: float = 0.0  # the chance that this reference is the source itself
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,9 @@ class Phase:
     # Means over this part of the batch. `update_statistics` is called once, with those over all.
     statistics: tuple[Tensor, ...] = ()
     update_statistics: Callable[..., None] = lambda: None
+
+    def plus(self, name: str, term: Tensor, weight: float) -> "Phase":
+        return replace(self, loss=self.loss + weight * term, terms=self.terms | {name: term})
 
 
 @contextmanager
@@ -205,9 +210,8 @@ class TranslationMethod(Method):
     ) -> Phase:
         """A generator's update, with the terms of `MethodSettings.extra_losses` added."""
         extra = self.settings.extra_losses(source, result.to(source.dtype), target.to(source.dtype))
-        loss = phase.loss
         for name, term in extra.items():
             if name in phase.terms:
                 raise ValueError(f"The method has a loss term named {name} already.")
-            loss = loss + getattr(self.settings, f"lambda_{name}") * term
-        return replace(phase, loss=loss, terms=phase.terms | extra)
+            phase = phase.plus(name, term, getattr(self.settings, f"lambda_{name}"))
+        return phase

@@ -1,6 +1,7 @@
-"""The first stages of a pretrained ResNet-18, frozen, as a critic's feature extractor."""
+"""The first stages of a pretrained ResNet-18, frozen, as a feature extractor for critics and α."""
 
 from collections.abc import Mapping
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,7 @@ BATCH_NORM_EPSILON = 1e-5
 
 
 class FoldedConv(nn.Module):
-    """A convolution with its batch norm folded in. No `state_dict` holds its weights."""
+    """A convolution with its batch norm folded in. By default no `state_dict` holds its weights."""
 
     weight: Tensor
     bias: Tensor
@@ -66,6 +67,13 @@ class ResNet18(Pretrained):
         for number, width in enumerate(WIDTHS, 1):
             first = BasicBlock(f"layer{number}.0", max(width // 2, WIDTHS[0]), width)
             self.stages.append(nn.Sequential(first, BasicBlock(f"layer{number}.1", width, width)))
+
+    def stored(self) -> Self:
+        """Puts the weights into the `state_dict`, for a model that must run without a download."""
+        for layer in self.modules():
+            for name, values in list(layer.named_buffers(recurse=False)):
+                layer.register_buffer(name, values, persistent=True)
+        return self
 
     def load(self, stored: Mapping[str, Tensor]) -> None:
         for layer in self.modules():

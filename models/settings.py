@@ -56,6 +56,11 @@ class MethodSettings(Settings, ABC):
         return True
 
     @property
+    def learns_from_pairs(self) -> bool:
+        """Whether training needs the dataset's true translations."""
+        return False
+
+    @property
     def pretrained_networks(self) -> tuple[str, ...]:
         """The frozen networks that training needs. The pipeline fetches their weights."""
         return ()

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -46,7 +47,10 @@ def heads(tmp_path_factory):
     """The training split of a few built-in heads in four age groups, at `tiny.TASK`'s size."""
     folder = tmp_path_factory.mktemp("shards") / "heads"
     settings = DatasetSettings("heads", 16, edges=(10, 30, 60), count=240, people=120, judge=0.25)
-    return Split(folder, write_shards(scan(Path(), settings), folder), "train")
+    found = scan(Path(), settings)
+    # A person's pictures stand for true translations, so that the paired recipe can run on them.
+    records = [replace(record, scene=record.subject) for record in found.records]
+    return Split(folder, write_shards(replace(found, records=records), folder), "train")
 
 
 @pytest.fixture(params=["disk", "object store"])

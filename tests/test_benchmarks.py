@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import gpu, peers, sharding, work
+from benchmarks import gpu, peers, relighting, sharding, work
 from benchmarks.duel import Flops
 from benchmarks.workload import Workload
 from styledial.models.settings import Task
 from styledial.pipeline.data.scan import scan
 from styledial.pipeline.data.settings import DatasetSettings
+from styledial.pipeline.data.shards.writer import write_shards
 from styledial.pipeline.training.settings import LoopSettings
 from tests import tiny
 
@@ -63,3 +64,11 @@ def test_the_work_that_is_counted_without_computing_is_that_of_real_iterations()
     assert work.tflop_per_step(workload) == pytest.approx(
         flops.total / 1e12 / workload.cycle, rel=0.05
     )
+
+
+def test_the_ratio_of_mean_pictures_relights_flat_scenes_almost_exactly(tmp_path):
+    found = scan(
+        tiny.write_lights(tmp_path / "in"), DatasetSettings(size=32, scenes=True, test=0.3)
+    )
+    write_shards(found, tmp_path / "shards")
+    assert relighting.scores(tmp_path / "shards")[0] > 35

@@ -65,13 +65,25 @@ DOSGAN_VARIANTS = {
     "dosgan-muon": replace(DOSGAN, muon_rate=0.003),
     "dosgan-c-p": replace(DOSGAN_C, pretrained=False),
 }
-VARIANTS = LSCGAN_VARIANTS | EDITING_VARIANTS | DOSGAN_VARIANTS | {"alpha": AlphaSettings(**ALPHA)}
+PAIRED = {"generator": "paired", "muon_rate": 0.003, "muon_momentum": 0.7, "lambda_domain": 0.3}
+PAIRED_VARIANTS = {
+    "paired": replace(LSCGAN, **PAIRED),
+    "paired-dosgan-p": replace(
+        DOSGAN,
+        **PAIRED,
+        reuses="summary",
+        pretrained=False,
+        alpha=AlphaSettings(**ALPHA, backbone=True),
+    ),
+}
+VARIANTS = LSCGAN_VARIANTS | EDITING_VARIANTS | PAIRED_VARIANTS | DOSGAN_VARIANTS
+VARIANTS |= {"alpha": AlphaSettings(**ALPHA)}
 # Every method, with work that is due on every other step and values that change on each.
 SCHEDULED = {name: VARIANTS[name] for name in METHODS}
 SCHEDULED |= {n: replace(VARIANTS[n], r1_every=2, ds_steps=20) for n in ("lscgan", "stargan2")}
 SCHEDULED |= {
     name: replace(VARIANTS[name], r1_every=2, ds_steps=20, decay_share=0.5)
-    for name in ("quick", "editing")
+    for name in ("quick", "editing", "paired")
 }
 
 
@@ -124,6 +136,19 @@ def write_heads(root, each=30, age=(5, 80), angle=None):
         files[-1].parent.mkdir(parents=True, exist_ok=True)
         draw(head, (32, 32)).save(files[-1])
     return files
+
+
+def write_lights(root, name="{light}/{scene}.png", *, shuffled=False):
+    """20 random scenes, each lit from the left and from the right. Shuffled, names mislead."""
+    for scene in range(20):
+        for light in (-45, 45):
+            rng = np.random.default_rng([scene, shuffled and light > 0])
+            small = Image.fromarray(rng.integers(60, 200, (8, 8), np.uint8))
+            lit = np.asarray(small.resize((32, 32))) * np.linspace(0.3, 1.2, 32)[:: np.sign(light)]
+            path = root / name.format(light=light, scene=scene)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(lit.clip(0, 255).astype(np.uint8)).save(path)
+    return root
 
 
 def write_pairs(root):

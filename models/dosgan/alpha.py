@@ -10,9 +10,26 @@ from torch.optim import Optimizer
 from styledial.models.dosgan.networks import SLOPE, Trunk, WholeMap
 from styledial.models.dosgan.settings import AlphaSettings, trunk_widths
 from styledial.models.method import Batch, Method, Phase
+from styledial.models.resnet import ResNet18
 from styledial.models.settings import Task
 
 THUMBNAIL_SIDE = 4
+COLOUR_GAIN = 8.0  # so that three mean colours count beside hundreds of features
+
+
+class PretrainedFeatures(nn.Module):
+    """pictures [B, 3, H, W] -> the means of their colours and of a frozen ResNet's features."""
+
+    width = 3 + sum(ResNet18.widths)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.backbone = ResNet18().stored()
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        means = (maps.mean((2, 3)).to(pictures.dtype) for maps in self.backbone(pictures))
+        normalised = [functional.layer_norm(mean, mean.shape[1:]) for mean in means]
+        return torch.cat([COLOUR_GAIN * pictures.mean((2, 3)), *normalised], 1)
 
 
 class Alpha(nn.Sequential):
@@ -20,13 +37,21 @@ class Alpha(nn.Sequential):
 
     def __init__(self, settings: AlphaSettings, task: Task) -> None:
         super().__init__()
+        if settings.backbone:
+            hidden = nn.Linear(PretrainedFeatures.width, settings.max_width)
+            self.extend([PretrainedFeatures(), hidden, nn.LeakyReLU(SLOPE)])
+            self.append(nn.Linear(settings.max_width, settings.features))
+        else:
+            self._add_convolutions(settings, task)
+        self.append(nn.LeakyReLU(SLOPE, inplace=True))
+
+    def _add_convolutions(self, settings: AlphaSettings, task: Task) -> None:
         widths = trunk_widths(task, settings.width, settings.max_width)
         if settings.first_layer:
             self.append(nn.ZeroPad2d((1, 2, 1, 2)))  # keeps the size under an even kernel
             self.extend([nn.Conv2d(3, widths[0], 4), nn.LeakyReLU(SLOPE, inplace=True)])
         self.append(Trunk(widths[0] if settings.first_layer else 3, widths))
         self.append(WholeMap(task, widths, settings.features, bias=True))
-        self.append(nn.LeakyReLU(SLOPE, inplace=True))
 
 
 class Heads(nn.Module):

@@ -1,69 +1,38 @@
 """One iteration of DosGAN or DosGAN-c, which differ only in where the target style comes from."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 from torch.nn.functional import l1_loss as l1
 from torch.optim import Optimizer
 
-from styledial.models.dosgan.alpha import Heads, alpha_optimizer
+from styledial.models.dosgan.alpha_method import AlphaMethod
 from styledial.models.dosgan.networks import Critic
-from styledial.models.dosgan.settings import AlphaSettings, DosGanSettings
+from styledial.models.dosgan.settings import DosGanSettings
 from styledial.models.dosgan.translator import FeatureTranslator
 from styledial.models.dosgan.wasserstein import Wasserstein
 from styledial.models.method import Batch, Needs, Phase, frozen
 from styledial.models.settings import Task
 
-EMA_STEPS_PER_DOMAIN = 8  # times the number of domains, the centroids' time constant
 
-
-class RunningCentroids(nn.Module):
-    """DosGAN_p's centroids: moving averages, because α keeps changing."""
-
-    totals: Tensor  # [domains, features + 1]; weighted sums, with the total weight last
-
-    def __init__(self, domains: int, features: int) -> None:
-        super().__init__()
-        self.register_buffer("totals", torch.zeros(domains, features + 1))
-
-    def measure(self, features: Tensor, domains: Tensor) -> Tensor:
-        """The input of `update`. It is a mean over the batch, so workers can average it."""
-        rows = functional.pad(features.detach().to(self.totals.dtype), (0, 1), value=1.0)
-        return torch.zeros_like(self.totals).index_add_(0, domains, rows) / len(rows)
-
-    def update(self, totals: Tensor) -> Tensor:
-        """Returns the centroids. A domain that has not been seen yet has a zero centroid."""
-        self.totals.lerp_(totals, 1 / (EMA_STEPS_PER_DOMAIN * len(self.totals)))
-        return self.totals[:, :-1] / self.totals[:, -1:].clamp(min=1e-30)
-
-
-class DosGan(Wasserstein):
+class DosGan(AlphaMethod, Wasserstein):
     settings: DosGanSettings
     translator: FeatureTranslator
 
     def __init__(self, settings: DosGanSettings, task: Task) -> None:
         super().__init__()
-        self.settings, self.alpha_settings = settings, settings.alpha or AlphaSettings()
+        self.settings = settings
         self.needs = Needs(references=int(settings.conditional), noises=1, noise_dim=1)
         features = self.alpha_settings.features
         # The parts that an ablation adds or drops come last, so the rest initialise the same.
         self.translator = FeatureTranslator(settings, self.alpha_settings, task)
         self.critic = Critic(settings, task, None if settings.feature_term == "alpha" else features)
-        if settings.pretrained:
-            self.translator.alpha.requires_grad_(False)
-        else:
-            self.heads = Heads(self.alpha_settings, task)
-            self.running = RunningCentroids(task.domains, features)
+        self._prepare_alpha(task)
 
     def optimizers(self) -> dict[str, Optimizer]:
         t = self.translator
-        optimizers = self._optimizers(t.encoder, t.decoder, t.style_layer)
-        if not self.settings.pretrained:
-            optimizers["alpha"] = alpha_optimizer(self.alpha_settings, t.alpha, self.heads)
-        return optimizers
+        return self._optimizers(t.encoder, t.decoder, t.style_layer) | self._alpha_optimizers()
 
     def phases(self, batch: Batch, due: bool) -> Iterator[Phase]:
         s, t = self.settings, self.translator
@@ -78,17 +47,10 @@ class DosGan(Wasserstein):
             fake = self.shared(t.decoder, content + to_target)
 
         critic = self._critic_phase(batch, fake, own.detach())
-        if s.pretrained:
-            yield critic
-        else:
-            totals = self.running.measure(own, batch.source_domain)
-            yield replace(critic, statistics=(totals,), update_statistics=self._update_centroids)
+        yield self._with_centroids(critic, own, batch.source_domain)
         if due:
             phase = self._generator_phase(batch, fake, style, own, content, back)
             yield self.with_extra_losses(phase, batch.source, fake, batch.target_domain)
-
-    def _update_centroids(self, totals: Tensor) -> None:
-        self.translator.centroids.copy_(self.running.update(totals))
 
     def _critic_phase(self, batch: Batch, fake: Tensor, own: Tensor) -> Phase:
         loss, terms, real_maps = self._critic_loss(batch, fake)
@@ -114,7 +76,4 @@ class DosGan(Wasserstein):
             kept, returned = t.decoder(torch.cat([content + back, t.encoder(fake) + back])).chunk(2)
             terms |= {"self": l1(kept, batch.source), "cycle": l1(returned, batch.source)}
             loss = loss + s.lambda_im * (terms["self"] + terms["cycle"])
-        if s.pretrained:
-            return Phase("g", ("generator",), loss, terms)
-        alpha_loss, alpha_terms = self.heads.loss(own, batch)
-        return Phase("g", ("generator", "alpha"), loss + alpha_loss, terms | alpha_terms)
+        return self._with_alpha_loss(Phase("g", ("generator",), loss, terms), own, batch)

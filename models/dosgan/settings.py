@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from styledial.models.settings import MethodSettings, Settings, Task, bounded, halvings
+from styledial.models.recipes.settings import PAPER, RecipeSettings
+from styledial.models.settings import Settings, Task, bounded, halvings
 
 if TYPE_CHECKING:
     from styledial.models.dosgan.alpha import Pretraining
@@ -31,6 +32,7 @@ class AlphaSettings(Settings):
     width: int = bounded(64, ge=1, le=4096)
     max_width: int = bounded(2048, ge=1, le=8192)
     first_layer: bool = True  # of stride 1; the official program lacks it
+    backbone: bool = False  # two layers on a frozen ResNet-18, in place of the paper's network
     label_smoothing: float = bounded(0.0, ge=0, lt=1)  # draws a domain's features together
     lambda_thumbnail: float = bounded(0.0, ge=0)  # makes the features keep a picture's colours
 
@@ -45,11 +47,12 @@ class AlphaSettings(Settings):
 
 
 @dataclass(frozen=True)
-class WassersteinSettings(MethodSettings):
+class WassersteinSettings(RecipeSettings):
     """What DosGAN and its baseline share."""
 
     paper_training: ClassVar[dict[str, Any]] = AlphaSettings.paper_training | {"steps": 200_000}
 
+    generator: Literal["paper", "paired"] = "paper"
     width: int = bounded(64, ge=1, le=1024)  # of β's first layer; its last has four times as many
     blocks: int = bounded(3, ge=0, le=32)  # residual blocks, in each of β and g
     decoder_norm: Literal["instance", "layer"] = "instance"
@@ -66,8 +69,16 @@ class WassersteinSettings(MethodSettings):
     hold_steps: int | None = bounded(100_000, ge=0)  # then the lr decays; None is half the run
     decay_every: int = bounded(1000, ge=1)
 
+    def lr_factor(self, step: int, steps: int) -> float:
+        hold = steps // 2 if self.hold_steps is None else self.hold_steps
+        if step <= hold:
+            return 1.0
+        return 1 - (step - hold) // self.decay_every * self.decay_every / (steps - hold)
+
     def check_size(self, width: int, height: int) -> None:
-        if width % 4 or height % 4:
+        if self.generator != PAPER:
+            super().check_size(width, height)
+        elif width % 4 or height % 4:
             raise ValueError("β halves it twice, so both sides must be multiples of 4")
 
 
@@ -77,14 +88,15 @@ class StarGanSettings(WassersteinSettings):
     lambda_cyc: float = bounded(10.0, ge=0)
 
     def build(self, task: Task) -> "TranslationMethod":
+        from styledial.models.dosgan.paired import PairedStarGan
         from styledial.models.dosgan.stargan import StarGan
 
-        return StarGan(self, task)
+        return (PairedStarGan if self.learns_from_pairs else StarGan)(self, task)
 
     def build_translator(self, task: Task) -> "Translator":
-        from styledial.models.dosgan.stargan import CodeTranslator
+        from styledial.models.dosgan.translator import CodeTranslator, PairedCodeTranslator
 
-        return CodeTranslator(self, task)
+        return (PairedCodeTranslator if self.learns_from_pairs else CodeTranslator)(self, task)
 
 
 @dataclass(frozen=True)
@@ -108,7 +120,11 @@ class DosGanSettings(WassersteinSettings):
 
     @property
     def needs_labels(self) -> bool:
-        return not (self.conditional and self.pretrained)
+        return self.learns_from_pairs or not (self.conditional and self.pretrained)
+
+    @property
+    def pretrained_networks(self) -> tuple[str, ...]:
+        return ("resnet18",) if self.alpha and self.alpha.backbone else super().pretrained_networks
 
     @property
     def pretrained_alpha(self) -> AlphaSettings | None:
@@ -119,13 +135,15 @@ class DosGanSettings(WassersteinSettings):
 
     def build(self, task: Task) -> "TranslationMethod":
         from styledial.models.dosgan.dosgan import DosGan
+        from styledial.models.dosgan.paired import PairedDosGan
 
-        return DosGan(self, task)
+        return (PairedDosGan if self.learns_from_pairs else DosGan)(self, task)
 
     def build_translator(self, task: Task) -> "Translator":
-        from styledial.models.dosgan.translator import FeatureTranslator
+        from styledial.models.dosgan.translator import FeatureTranslator, PairedFeatureTranslator
 
-        return FeatureTranslator(self, self.alpha or AlphaSettings(), task)
+        kind = PairedFeatureTranslator if self.learns_from_pairs else FeatureTranslator
+        return kind(self, self.alpha or AlphaSettings(), task)
 
 
 @dataclass(frozen=True)

@@ -3,45 +3,15 @@
 from collections.abc import Iterator
 
 import torch
-from torch import Tensor
 from torch.nn import functional
 from torch.optim import Optimizer
 
 from styledial.models.dosgan import networks
 from styledial.models.dosgan.settings import StarGanSettings
+from styledial.models.dosgan.translator import CodeTranslator
 from styledial.models.dosgan.wasserstein import Wasserstein
-from styledial.models.layers import interpolate_rows
-from styledial.models.method import Batch, Needs, Phase, Position, Translator, frozen
+from styledial.models.method import Batch, Needs, Phase, frozen
 from styledial.models.settings import Task
-
-
-class CodeTranslator(Translator):
-    """The code is concatenated to the encoder's input, so targets share no work."""
-
-    noise_dim = 0
-    copies_references = False
-    codes: Tensor
-
-    def __init__(self, settings: StarGanSettings, task: Task) -> None:
-        super().__init__()
-        self.encoder = networks.encoder(settings, 3 + task.domains)
-        self.decoder = networks.decoder(settings, task)
-        self.register_buffer("codes", torch.eye(task.domains), persistent=False)
-
-    def style_from_noise(self, position: Position, noise: Tensor) -> Tensor:
-        return interpolate_rows(self.codes, position).expand(noise.shape[0], -1)
-
-    def style_from_reference(self, position: Position | None, reference: Tensor) -> Tensor:
-        assert position is not None
-        return self.style_from_noise(position, reference)
-
-    def encode(self, source: Tensor) -> Tensor:
-        return source
-
-    def decode(self, content: Tensor, style: Tensor) -> Tensor:
-        pixels = content.permute(0, 2, 3, 1)  # joined in this order, they stay channels-last
-        joined = torch.cat([pixels, style[:, None, None].expand(*pixels.shape[:3], -1)], dim=3)
-        return self.decoder(self.encoder(joined.permute(0, 3, 1, 2)))
 
 
 class StarGan(Wasserstein):

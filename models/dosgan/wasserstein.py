@@ -33,11 +33,7 @@ class Wasserstein(TranslationMethod):
         return (step + 1) % self.settings.generator_every == 0
 
     def lr_factor(self, step: int, steps: int) -> float:
-        s = self.settings
-        hold = steps // 2 if s.hold_steps is None else s.hold_steps
-        if step <= hold:
-            return 1.0
-        return 1 - (step - hold) // s.decay_every * s.decay_every / (steps - hold)
+        return self.settings.lr_factor(step, steps)
 
     def _optimizers(
         self, encoder: nn.Module, decoder: nn.Sequential, *by_adam: nn.Module

@@ -12,6 +12,7 @@ from styledial.models.lscgan.settings import LscGanSettings, StarGan2Settings
 from styledial.models.lscgan.translator import DialTranslator
 from styledial.models.method import Batch, Phase, TranslationMethod
 from styledial.models.muon import AdamAndMuon
+from styledial.models.recipes.critics import Critics
 from styledial.models.settings import Task
 
 Terms = dict[str, Tensor]
@@ -57,7 +58,7 @@ class DialMethod(TranslationMethod):
         """Whether R1 applies."""
         s = self.settings
         self.lambda_ds.fill_(s.lambda_ds * max(0.0, 1 - step / s.ds_steps))
-        return s.lambda_r1 > 0 and step % s.r1_every == 0
+        return s.r1_is_due(step)
 
     def _generator_phase(
         self,
@@ -86,3 +87,28 @@ class DialMethod(TranslationMethod):
             "tam": losses.tam(edited, centres, source, target, s.margin),
             "ccc": losses.ccc(editors(edited, source - target), centres, source),
         }
+
+
+class RecipeMethod(DialMethod):
+    """What the editing and the paired recipe share."""
+
+    critic: Critics
+    one_hot: Tensor
+
+    def __init__(self, settings: StarGan2Settings, task: Task, critic: Critics) -> None:
+        super().__init__(settings, task, critic)
+        self.register_buffer("one_hot", torch.eye(task.domains), persistent=False)
+
+    def _output_layers(self) -> list[nn.Module]:
+        return [self.translator.generator.get_submodule("outputs"), *self.critic.output_layers]
+
+    def compiled(self) -> list[nn.Module]:
+        return [*super().compiled(), self.translator.generator, *self.critic.networks]
+
+    def _continuity_terms(self, batch: Batch, anchors: Tensor) -> Terms:
+        """L_cdc also holds past the ends."""
+        terms, translator = super()._continuity_terms(batch, anchors), self.translator
+        if translator.editors:
+            extended = translator.editors.extended(translator.styles.centres(anchors), 1)
+            terms["cdc"] = terms["cdc"] + losses.beyond(extended)
+        return terms

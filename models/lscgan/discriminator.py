@@ -4,8 +4,10 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from styledial.models.lscgan.blocks import SLOPE, ResBlock, act, conv, linear
+from styledial.models.convolutional import SLOPE, act, conv, linear
+from styledial.models.lscgan.blocks import ResBlock
 from styledial.models.lscgan.settings import StarGan2Settings
+from styledial.models.recipes.settings import PAPER
 from styledial.models.settings import Task
 
 LIGHT_WIDTHS = (32, 64, 96)
@@ -32,7 +34,7 @@ class Trunk(nn.Module):
 
 
 class LightTrunk(nn.Sequential):
-    """E's trunk in the editing recipe: pictures [B, 3, H, W] -> features [B, width]."""
+    """E's trunk in our recipes: pictures [B, 3, H, W] -> features [B, width]."""
 
     def __init__(self, settings: StarGan2Settings) -> None:
         first, second, last = (min(width, settings.critic_max_width) for width in LIGHT_WIDTHS)
@@ -46,7 +48,7 @@ class LightTrunk(nn.Sequential):
 
 
 def style_trunk(settings: StarGan2Settings, task: Task) -> Trunk | LightTrunk:
-    return LightTrunk(settings) if settings.edits else Trunk(settings, task)
+    return Trunk(settings, task) if settings.generator == PAPER else LightTrunk(settings)
 
 
 class Discriminator(nn.Module):

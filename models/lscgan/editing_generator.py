@@ -9,41 +9,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from styledial.models.lscgan.blocks import UNIT_VARIANCE, act, conv, output_conv
+from styledial.models.convolutional import act, conv, output_conv
 from styledial.models.lscgan.settings import StarGan2Settings
 from styledial.models.method import Edit
+from styledial.models.recipes.blocks import (
+    CELL,
+    ModulatedBlock,
+    blurred,
+    pixel_centres,
+    resized,
+    sampled,
+    smoothed,
+)
 from styledial.models.settings import Task
 
-CELL = 4  # the stride of the finest feature map, in pixels
-GROUPS = 8
 FLOW_SCALE = 0.1
 BORDER = 0.125  # in the flow's units; in this margin, flow across the picture's edge tapers to 0
 BLACK_LEVEL = 0.1  # added to the brightness that scales texture, so that black gets texture too
 FAINT_COLOUR = 0.04  # below this mean distance from grey, changes of hue fade out
-
-
-def resized(maps: Tensor, like: Tensor) -> Tensor:
-    return functional.interpolate(maps.contiguous(), like.shape[2:], mode="bilinear")
-
-
-def smoothed(maps: Tensor) -> Tensor:
-    """The mean of each 3×3 neighbourhood."""
-    return functional.avg_pool2d(functional.pad(maps, (1, 1, 1, 1), "replicate"), 3, stride=1)
-
-
-class ModulatedBlock(nn.Module):
-    """Only the residual branch is normalised, so the source's brightness and colour survive."""
-
-    def __init__(self, width: int, style_dim: int) -> None:
-        super().__init__()
-        self.first, self.second = conv(width, width, 3), conv(width, width, 3)
-        self.affine = nn.Linear(style_dim, 2 * width)
-        self.groups = GROUPS if width % GROUPS == 0 and width > GROUPS else 1
-
-    def forward(self, x: Tensor, style: Tensor) -> Tensor:
-        gamma, beta = self.affine(style)[:, :, None, None].chunk(2, dim=1)
-        h = functional.group_norm(self.first(act(x, inplace=False)), self.groups).to(beta.dtype)
-        return (self.second(act(torch.addcmul(beta, h, 1 + gamma))) + x) * UNIT_VARIANCE
 
 
 class EditingGenerator(nn.Module):
@@ -71,8 +54,7 @@ class EditingGenerator(nn.Module):
         self.outputs["flow"] = output_conv(widths[1], 2)
         self.outputs["smooth"] = output_conv(finest, 5)
         self.outputs["texture"] = output_conv(finest, CELL**2, bias=False)
-        across, down = ((torch.arange(n) + 0.5) / n * 2 - 1 for n in (task.width, task.height))
-        grid = torch.stack(torch.meshgrid(across, down, indexing="xy"))
+        grid = pixel_centres(task)
         self.register_buffer("grid", grid, persistent=False)
         self.register_buffer("taper", ((1 - grid.abs()) / BORDER).clamp(max=1), persistent=False)
 
@@ -91,13 +73,7 @@ class EditingGenerator(nn.Module):
         flow = resized(FLOW_SCALE * smoothed(resized(flow, first)), source) * self.taper
 
         detail = source - resized(smoothed(functional.avg_pool2d(source, 2)), source)
-        warped, detail = functional.grid_sample(
-            torch.cat([source, detail], 1).contiguous(),
-            # A diverged run's NaN would crash the backward kernel before a loss could report it.
-            (self.grid + flow).nan_to_num().permute(0, 2, 3, 1),
-            padding_mode="border",
-            align_corners=False,
-        ).chunk(2, dim=1)
+        warped, detail = sampled(torch.cat([source, detail], 1), self.grid + flow).chunk(2, dim=1)
 
         h = self.warped_stem(warped.contiguous(memory_format=torch.channels_last))
         h = h + functional.interpolate(self.ups[-1](coarse), h.shape[2:], mode="bilinear")
@@ -127,10 +103,7 @@ class EditingGenerator(nn.Module):
         """[B, 1, H, W]: lines and creases, finer than the layers' own cells."""
         # High-pass the features first, or a flat patch would repeat one cell as a visible grid.
         cells = self.outputs["texture"](h - smoothed(h))
-        t = functional.pad(functional.pixel_shuffle(cells.contiguous(), CELL), (1, 1, 1, 1))
-        # A 1-2-1 blur, which erases any pattern that alternates from pixel to pixel.
-        t = t[..., :-2] + 2 * t[..., 1:-1] + t[..., 2:]
-        return (t[..., :-2, :] + 2 * t[..., 1:-1, :] + t[..., 2:, :]) / 8
+        return 2 * blurred(functional.pixel_shuffle(cells.contiguous(), CELL))
 
     def _smooth_parts(self, h: Tensor, source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Relative changes of the light and of the fine detail [B, 1, H, W], and added colour."""

@@ -4,8 +4,9 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
+from styledial.models.convolutional import act, conv
 from styledial.models.layers import Grey
-from styledial.models.lscgan.blocks import ResBlock, StyledBlock, act, conv
+from styledial.models.lscgan.blocks import ResBlock, StyledBlock
 from styledial.models.lscgan.settings import StarGan2Settings
 from styledial.models.ops.normalisation import InstanceNorm
 from styledial.models.settings import Task

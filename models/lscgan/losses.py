@@ -4,8 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from styledial.models.ops.convolution import input_gradient
-
 STD_FLOOR = 0.05  # added to a channel's std, so that a flat channel's noise is not amplified
 
 l1 = functional.l1_loss  # mean |a - b|: L_sty, L_ds and L_cyc, and the norm of equations 2 and 4
@@ -14,21 +12,6 @@ l1 = functional.l1_loss  # mean |a - b|: L_sty, L_ds and L_cyc, and the norm of 
 def of_domain(logits: Tensor, domain: Tensor) -> Tensor:
     """D's logits [B, N] -> the logit of each row's domain [B]."""
     return logits.gather(1, domain[:, None])[:, 0]
-
-
-def looks_real(logits: Tensor) -> Tensor:
-    """-log σ(D): D's loss on real pictures, and G's non-saturating loss on fakes."""
-    return functional.softplus(-logits).mean()
-
-
-def looks_fake(logits: Tensor) -> Tensor:
-    """-log(1 - σ(D)): D's loss on fakes."""
-    return functional.softplus(logits).mean()
-
-
-def r1(logits: Tensor, real: Tensor) -> Tensor:
-    """½‖∇D(x)‖² for logits [B] that were computed from real [B, 3, H, W]."""
-    return input_gradient(logits, real).square().sum((1, 2, 3)).mean() / 2
 
 
 def cdc(edited: Tensor, centres: Tensor, target: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from styledial.models import logistic
 from styledial.models.lscgan import losses
 from styledial.models.lscgan.dial import DialMethod, Terms
 from styledial.models.lscgan.discriminator import Discriminator
@@ -124,15 +125,15 @@ class StarGan2(DialMethod):
             on_real, on_fake = self.critic(torch.cat([real, fake])).chunk(2)
         real_logits = losses.of_domain(on_real, domain)
         terms = {
-            "real": losses.looks_real(real_logits),
-            "fake": losses.looks_fake(losses.of_domain(on_fake, target)),
+            "real": logistic.looks_real(real_logits),
+            "fake": logistic.looks_fake(losses.of_domain(on_fake, target)),
         }
         loss = terms["real"] + terms["fake"]
         if s.lambda_domain > 0:
             terms["domain"] = cross_entropy(on_real, domain)
             loss = loss + terms["domain"]
         if penalise:
-            terms["r1"] = losses.r1(real_logits, real)
+            terms["r1"] = logistic.r1(real_logits, real)
             loss = loss + s.lambda_r1 * s.r1_every * terms["r1"]
         return Phase(name, ("critic",), loss, terms)
 
@@ -144,7 +145,7 @@ class StarGan2(DialMethod):
     def _adversarial(self, fake: Tensor, target: Tensor) -> Terms:
         with frozen(self.critic):
             logits = self.critic(fake)
-        terms = {"adv": losses.looks_real(losses.of_domain(logits, target))}
+        terms = {"adv": logistic.looks_real(losses.of_domain(logits, target))}
         if self.settings.lambda_domain > 0:
             terms["domain"] = cross_entropy(logits, target)
         return terms

@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from styledial.models.lscgan.blocks import linear
+from styledial.models.convolutional import linear
 
 
 class BranchLinear(nn.Module):

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from styledial.models.settings import MethodSettings, Task, bounded, halvings
+from styledial.models.recipes.settings import PAPER, RecipeSettings, level_widths
+from styledial.models.settings import Task, bounded, halvings
 
 if TYPE_CHECKING:
     from styledial.models.method import TranslationMethod, Translator
@@ -12,9 +13,8 @@ EDITING_WIDTH = 32
 
 
 @dataclass(frozen=True)
-class StarGan2Settings(MethodSettings):
-    # `editing` changes its source, and trains against critics on pretrained features and pixels.
-    generator: Literal["paper", "editing"] = "paper"
+class StarGan2Settings(RecipeSettings):
+    generator: Literal["paper", "editing", "paired"] = "paper"
     width: int | None = bounded(None, ge=1, le=4096)  # of the first layer; None is 2^14 / side
     max_width: int = bounded(512, ge=1, le=4096)
     critic_max_width: int = bounded(512, ge=1, le=4096)  # of D and E
@@ -26,18 +26,14 @@ class StarGan2Settings(MethodSettings):
     output_norm: bool = True  # before G's last layer; it erases the source's overall colour
 
     updates: Literal[2, 4] = 4  # per iteration; 2 merges the noise and the reference updates
-    lambda_r1: float = bounded(1.0, ge=0)
-    r1_every: int = bounded(1, ge=1)
     lambda_sty: float = bounded(1.0, ge=0)
     lambda_cyc: float = bounded(1.0, ge=0)
     lambda_ds: float = bounded(1.0, ge=0)
     ds_steps: int = bounded(100_000, ge=1)  # λ_ds decays linearly to 0 over these steps
     # Terms that the papers lack.
-    lambda_domain: float = bounded(0.0, ge=0)  # D's outputs also classify, and G must convince them
     lambda_keep: float = bounded(0.0, ge=0)  # keeps a result near its source
     lambda_own: float = bounded(0.0, ge=0)  # the same again, if the target is the source's domain
     # Terms of the editing generator alone.
-    lambda_pixels: float = bounded(1.0, ge=0)  # the pixel critic; the feature critic has weight 1
     lambda_source: float = bounded(0.3, ge=0)  # D learns to find the source's domain in a result
     lambda_flow: float = bounded(3.0, ge=0)  # the flow's size, in the terms `keep` and `own`
     lambda_tone: float = bounded(4.0, ge=0)  # the mean colour is the source's, or the reference's
@@ -52,27 +48,17 @@ class StarGan2Settings(MethodSettings):
     beta2: float = bounded(0.99, ge=0, lt=1)
     weight_decay: float = bounded(1e-4, ge=0)
     muon_rate: float = bounded(0.0, ge=0)  # for G's, E's and D's hidden layers; 0 uses Adam
-    muon_momentum: float = bounded(0.0, ge=0, lt=1)
     decay_share: float = bounded(0.0, ge=0, le=1)  # the last part of a run, where lrs decay to 0
-
-    @property
-    def edits(self) -> bool:
-        return self.generator == "editing"
-
-    @property
-    def pretrained_networks(self) -> tuple[str, ...]:
-        return ("resnet18",) if self.edits else ()
 
     @property
     def min_pictures_per_gpu(self) -> int:
         """In the papers' networks, one picture is work enough for a GPU."""
-        return super().min_pictures_per_gpu if self.edits else 1
+        return 1 if self.generator == PAPER else super().min_pictures_per_gpu
 
     def editing_widths(self, task: Task) -> list[int]:
-        """The editing G's widths, from a quarter of the picture's size down to the bottleneck."""
-        first = self.width or EDITING_WIDTH
-        levels = max(halvings(min(task.width, task.height) // 4, self.bottleneck), 1)
-        return [min(first * (2 + level) // 2, self.max_width) for level in range(levels + 1)]
+        """Our generators' widths, from a quarter of the picture's size down to the bottleneck."""
+        widths = level_widths(task, self.width or EDITING_WIDTH, self.bottleneck)
+        return [min(width, self.max_width) for width in widths]
 
     def generator_widths(self, task: Task) -> list[int]:
         """The width at each resolution of G, from the picture's down to the bottleneck."""
@@ -88,11 +74,10 @@ class StarGan2Settings(MethodSettings):
         return [min(first << level, widest) for level in range(halvings(side, smallest) + 1)]
 
     def check_size(self, width: int, height: int) -> None:
-        side = min(width, height)
-        if self.edits:
-            if side < 16 or width % 4 or height % 4:
-                raise ValueError("the editing generator needs sides from 16, and multiples of 4")
+        if self.generator != PAPER:
+            super().check_size(width, height)
             return
+        side = min(width, height)
         if side < 2 * self.bottleneck:
             raise ValueError(f"a bottleneck of {self.bottleneck} needs twice as many pixels a side")
         unit = 2 ** halvings(side, min(4, self.bottleneck))
@@ -102,8 +87,11 @@ class StarGan2Settings(MethodSettings):
     def build(self, task: Task) -> "TranslationMethod":
         from styledial.models.lscgan.editing import Editing
         from styledial.models.lscgan.methods import StarGan2
+        from styledial.models.lscgan.paired import PairedDial
 
-        return (Editing if self.edits else StarGan2)(self, task)
+        if self.generator == PAPER:
+            return StarGan2(self, task)
+        return (PairedDial if self.learns_from_pairs else Editing)(self, task)
 
     def build_translator(self, task: Task) -> "Translator":
         from styledial.models.lscgan.translator import DialTranslator

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
-from styledial.models.lscgan.blocks import linear
+from styledial.models.convolutional import linear
 from styledial.models.lscgan.discriminator import style_trunk
 from styledial.models.lscgan.mlps import Mapping, ResidualMlp
 from styledial.models.lscgan.settings import StarGan2Settings

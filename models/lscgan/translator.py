@@ -13,7 +13,15 @@ from styledial.models.lscgan.generator import Generator
 from styledial.models.lscgan.settings import LscGanSettings, StarGan2Settings
 from styledial.models.lscgan.styles import BranchStyles, CentreStyles, Styles
 from styledial.models.method import Edit, Position, Translator
+from styledial.models.recipes.paired_generator import GENERATORS, PaintingGenerator
+from styledial.models.recipes.settings import PAPER
 from styledial.models.settings import MAX_STEPS_BEYOND, Task
+
+
+def _generator(s: StarGan2Settings, task: Task) -> Generator | EditingGenerator | PaintingGenerator:
+    if s.learns_from_pairs:
+        return GENERATORS[s.reuses](task, s.editing_widths(task), s.middle_blocks, s.style_dim)
+    return Generator(s, task) if s.generator == PAPER else EditingGenerator(s, task)
 
 
 class DialTranslator(Translator):
@@ -28,7 +36,7 @@ class DialTranslator(Translator):
         super().__init__()
         s, self.noise_dim = settings, settings.noise_dim
         # G comes first, so that a seed initialises it the same in every method and ablation.
-        self.generator = EditingGenerator(s, task) if s.edits else Generator(s, task)
+        self.generator = _generator(s, task)
         lscgan = s if isinstance(s, LscGanSettings) else None
         self.styles: Styles = (CentreStyles if lscgan and lscgan.centres else BranchStyles)(s, task)
         self.editors = Editors(s.style_dim, s.mlp_width, task.domains) if lscgan else None
@@ -54,8 +62,7 @@ class DialTranslator(Translator):
         return self.generator.decode(content, style)
 
     def edit(self, content: Tensor, style: Tensor) -> Edit | None:
-        edits = isinstance(self.generator, EditingGenerator)
-        return self.generator(content, style) if edits else None
+        return None if isinstance(self.generator, Generator) else self.generator(content, style)
 
     def anchor_at(self, anchors: Tensor, position: Position, reach: int) -> tuple[Tensor, Tensor]:
         """For positions up to `reach` past an end: the anchor, and an offset for its styles."""

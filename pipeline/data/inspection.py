@@ -34,6 +34,7 @@ class Inspection:
         scan = self.scan
         facts = [f"Pictures are {'' if scan.flip else 'not '}mirrored."]
         facts += ["They are cut to their faces, and straightened."] * scan.settings.align
+        facts += ["They come in scenes, with their true translations."] * scan.settings.scenes
         facts += ["They are grey."] * scan.grey
         facts += [f"Its 16-bit files hold {scan.bits}-bit values."] * bool(scan.bits)
         return [" ".join(facts), scan.split_rule]

@@ -30,6 +30,7 @@ class Record:
     subject: str | None = None  # all pictures of a subject fall in one split
     split: str | None = None  # readers set it only if the dataset has its own splits
     kept: float | None = None  # a second label, which translation should leave as it is
+    scene: str | None = None  # shared by pictures whose other labels are all equal
     box: tuple[int, int, int, int] | None = None  # the part to use: left, top, right, bottom
     face: "OrientedBox | None" = None  # within that part, if the dataset is aligned
     half: int | None = None  # of a file that holds a pair: 0 is the left one

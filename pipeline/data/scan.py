@@ -15,7 +15,7 @@ from PIL import Image
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.progress import progress
 from styledial.pipeline.core.threads import cores, map_ahead
-from styledial.pipeline.data import cropping, grouping, layouts, measures, splits, subjects
+from styledial.pipeline.data import cropping, grouping, layouts, measures, scenes, splits, subjects
 from styledial.pipeline.data.decoding import UnreadableError, fit, greyed
 from styledial.pipeline.data.guess import Guess, guess
 from styledial.pipeline.data.layouts import BUILT_IN, label_of
@@ -55,11 +55,17 @@ class Scan:
     near_duplicates: int = 0  # pictures that are nearly the same as another
 
     @property
+    def splits_by_scene(self) -> bool:
+        records = self.records
+        return any(r.scene for r in records) and not any(r.subject for r in records)
+
+    @property
     def split_rule(self) -> str:
         """How the splits are made, in a sentence or two."""
         found = [record.subject for record in self.records if record.subject]
         if not found:
-            rule = "No subjects are known, so the splits go by picture."
+            unit = "scene" if self.splits_by_scene else "picture"
+            rule = f"No subjects are known, so the splits go by {unit}."
         else:
             examples = ", ".join(sorted(set(found))[:3])
             rule = f"The splits go by subject: there are {len(set(found))}, such as {examples}."
@@ -75,6 +81,17 @@ class Scan:
         known = label_of(self.settings).views
         return measures.are_views(*self._thumbnails()) if known is None else known
 
+    def has_pairs(self) -> bool:
+        """Whether most pictures have true translations, in the records' scenes."""
+        if self.settings.layout == layouts.PAIRED:
+            return True
+        if not (found := scenes.across_domains(self.records)):
+            return False
+        if self.settings.layout not in layouts.ANY_DATA:  # its reader knows its scenes
+            return True
+        read = self._read_thumbnails(scenes.sample(found))
+        return bool(read) and scenes.are_related(np.array([*read.values()]), [*read])
+
     def may_flip(self) -> bool:
         known = label_of(self.settings).flip
         return measures.flip_is_safe(*self._thumbnails()) if known is None else known
@@ -83,6 +100,8 @@ class Scan:
         """Whether these are portraits from the front, with their faces in different places."""
         settings = self.settings
         if settings.layout not in (*layouts.ANY_DATA, "fgnet") or settings.crop:
+            return False
+        if settings.scenes:  # cutting each to its own face would shift a pair's halves apart
             return False
         from styledial.pipeline.data import portraits  # imports OpenCV, which is slow
 
@@ -143,16 +162,18 @@ class Scan:
 
     def _thumbnails(self) -> tuple[np.ndarray, np.ndarray]:
         """Thumbnails of a sample of the pictures, and the number of each one's domain."""
+        domains = {record: n for n, record in measures.sample(self.records, self.names)}
+        read = self._read_thumbnails([*domains])
+        return np.array([*read.values()]), np.array([domains[r] for r in read], np.int64)
 
-        def thumbnail(item: tuple[int, Record]) -> tuple[np.ndarray, int] | None:
-            domain, record = item
+    def _read_thumbnails(self, records: list[Record]) -> dict[Record, np.ndarray]:
+        def thumbnail(record: Record) -> np.ndarray | None:
             with suppress(UnreadableError):
-                picture = self._cut_out(record, (measures.SIDE, measures.SIDE))
-                return measures.thumbnail(picture), domain
+                return measures.thumbnail(self._cut_out(record, (measures.SIDE, measures.SIDE)))
             return None
 
-        read = list(filter(None, thread_map(thumbnail, measures.sample(self.records, self.names))))
-        return np.array([pixels for pixels, _ in read]), np.array([n for _, n in read], np.int64)
+        read = zip(records, thread_map(thumbnail, records), strict=True)
+        return {record: pixels for record, pixels in read if pixels is not None}
 
 
 def read_labels(root: Path, settings: DatasetSettings) -> Scan:
@@ -186,6 +207,7 @@ def read_labels(root: Path, settings: DatasetSettings) -> Scan:
         raise UserError(f"{root} has no usable pictures: for {first.path}, {first.reason}.")
     if settings.layout in layouts.ANY_DATA:
         records = subjects.from_folders(records, settings)
+    records = scenes.named(records, settings.scenes)
     return Scan(
         root,
         settings,
@@ -198,6 +220,12 @@ def read_labels(root: Path, settings: DatasetSettings) -> Scan:
         label.kept or records[0].kept_name,
         any(record.split for record in records),
     )
+
+
+def with_scenes(found: Scan) -> Scan | None:
+    """The same labels with the setting `scenes`, if those then hold true translations."""
+    again = read_labels(found.root, replace(found.settings, scenes=True))
+    return again if again.has_pairs() else None
 
 
 def scan(root: Path, settings: DatasetSettings) -> Scan:
@@ -237,5 +265,12 @@ def assign_splits(found: Scan) -> Scan:
     records = found.records
     if found.settings.layout != BUILT_IN:
         records = sorted(records, key=lambda record: (record.digest, record.half))
-    records, held_out = splits.hold_out(splits.split(records, found.settings), found.unseen)
-    return replace(found, records=records, skipped=found.skipped + held_out)
+    copies: list[Skipped] = []
+    if found.splits_by_scene:
+        if found.settings.layout not in layouts.ANY_DATA:  # published scenes are distinct photos
+            records = [replace(record, group=record.digest) for record in records]
+        records, copies = splits.split_by_scene(records, found.settings)
+    else:
+        records = splits.split(records, found.settings)
+    records, held_out = splits.hold_out(records, found.unseen)
+    return replace(found, records=records, skipped=found.skipped + copies + held_out)

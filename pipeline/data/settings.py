@@ -26,6 +26,7 @@ class DatasetSettings(Settings):
     unseen: tuple[str | int, ...] = ()  # domains that are only scored, and never trained on
     crop: tuple[int, int, int, int] | None = None  # of every picture: left, top, right, bottom
     align: bool = False  # whether each picture is cut to its most prominent face, straightened
+    scenes: bool = False  # whether pictures that differ only in their label are true translations
     flip: bool | None = None  # None flips pictures if that is known or measured to be safe
     grey: bool | None = None  # None detects whether the pictures are grey
     # Each is a share below 1, or a number of pictures.

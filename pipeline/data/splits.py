@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from styledial.pipeline.data.records import Record, Skipped, partition
+from styledial.pipeline.data.records import SPLITS, Record, Skipped, partition
 from styledial.pipeline.data.settings import DatasetSettings
 
 
@@ -85,6 +85,25 @@ def split(records: list[Record], settings: DatasetSettings, *, top_up: bool = Tr
         if top_up and sizes.get(name):
             split_of |= dict.fromkeys(_top_up_groups(name, groups, free, split_of), name)
     return [replace(r, split=split_of.get(r.group, "train")) for r in records]
+
+
+def split_by_scene(
+    records: list[Record], settings: DatasetSettings
+) -> tuple[list[Record], list[Skipped]]:
+    """As `split`, but whole scenes stay together, and near-duplicates in a later split are dropped.
+
+    Merging their scenes instead could chain most of a dataset into one split.
+    """
+    placed = split([replace(r, group=r.scene or r.group) for r in records], settings)
+    split_of = {(r.digest, r.half): str(r.split) for r in placed}
+    records = [replace(r, split=split_of[r.digest, r.half]) for r in records]
+    first: dict[str, str | None] = {}
+    for record in sorted(records, key=lambda record: SPLITS.index(str(record.split))):
+        first.setdefault(record.group, record.split)
+    reason = "nearly the same as a picture in another split"
+    return partition(
+        r if r.split == first[r.group] else Skipped(r.source, reason, fault=False) for r in records
+    )
 
 
 def _top_up_groups(

@@ -32,7 +32,7 @@ def _share(pattern: str, title: str, meaning: str) -> Metric:
 _FRECHET = "Distance between the results and the target domain's real photos, as sets. It is too "
 _FRECHET += "high on small sets, so compare it only at equal counts."
 _PAIR = "Likeness of one translated half of a pair to the other half."
-_TRUTH = "Likeness to the true translation, which the built-in data has."
+_TRUTH = "Likeness to the true translation: the same scene, taken or drawn with the target label."
 _RANK = "Rank correlation of the requested and the judged values"
 
 CATALOG = [

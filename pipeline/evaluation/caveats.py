@@ -22,7 +22,7 @@ def split_rule(evaluation: Evaluation) -> str:
     if "split_by" not in about:
         return ""
     rule = f"The splits were made by {about['split_by']}"
-    rule += ", so one subject may be in training and in test" * (about["split_by"] == "picture")
+    rule += ", so one subject may be in training and in test" * (about["split_by"] != "subject")
     copies = "kept together" if about["copies_together"] else "not looked for"
     return f"{rule}. Resaved copies were {copies}."
 
@@ -60,6 +60,10 @@ def _judge_caveats(evaluation: Evaluation) -> list[str]:
 
 def _model_caveats(evaluation: Evaluation) -> list[str]:
     scores, lines = overall(evaluation.scores), []
+    if evaluation.about.get("trained_on_pairs"):
+        lines.append(
+            "The model learnt from true translations, which the papers' recipes never see."
+        )
     for way in (BY_LABEL, BY_REFERENCE):
         start = f"{way.replace('_', ' ').capitalize()}, the model does no better than doing nothing"
         if f"{ACCURACY}_{way}" in scores:

@@ -51,7 +51,7 @@ def evaluate(
     found = [score for scores in progress("score", len(tasks), "tasks", done) for score in scores]
     scores = combine(found, model.task.domains)
     names, settings = scorer.split.manifest.names, asdict(scoring.settings)
-    about = about_scoring(scorer, scores)
+    about = about_scoring(scorer, scores) | {"trained_on_pairs": model.settings.learns_from_pairs}
     evaluation = Evaluation(about, settings, names, scores, model_digest(folder))
     _save_images(scorer, model, folder)
     outputs.write_tables(evaluation, folder)

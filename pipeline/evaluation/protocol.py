@@ -1,6 +1,6 @@
 """Which scores a dataset supports, and on how many images. The manifest alone decides this."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -92,6 +92,20 @@ class EvaluationProtocol:
             return 0
         return min(wanted, -(-wanted * LONG_DIAL // gaps), sum(self.counts))
 
+    @cached_property
+    def truths(self) -> dict[int, list[tuple[int, int]]]:
+        """For each trained domain, sources from other domains with their true translations in it.
+
+        The layout `pairs` has scores of its own.
+        """
+        manifest, found = self.manifest, defaultdict(list)
+        domains = [sample.domain for sample in manifest.samples if sample.split == self.split]
+        for source, truths in enumerate([] if manifest.paired else manifest.truths(self.split)):
+            for truth in truths:
+                if domains[source] != domains[truth] < manifest.task.domains:
+                    found[domains[truth]].append((source, truth))
+        return dict(found)
+
     @property
     def has_top5(self) -> bool:
         return len(self.counts) > 5
@@ -158,6 +172,7 @@ class EvaluationProtocol:
         }
         ways = (BY_LABEL, BY_REFERENCE)
         keys = [f"{stem}_{way}" for stem, available in stems.items() if available for way in ways]
+        keys += [f"truth_{stem}_{BY_LABEL}" for stem in ("psnr", "ssim") if self.truths]
         if self.dial_photos:
             keys += [f"dial_{stem}_{DINOV2}" for stem in ("error", "rank", "rank_between")]
             keys += [f"dial_rank_beyond_{DINOV2}"] * (s.steps_beyond > 0)

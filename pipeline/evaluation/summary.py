@@ -5,7 +5,13 @@ from styledial.pipeline.core.weights import DINOV2
 from styledial.pipeline.data.readers.pairs import HALVES
 from styledial.pipeline.data.shards.manifest import Manifest
 from styledial.pipeline.evaluation import catalog
-from styledial.pipeline.evaluation.catalog import BASELINES, BY_LABEL, BY_REFERENCE, split_key
+from styledial.pipeline.evaluation.catalog import (
+    BASELINES,
+    BY_LABEL,
+    BY_REFERENCE,
+    UNCHANGED,
+    split_key,
+)
 from styledial.pipeline.evaluation.caveats import caveats, split_rule
 from styledial.pipeline.evaluation.scores import Evaluation, overall
 
@@ -65,6 +71,12 @@ def summary(evaluation: Evaluation, manifest: Manifest) -> str:
         )
         if uncalibrated := scores.get(f"dial_error_uncalibrated_{DINOV2}"):
             lines[-1] += f" Uncalibrated, it would be {uncalibrated:.1f}."
+    if f"truth_psnr_{BY_LABEL}" in scores:
+        results, untouched = (
+            f"PSNR {scores[f'truth_psnr_{way}']:.2f} dB and SSIM {scores[f'truth_ssim_{way}']:.3f}"
+            for way in (BY_LABEL, UNCHANGED)
+        )
+        lines.append(f"To the true translations: {results}. Untouched sources get {untouched}.")
     for half, name in zip(HALVES, manifest.dial.names, strict=False) if manifest.paired else ():
         true, random = (
             f"PSNR {scores[f'psnr_to_{half}_{choice}']:.2f} dB and "

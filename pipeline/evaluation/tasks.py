@@ -6,12 +6,13 @@ from functools import partial
 import torch
 
 from styledial.pipeline.evaluation import baselines
-from styledial.pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE
+from styledial.pipeline.evaluation.catalog import BY_LABEL, BY_REFERENCE, UNCHANGED
 from styledial.pipeline.evaluation.continuity import dial_positions, score_dial
 from styledial.pipeline.evaluation.references import score_pairs, score_style_taken
 from styledial.pipeline.evaluation.scorer import Scorer
 from styledial.pipeline.evaluation.scores import Score
 from styledial.pipeline.evaluation.targets import score_results
+from styledial.pipeline.evaluation.truth import score_truths
 from styledial.pipeline.inference.model import Model
 
 DIAL_PHOTOS_PER_TASK = 32
@@ -28,7 +29,7 @@ def baseline_tasks(scorer: Scorer, model: Model) -> list[Task]:
     ]
     if scorer.protocol.dial_photos:
         tasks.append(partial(baselines.score_dial_baselines, positions=dial_positions(model, 0)))
-    return tasks
+    return tasks + _truth_tasks(scorer, UNCHANGED)
 
 
 def tasks_for(scorer: Scorer, model: Model) -> list[Task]:
@@ -44,7 +45,13 @@ def tasks_for(scorer: Scorer, model: Model) -> list[Task]:
         tasks += [partial(score_pairs, domain=domain) for domain in (0, 1)]
     if not model.translator.needs_domain:
         tasks.append(score_style_taken)
-    return tasks
+    return tasks + _truth_tasks(scorer, BY_LABEL)
+
+
+def _truth_tasks(scorer: Scorer, way: str) -> list[Task]:
+    """The built-in data's truths are drawn along with its other scores."""
+    domains = () if scorer.scoring.drawn else scorer.protocol.truths
+    return [partial(score_truths, domain=domain, way=way) for domain in domains]
 
 
 @torch.inference_mode()

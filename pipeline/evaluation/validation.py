@@ -44,6 +44,7 @@ def goal_for(
         # KID comes last, since a model that changes nothing can have the best KID.
         preferred = (
             tuple(f"ssim_to_{half}_true_reference" for half in HALVES),
+            (f"truth_ssim_{way}",),
             # Accuracy alone would favour a model that forgets its source.
             (f"accuracy_{DINOV2}_{way}", f"source_ssim_{way}"),
             ("alpha_nearer_to_reference",),

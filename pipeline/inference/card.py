@@ -27,7 +27,7 @@ def _data(model: Model) -> str:
         return "The model does not record its data's splits."
     counts = ", ".join(f"{count:,} in `{split}`" for split, count in splits.items())
     text = f"Its pictures were split by {model.origin['split_by']}: {counts}."
-    if model.origin["split_by"] == "picture":
+    if model.origin["split_by"] != "subject":
         text += " So one subject may be in several splits."
     return f"{text} The model learnt from `train` only."
 

@@ -18,6 +18,7 @@ from styledial.models.layers import Uninitialised
 from styledial.models.method import TranslationMethod, Translator
 from styledial.pipeline.cluster.offload import on_worker
 from styledial.pipeline.config.experiments import Experiment
+from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.files import fingerprint, write_json
 from styledial.pipeline.core.plugins import plugin_of
 from styledial.pipeline.core.tensors import load_weights
@@ -25,6 +26,7 @@ from styledial.pipeline.core.versions import SCORING, code_digest
 from styledial.pipeline.data import faces
 from styledial.pipeline.data.domains import require_order
 from styledial.pipeline.evaluation.catalog import Goal
+from styledial.pipeline.evaluation.caveats import abridged
 from styledial.pipeline.evaluation.previews import SampleSheets
 from styledial.pipeline.evaluation.protocol import EvaluationProtocol
 from styledial.pipeline.evaluation.scorer import Scorer, Scoring
@@ -71,6 +73,8 @@ class ExperimentRun(TrainingRun):
         if e.model.needs_order:
             remedy = f"List them in order as datasets.{self.dataset}.domains in params.yaml."
             require_order(manifest.dial.names, manifest.dial.ordered, e.method, remedy)
+        if e.model.learns_from_pairs:
+            self._require_pairs()
         EvaluationProtocol(manifest, "test", e.evaluate).check()
         if self.goal:
             scoring = scoring_for(self.project, self.dataset, "val", e.validate)
@@ -79,6 +83,16 @@ class ExperimentRun(TrainingRun):
         preview = partial(SampleSheets, by_reference=e.model.conditional)
         job = self._make_job(self._start[0], preview, e.train, validation)
         return replace(job, min_pictures_per_gpu=e.model.min_pictures_per_gpu)
+
+    def _require_pairs(self) -> None:
+        photos = self.split("train")
+        covered = set(photos.domains[[*map(bool, photos.truths)]].tolist())
+        if lacking := [n for d, n in enumerate(self.manifest.dial.names) if d not in covered]:
+            raise UserError(
+                f"{self.where}.model.generator is paired, but no training picture of "
+                f"{abridged(lacking, 10)} has a true translation. If the pictures come in scenes, "
+                f"set datasets.{self.dataset}.scenes to true. Otherwise choose another generator."
+            )
 
     @cached_property
     def goal(self) -> Goal | None:

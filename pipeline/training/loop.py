@@ -100,6 +100,7 @@ class Trainer:
             seed=s.seed,
             flip=split.manifest.flip,
             crop=s.crop,
+            truths=split.truths if self.method.needs.truths else (),
         )
         for batch in batches(
             split,

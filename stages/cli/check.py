@@ -11,9 +11,9 @@ from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.provenance import require_replaceable, save_png
 from styledial.pipeline.data.inspection import Inspection
 from styledial.pipeline.data.records import SPLITS
-from styledial.pipeline.data.scan import assign_splits, read_labels, read_pixels
+from styledial.pipeline.data.scan import assign_splits, read_labels, read_pixels, with_scenes
 from styledial.pipeline.data.settings import DatasetSettings
-from styledial.stages.cli.scaffold.params import ALIGN, apply, first_params, sets_align
+from styledial.stages.cli.scaffold.params import ALIGN, SCENES, apply, first_params, sets
 from styledial.stages.cli.scaffold.sources import source_of
 
 SHEET = "styledial-check.png"
@@ -46,7 +46,9 @@ def run(
         return read_dataset(params["datasets"][source.name], "dataset")
 
     labelled = read_labels(source.data, settings(None))
-    if not sets_align(changes) and labelled.needs_alignment():
+    if not sets(changes, "scenes") and (in_scenes := with_scenes(labelled)):
+        labelled, changes = in_scenes, [SCENES, *changes]
+    if not sets(changes, "align") and labelled.needs_alignment():
         changes = [ALIGN, *changes]
     scanned = assign_splits(read_pixels(replace(labelled, settings=settings(None))))
     found = Inspection(replace(scanned, settings=settings(scanned.usual_size())))
@@ -65,6 +67,7 @@ def _json(found: Inspection, sheet: Path) -> str:
     about |= {"size": found.scan.settings.shape, "grey": found.scan.grey, "bits": found.scan.bits}
     about |= {
         "align": found.scan.settings.align,
+        "scenes": found.scan.settings.scenes,
         "unit": found.scan.unit,
         "split": found.scan.split_rule,
     }

@@ -11,18 +11,21 @@ from styledial.models.catalog import METHODS
 from styledial.pipeline.config.params import Config, parse_config, to_yaml
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.data.domains import require_order
+from styledial.pipeline.data.layouts import ANY_DATA, PAIRED
 from styledial.pipeline.data.readers.table import folder_of_pictures
 from styledial.pipeline.data.records import is_picture
-from styledial.pipeline.data.scan import read_labels
+from styledial.pipeline.data.scan import Scan, read_labels, with_scenes
+from styledial.pipeline.data.scenes import MIN_SCENES, across_domains
 from styledial.pipeline.runs.project import PARAMS
 from styledial.pipeline.tracking.locate import located
 from styledial.stages.cli.scaffold.params import (
     ALIGN,
+    SCENES,
     apply,
     drop_unused_alpha,
     first_params,
     plan_sweeps,
-    sets_align,
+    sets,
 )
 from styledial.stages.cli.scaffold.presets import STARGAN2S
 from styledial.stages.cli.scaffold.sources import Source, source_of
@@ -85,9 +88,9 @@ def _make(
     recipe = earlier.recipe if earlier else recipe
 
     def settled(
-        papers: Collection[str], usual: tuple[int, int] | None = None
+        papers: Collection[str], usual: tuple[int, int] | None = None, reuses: str | None = None
     ) -> tuple[dict[str, Any], Config]:
-        params = first_params(main, other, methods, preset, steps, papers, usual)
+        params = first_params(main, other, methods, preset, steps, papers, usual, reuses)
         if earlier:
             earlier.apply_to(params)
         plan_sweeps(params, sweeps)
@@ -106,17 +109,22 @@ def _make(
     for found in surveys.values():
         found.require_few_faults()
     found = surveys[name]
-    # A turn moves every pixel, and there the papers' recipe gives better pictures than ours.
-    if recipe is None and preset != "paper" and set(methods) & set(STARGAN2S) and found.are_views():
+    if not sets(changes, "scenes") and (in_scenes := with_scenes(found)):
+        found, changes = in_scenes, [SCENES, *changes]
+    ours = preset != "paper" and recipe != "papers"
+    paired = earlier.settings.learns_from_pairs if earlier else ours and found.settings.scenes
+    if paired:
+        _require_scenes(found)
+        print("The pictures have true translations, so the models learn from those. See --recipe.")
+    # A turn moves every pixel, and without pairs the papers' recipe does that better than ours.
+    elif ours and recipe is None and set(methods) & set(STARGAN2S) and found.are_views():
         print("The domains are views, so the recipe is the papers'. See --recipe.")
         papers = STARGAN2S
-    if not sets_align(changes) and found.needs_alignment():
+    if not sets(changes, "align") and found.needs_alignment():
         print("The pictures are unaligned portraits, so each is cut to its face (dataset.align).")
-        changes, found = (
-            [ALIGN, *changes],
-            replace(found, settings=replace(found.settings, align=True)),
-        )
-    params, checked = settled(papers, found.usual_size())
+        changes = [ALIGN, *changes]
+        found = replace(found, settings=replace(found.settings, align=True))
+    params, checked = settled(papers, found.usual_size(), _reusable(found) if paired else None)
     for experiment in checked.experiments.values():
         if experiment.model.needs_order:
             remedy = "Give it as --set 'dataset.domains=[first, second, …]'."
@@ -136,6 +144,23 @@ def _make(
     if unused := sum(item.fault or is_picture(item.path) for item in found.skipped):
         print(f"{unused} pictures are left out. `styledial check` lists them.")
     print(f"Change to it and run `dvc repro`. Its settings are in {PARAMS}.")
+
+
+def _reusable(found: Scan) -> str:
+    """How much of a source the paired generator should reuse."""
+    layout = found.settings.layout
+    if layout != PAIRED and (found.ordered or any(record.subject for record in found.records)):
+        return "pixels"  # the result shows the same thing
+    # The other published layouts with scenes have people as their domains.
+    return "features" if layout in (PAIRED, *ANY_DATA) else "summary"
+
+
+def _require_scenes(found: Scan) -> None:
+    if found.settings.layout != PAIRED and not across_domains(found.records):
+        raise UserError(
+            f"The paired recipe needs true translations: {MIN_SCENES} or more scenes that recur "
+            f"across the domains, with most of each domain's pictures. {found.root} has too few."
+        )
 
 
 def _default_preset() -> str:

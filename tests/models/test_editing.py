@@ -19,7 +19,7 @@ from styledial.models import augment
 from styledial.models.catalog import METHODS
 from styledial.models.classifier import Classifier
 from styledial.models.layers import for_inference
-from styledial.models.lscgan.critics import DomainMeans
+from styledial.models.lscgan.domain_means import DomainMeans
 from styledial.models.method import Pretrained
 from styledial.models.resnet import ResNet18
 from styledial.models.settings import Task
@@ -104,7 +104,7 @@ def test_the_backbone_is_torchvisions_resnet():
     torch.testing.assert_close(ours(2 * pictures - 1), [*expected.values()], atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", [*METHODS, *tiny.EDITING_VARIANTS])
+@pytest.mark.parametrize("name", [*METHODS, *tiny.EDITING_VARIANTS, *tiny.PAIRED_VARIANTS])
 def test_a_method_declares_its_pretrained_networks_and_none_is_used_by_a_metric(name):
     settings = tiny.VARIANTS[name]
     used = {m.name for m in settings.build(tiny.TASK).modules() if isinstance(m, Pretrained)}

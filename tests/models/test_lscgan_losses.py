@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn, tensor
 
+from styledial.models import logistic
 from styledial.models.layers import interpolate_rows
 from styledial.models.lscgan import losses
 from styledial.models.lscgan.editors import Editors
@@ -32,8 +33,8 @@ def editors():
 
 def test_adversarial_terms():
     logits = tensor([0.0, math.log(3)])  # σ gives 1/2 and 3/4
-    assert losses.looks_real(logits) == pytest.approx(-(math.log(1 / 2) + math.log(3 / 4)) / 2)
-    assert losses.looks_fake(logits) == pytest.approx(-(math.log(1 / 2) + math.log(1 / 4)) / 2)
+    assert logistic.looks_real(logits) == pytest.approx(-(math.log(1 / 2) + math.log(3 / 4)) / 2)
+    assert logistic.looks_fake(logits) == pytest.approx(-(math.log(1 / 2) + math.log(1 / 4)) / 2)
 
 
 def test_l1_of_style_diversity_and_cycle_is_a_mean_over_everything():
@@ -43,7 +44,7 @@ def test_l1_of_style_diversity_and_cycle_is_a_mean_over_everything():
 def test_r1_is_half_the_squared_gradient_norm_of_each_picture():
     real = tensor([[1.0, 2.0], [0.0, 3.0]]).view(2, 1, 1, 2).requires_grad_()
     # D = Σx², so ∇D = 2x: ½(4 + 16) and ½(0 + 36).
-    assert losses.r1(real.square().sum((1, 2, 3)), real) == (10 + 18) / 2
+    assert logistic.r1(real.square().sum((1, 2, 3)), real) == (10 + 18) / 2
 
 
 def test_equation_1_applies_o_upwards_and_y_downwards(editors):

@@ -31,7 +31,7 @@ class Idle(Translator):
         self.weight = torch.nn.Parameter(torch.zeros(1))
 
     def style_from_noise(self, position, noise):
-        positions = torch.full((len(noise),), float(position))
+        positions = torch.as_tensor(position, dtype=torch.float32).expand(len(noise))
         return torch.stack([positions, noise.flatten(1).mean(1)], 1)
 
     style_from_reference = style_from_noise

@@ -58,7 +58,7 @@ def saved_model(name, task, folder, bits=None):
     settings = tiny.VARIANTS[name]
     translator = settings.build_translator(task)
     domain_classifier = Classifier(task.domains) if translator.needs_domain else None
-    method, dial = name.replace("editing", "lscgan"), Dial(tuple("abcd"), True)
+    method, dial = "lscgan" if name in ("editing", "paired") else name, Dial(tuple("abcd"), True)
     Model(method, settings, task, dial, {}, translator, domain_classifier, bits=bits).save(folder)
     return styledial.load(folder)
 
@@ -73,7 +73,7 @@ def test_translate_reads_a_photo_as_its_models_dataset_was_read(tmp_path):
     assert abs(seen - values / 4095 * 255).max() <= 1
 
 
-@pytest.mark.parametrize("name", ["lscgan", "editing", "dosgan", "stargan"])
+@pytest.mark.parametrize("name", ["lscgan", "editing", "paired", "dosgan", "stargan"])
 def test_a_grey_model_gives_grey_of_any_photo_and_so_does_its_export(name, tmp_path):
     predictor = saved_model(name, replace(tiny.TASK, grey=True), tmp_path / "model")
     result = predictor.translate(tiny.write_photo(tmp_path / "colour.png", 0), to=1)

@@ -25,6 +25,7 @@ from styledial.pipeline.evaluation.judges import fit_heads, topk_hits
 from styledial.pipeline.evaluation.scores import Evaluation, Score, combine, overall
 from styledial.pipeline.evaluation.summary import summary
 from tests.pipeline.known import CPU, Forgets, Idle, Oracle, Tints, evaluated, scorer_of
+from tests.tiny import write_lights
 
 
 @pytest.fixture(scope="module")
@@ -204,7 +205,7 @@ def test_the_size_of_a_batch_changes_no_score(heads, cache, monkeypatch):
     assert overall(evaluated(Tints(), scorer).scores) == pytest.approx(whole, rel=1e-3)
     assert whole["diversity_lpips_vgg_by_label"] > 0 < whole["diversity_lpips_vgg_by_reference"]
     goals = scorer.protocol.goals(has_alpha=False)
-    assert len(goals) == 21
+    assert len(goals) == 23
     assert all(key in whole and describe(key)[0].sign for key in goals)
 
 
@@ -275,3 +276,21 @@ def test_a_patterns_field_to_keep_is_scored(tmp_path):
     scores = overall(evaluation.scores)
     assert evaluation.about["second_label"] == "colour, from blue (0) to red (100)"
     assert scores["kept_error_dinov2_by_label"] > 2 * scores["kept_error_dinov2_unchanged"]
+
+
+def test_results_are_compared_with_the_datasets_own_true_translations(cache, tmp_path):
+    class Relights(Idle):
+        def decode(self, content, style):
+            ramp = torch.linspace(0.3, 1.2, 32)
+            lit_from_right = style[:, 0, None, None, None] > 0.5
+            gain = torch.where(lit_from_right, ramp / ramp.flip(0), ramp.flip(0) / ramp)
+            return (content + 1) * gain - 1
+
+    settings = DatasetSettings(size=32, scenes=True, test=0.3, judge=0.2)
+    manifest = write_shards(scan(write_lights(tmp_path / "in"), settings), tmp_path / "shards")
+    scorer = scorer_of(Split(tmp_path / "shards", manifest, "test"), cache, dial_photos=0)
+    right, idle = (evaluated(model, scorer) for model in (Relights(), Idle()))
+    assert overall(right.scores)["truth_psnr_by_label"] > 40
+    scores = overall(idle.scores)
+    assert scores["truth_psnr_by_label"] == scores["truth_psnr_unchanged"] < 15
+    assert f"true translations: PSNR {scores['truth_psnr_by_label']:.2f}" in summary(idle, manifest)

@@ -3,11 +3,15 @@
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
+from styledial.models.catalog import METHODS
 from styledial.models.classifier import Classifier, Regressor
 from styledial.models.layers import for_inference
+from styledial.models.method import Pretrained
 from styledial.models.settings import Task
 from styledial.pipeline.core.provenance import CARD, is_ours, require_replaceable
+from styledial.pipeline.core.weights import fetch
 from styledial.pipeline.data.domains import Dial
 from styledial.pipeline.inference.calibration import Calibration
 from styledial.pipeline.inference.export import FILES
@@ -40,12 +44,14 @@ def saved(name, folder):
     torch.manual_seed(0)
     settings = tiny.VARIANTS[name]
     translator = for_inference(settings.build(TASK).translator, CPU)
+    for backbone in (m for m in translator.modules() if isinstance(m, Pretrained)):
+        backbone.load(load_file(fetch(backbone.name)))
     for key, weight in translator.state_dict().items():  # away from editors that do nothing
         weight += (1 if key == "centroids" else 0.02) * torch.randn_like(weight)
     domain_classifier = (
         for_inference(Classifier(TASK.domains), CPU) if translator.needs_domain else None
     )
-    method = "lscgan" if name in ("without-fm", "quick", "editing") else name
+    method = next(known for known, kind in METHODS.items() if type(settings) is kind)
     calibration = None
     if name == "quick":
         calibration = Calibration(
@@ -57,7 +63,7 @@ def saved(name, folder):
     return Model.load(folder, CPU)
 
 
-SLOW = ("lscgan", "stargan2", "without-fm", "dosgan", "stargan")
+SLOW = ("lscgan", "stargan2", "without-fm", "dosgan", "stargan", *tiny.PAIRED_VARIANTS)
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,9 @@ def test_an_alpha_from_other_data_drives_dosgan_c_without_labels(tmp_path):
 def test_pairs_are_scored_against_their_other_halves(styledial, tmp_path):
     options = ["--data", write_pairs(tmp_path / "pairs"), "--layout=pairs"]
     project = init(tmp_path / "p", *options, "--method=dosgan-c", "--method=stargan")
-    assert "To left: PSNR" in sandbox.run("dvc repro", project).output
+    said = sandbox.run("dvc repro", project).output
+    assert "To left: PSNR" in said
+    assert "learnt from true translations" in (project / "reports/index.html").read_text()
     for name in ("dosgan-c", "stargan"):
         assert 0 < metrics(project, name)["psnr_to_right_true_reference"] < 20
     photo = tmp_path / "pairs/val/0_AB.png"

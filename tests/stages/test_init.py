@@ -1,6 +1,7 @@
 import shlex
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,15 @@ from PIL import Image
 
 from styledial.models.catalog import METHODS
 from styledial.pipeline.config.params import load_config
+from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.data.shards.manifest import Manifest
 from styledial.pipeline.training.settings import TrainSettings
 from styledial.stages.cli.scaffold.presets import PRESETS
 from styledial.stages.cli.scaffold.sizes import size_for
 from tests import sandbox
-from tests.stages.projects import CHECKOUT, init, init_arguments, query
+from tests.stages.projects import CHECKOUT, init, init_arguments, query, run_of
 from tests.stages.test_python import with_own_loss
-from tests.tiny import write_folders, write_photo
+from tests.tiny import write_folders, write_lights, write_photo
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -130,16 +132,20 @@ def test_watch_notes_the_model_to_start_from_and_no_code(styledial, tmp_path, mo
 
 
 @pytest.mark.parametrize(
-    ("options", "ours"),
+    ("options", "generator"),
     [
-        (["--data=lights"], True),
-        (["--data=lights", "--recipe=papers"], False),
-        (["--data=views"], False),
-        (["--data=views", "--recipe=ours"], True),
-        (["--set=dataset.label=angle"], False),
+        (["--data=lights"], "editing"),
+        (["--data=lights", "--recipe=papers"], "paper"),
+        (["--data=views"], "paper"),
+        (["--data=views", "--recipe=ours"], "editing"),
+        (["--set=dataset.label=angle"], "paired"),
+        (["--set=dataset.label=angle", "--set=dataset.scenes=false"], "paper"),
+        (["--data=scenes"], "paired"),
+        (["--data=scenes", "--recipe=papers"], "paper"),
+        (["--data=scenes", "--set=dataset.scenes=false"], "editing"),
     ],
 )
-def test_the_recipe_is_ours_but_for_views(options, ours, styledial, tmp_path, monkeypatch):
+def test_the_recipe_suits_the_data(options, generator, styledial, tmp_path, monkeypatch):
     """The names would say the opposite."""
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
@@ -155,12 +161,46 @@ def test_the_recipe_is_ours_but_for_views(options, ours, styledial, tmp_path, mo
             Image.fromarray((pixels + noise).clip(0, 255).astype(np.uint8)).save(
                 f"{folder}/{number}.png"
             )
+    write_lights(Path("scenes"))
     styledial("init", "p", "--preset=cpu", *options, "--set=model.lambda_cyc=7")
     settings = load_config(tmp_path / "p/params.yaml")
     baseline = settings.sweeps["lscgan-ablations"].variants["StarGAN v2"]["model"]
     assert baseline.keys() <= {"mapping_rate", "beta1", "beta2"}
     model = settings.experiments["lscgan"].model
-    assert (model.edits, model.muon_rate > 0, model.lambda_cyc) == (ours, ours, 7)
+    assert (model.generator, model.lambda_cyc) == (generator, 7)
+    assert (model.muon_rate > 0) == (generator != "paper")
+
+
+@pytest.mark.parametrize("name", ["{light}/{scene}.png", "day{light}x/{scene}.png"])
+def test_only_a_subject_that_stays_is_warped(name, styledial, tmp_path):
+    data = write_lights(tmp_path / "in", name)
+    styledial("init", tmp_path / "p", "--preset=cpu", "--data", data, "--method=stargan2")
+    model = load_config(tmp_path / "p/params.yaml").experiments["stargan2"].model
+    assert (model.generator, model.reuses) == ("paired", "features" if "day" in name else "pixels")
+
+
+def test_a_race_on_pairs_is_against_the_papers_unpaired_recipe(styledial, tmp_path):
+    data = "--data", write_lights(tmp_path / "in"), "--method=lscgan", "--method=dosgan"
+    sweeps = "--sweep=lscgan-recipes", "--sweep=dosgan-recipes"
+    styledial("init", tmp_path / "ours", "--preset=cpu", *data, *sweeps)
+    styledial("init", tmp_path / "papers", "--preset=cpu", *data, "--recipe=papers")
+    ours, papers = (load_config(tmp_path / name / "params.yaml") for name in ("ours", "papers"))
+    assert papers.datasets["in"].scenes  # so that it is scored against the truth too
+    for method in ("lscgan", "dosgan"):
+        paired, plain = ours.experiments[method].model, papers.experiments[method].model
+        undone = ours.sweeps[f"{method}-recipes"].variants["the paper's"]["model"]
+        assert paired.learns_from_pairs
+        assert asdict(paired) | undone | {"alpha": None} == asdict(plain) | {"alpha": None}
+
+
+def test_pairs_that_are_not_there_are_refused_before_training(styledial, tmp_path, monkeypatch):
+    assert "has too few" in styledial(
+        "init", tmp_path / "no", "--set=dataset.scenes=true", status=1
+    )
+    monkeypatch.chdir(init(tmp_path / "p", **{"model.generator": "paired"}))
+    styledial("shard")
+    with pytest.raises(UserError, match=r"no training picture of 0-6.*heads\.scenes to true"):
+        _ = run_of(tmp_path / "p", "lscgan").job
 
 
 @pytest.mark.parametrize(

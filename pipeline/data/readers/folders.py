@@ -42,10 +42,11 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
             split = SPLIT_FOLDERS.get(folders[0].lower())
             folders = folders[1:] if split else ()
         if folders:
-            placed.append((path.as_posix(), folders[0], split))
+            scene = "/".join([*folders[1:], path.stem])
+            placed.append((path.as_posix(), folders[0], split, scene))
         else:
             yield Skipped(path.as_posix(), "not inside a domain's folder")
-    names = {name for _, name, _ in placed if composed(name) not in settings.excluded_names}
+    names = {name for _, name, *_ in placed if composed(name) not in settings.excluded_names}
     values, unit = quantities(names)
-    for source, name, split in placed:
-        yield Record(source, values.get(name), name, split=split, unit=unit)
+    for source, name, split, scene in placed:
+        yield Record(source, values.get(name), name, split=split, scene=scene, unit=unit)

@@ -2,13 +2,14 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from styledial.pipeline.data.records import Record
 from styledial.pipeline.data.settings import DatasetSettings
 
 OLDEST, WIDEST_ANGLE = 90.0, 75.0
+VIEWS_PER_SCENE = 5
 
 
 @dataclass(frozen=True)
@@ -30,21 +31,34 @@ class Head:
         return cls(int(person), float(age), float(angle), float(light))
 
 
+def _age(rng: random.Random) -> float:
+    """Skewed towards youth, where the age groups are narrow."""
+    return round(OLDEST * rng.random() ** 1.5, 1)
+
+
+def _light(rng: random.Random) -> float:
+    return round(rng.uniform(-1, 1), 2)
+
+
 def read(root: Path, settings: DatasetSettings) -> Iterator[Record]:
     widest = WIDEST_ANGLE if settings.label == "angle" else 35.0
     for number in range(settings.count):
         rng = random.Random(number)  # one per picture, so a larger count only adds pictures
         head = Head(
             person=number % settings.people,
-            # Skewed towards youth, where the age groups are narrow.
-            age=round(OLDEST * rng.random() ** 1.5, 1),
+            age=_age(rng),
             angle=round(rng.uniform(-widest, widest), 1),
-            light=round(rng.uniform(-1, 1), 2),
+            light=_light(rng),
         )
+        scene = None
+        if settings.label == "angle" and settings.scenes:
+            scene = f"{head.person} {number // settings.people // VIEWS_PER_SCENE}"
+            shared = random.Random(scene)
+            head = replace(head, age=_age(shared), light=_light(shared))
         person = f"person-{head.person:0{len(str(settings.people - 1))}d}"
         if settings.label == "identity":
             yield Record(head.source, domain=person, kept=head.angle)
         elif settings.label == "angle":
-            yield Record(head.source, label=head.angle, subject=person, kept=head.age)
+            yield Record(head.source, label=head.angle, subject=person, kept=head.age, scene=scene)
         else:
             yield Record(head.source, label=head.age, subject=person, kept=head.angle)

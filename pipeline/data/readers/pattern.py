@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -44,9 +44,19 @@ class Pattern:
 
     def readings(self, path: Path) -> list[dict[str, str]]:
         """The fields as matched lazily, and as matched greedily. Empty if the path does not fit."""
+        return [match.groupdict() for match in self._matches(path)]
+
+    def without(self, field: str, path: Path) -> str:
+        """A fitting path without this field's text, and without the folders that repeat that."""
+        match = self._matches(path)[0]
+        start, end = match.span(field)
+        above = [f for f in path.parts[: -1 - self.text.count("/")] if match[field] not in f]
+        return "/".join([*above, f"{match.string[:start]}*{match.string[end:]}"])
+
+    def _matches(self, path: Path) -> list[re.Match[str]]:
         parts = path.with_suffix("").parts[-1 - self.text.count("/") :]
         name = unicodedata.normalize("NFC", "/".join(parts))
-        return [match.groupdict() for regex in self._regexes if (match := regex.fullmatch(name))]
+        return [match for regex in self._regexes if (match := regex.fullmatch(name))]
 
     @cached_property
     def _regexes(self) -> list[re.Pattern[str]]:
@@ -112,6 +122,8 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
         subject = fields.get("subject") if used.get("subject") != used["label"] else None
         split_name = fields.get("split", "")
         record = column.record(path.as_posix(), fields["label"], subject, split_name, splits[path])
+        if isinstance(record, Record):
+            record = replace(record, scene=pattern.without(used["label"], path))
         yield kept.added_to(record, fields["keep"]) if kept else record
 
 

@@ -8,7 +8,7 @@ from styledial.pipeline.data.records import Record, Skipped, walk
 from styledial.pipeline.data.settings import DatasetSettings
 
 # The person, the series and the picture's number, the tilt, the pan.
-NAME = re.compile(r"person(?:ne)?(\d\d)\d{3}([-+]\d+)([-+]\d+)", re.IGNORECASE)
+NAME = re.compile(r"person(?:ne)?(\d\d)(\d)\d\d([-+]\d+)([-+]\d+)", re.IGNORECASE)
 
 
 def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
@@ -33,7 +33,8 @@ def _record(root: Path, path: Path, *, by_person: bool) -> Record | Skipped:
     side = max(width, height)  # a square, or fitting it to the dataset's size would cut the face
     left, top = x - side // 2, y - side // 2
     box = (left, top, left + side, top + side)
-    person, tilt, pan = f"person-{match[1]}", float(match[2]), float(match[3])
+    person, series, tilt, pan = f"person-{match[1]}", match[2], float(match[3]), float(match[4])
     if by_person:
-        return Record(source, domain=person, kept=pan, box=box)
-    return Record(source, label=pan, subject=person, kept=tilt, box=box)
+        return Record(source, domain=person, kept=pan, scene=f"{series} {tilt:g} {pan:g}", box=box)
+    scene = f"{person} {series} {tilt:g}"
+    return Record(source, label=pan, subject=person, kept=tilt, scene=scene, box=box)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from styledial.pipeline.core.errors import UserError
@@ -37,6 +38,9 @@ def read(root: Path, settings: DatasetSettings) -> Iterator[Record | Skipped]:
         split_name = "" if split is None else row[split]
         person = None if subject is None or subject == label else row[subject]
         found = column.record(source, row[label], person, split_name, splits.get(Path(source)))
+        if isinstance(found, Record):
+            others = (row[n] for n in range(len(row)) if n not in (table.files, label, split))
+            found = replace(found, scene=" ".join(filter(None, others)) or None)
         return kept.added_to(found, row[keep]) if kept and keep is not None else found
 
     return pictures.joined(table, record)

@@ -3,7 +3,7 @@
 Its hash is the dataset's version, so it lists neither file names nor skipped files.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -46,6 +46,7 @@ class Sample:
     offset: int  # of the PNG's bytes in the tar
     length: int
     crc32: int  # of those bytes, so that a shard that changes during a run is noticed
+    scene: str | None = None  # samples of one scene are each other's true translations
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,26 @@ class Manifest:
 
     @property
     def split_by(self) -> str:
-        return "subject" if any(sample.subject for sample in self.samples) else "picture"
+        if any(sample.subject for sample in self.samples):
+            return "subject"
+        return "scene" if any(sample.scene for sample in self.samples) else "picture"
 
     def counts(self, split: str) -> list[int]:
         """The number of pictures of each domain in `split`."""
         found = Counter(sample.domain for sample in self.samples if sample.split == split)
         return [found[domain] for domain in range(len(self.names))]
+
+    def truths(self, split: str) -> list[list[int]]:
+        """Each picture's true translations in `split`: those of its scene with another label."""
+        samples, members = [s for s in self.samples if s.split == split], defaultdict(list)
+        scenes = [sample.source if self.paired else sample.scene for sample in samples]
+        labels = [(sample.domain, sample.label) for sample in samples]
+        for index, scene in enumerate(scenes):
+            members[scene].append(index)
+        return [
+            [other for other in members[scene] if labels[other] != label] if scene else []
+            for scene, label in zip(scenes, labels, strict=True)
+        ]
 
     def verify(self, folder: Path) -> None:
         """Refuse shards that differ from what was written."""
@@ -92,7 +107,11 @@ class Manifest:
         list(map_ahead(check, self.shards, cores()))
 
     def save(self, folder: Path) -> None:
-        write_json(folder / MANIFEST, {"format": FORMAT, **asdict(self)}, indent=None)
+        stored = asdict(self)
+        for sample in stored["samples"]:
+            if sample["scene"] is None:  # most datasets have none
+                del sample["scene"]
+        write_json(folder / MANIFEST, {"format": FORMAT, **stored}, indent=None)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Manifest":

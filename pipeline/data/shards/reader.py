@@ -46,6 +46,10 @@ class Split:
         return np.array([index[sample.source, 1 - sample.domain] for sample in self.samples])
 
     @cached_property
+    def truths(self) -> list[list[int]]:
+        return self.manifest.truths(self.name)
+
+    @cached_property
     def labels(self) -> NDArray[np.float64]:
         """The labels in the dial's unit. Without numeric labels, they are the domains' numbers."""
         if self.manifest.dial.values is None:

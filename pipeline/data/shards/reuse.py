@@ -12,6 +12,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 from PIL import Image
@@ -25,6 +26,7 @@ from styledial.pipeline.data.shards.manifest import MANIFEST, Manifest, Sample
 from styledial.pipeline.data.shards.writer import manifest_of, write_settings
 
 MANIFEST_START = re.compile(rb'\{"format": [12], "width": ')
+LABELS = attrgetter("split", "label", "kept", "subject", "scene")
 
 
 def reuse_shards(examined: Scan, folder: Path, dvc_cache: Path) -> Scan | None:
@@ -74,7 +76,7 @@ def _records_of(manifest: Manifest, found: Scan) -> list[Record] | None:
     records = []
     for s in manifest.samples:
         r = wanted.pop((s.source, manifest.names[s.domain]), None)
-        if not r or (r.split, r.label, r.kept, r.subject) != (s.split, s.label, s.kept, s.subject):
+        if not r or LABELS(r) != LABELS(s):
             return None
         records.append(r)
     return None if wanted else records

@@ -4,6 +4,7 @@ The choices are made for the global batch and then sliced, so neither the number
 a resumption changes them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -41,10 +42,15 @@ class Sampler:
         seed: int,
         flip: bool,
         crop: float,
+        truths: Sequence[Sequence[int]] = (),
     ) -> None:
+        """`truths` lists each picture's true translations, for a method that needs them."""
         self.needs, self.batch_size, self.seed = needs, batch_size, seed
         self.flip, self.crop = flip, crop
+        self.domains, self.truths = domains, truths
         self.by_domain = np.argsort(domains, kind="stable")
+        if needs.truths:
+            self.by_domain = self.by_domain[[bool(truths[index]) for index in self.by_domain]]
         self.present, self.starts, self.counts = np.unique(
             domains[self.by_domain], return_index=True, return_counts=True
         )
@@ -53,12 +59,14 @@ class Sampler:
         rng = np.random.default_rng([self.seed, step])
         size, needs = self.batch_size, self.needs
         source, target = rng.integers(len(self.present), size=(2, size))
-        pictures = np.empty((size, 1 + needs.references), np.int64)
-        pictures[:, 0] = self.starts[source] + rng.integers(self.counts[source])
-        if needs.references:
-            for row, domain in enumerate(target):
-                chosen = rng.choice(self.counts[domain], needs.references, replace=False)
-                pictures[row, 1:] = self.starts[domain] + chosen
+        sources = self.by_domain[self.starts[source] + rng.integers(self.counts[source])]
+        if needs.truths:
+            pictures = np.stack([sources, [self._truth(rng, index) for index in sources]], axis=1)
+            domains = self.domains[pictures]
+        else:
+            references = np.stack([self._references(rng, domain) for domain in target.tolist()])
+            pictures = np.column_stack([sources, references])
+            domains = self.present[np.stack([source, target], axis=1)]
 
         shape = pictures.shape
         flips = (rng.random(shape) < 0.5) & self.flip
@@ -67,11 +75,16 @@ class Sampler:
         sides = np.sqrt(np.stack([area * ratio, area / ratio], axis=-1)).clip(max=1)
         sides[rng.random(shape) >= self.crop] = 1
         centres = rng.uniform(-1, 1, sides.shape) * (1 - sides)
-        return Draw(
-            self.by_domain[pictures],
-            self.present[np.stack([source, target], axis=1)],
-            flips,
-            np.concatenate([sides, centres], axis=-1),
-            rng.standard_normal((size, needs.noises, needs.noise_dim)),
-            rng.random((size, needs.uniforms)),
-        )
+        crops = np.concatenate([sides, centres], axis=-1)
+        if needs.truths:
+            flips[:, 1], crops[:, 1] = flips[:, 0], crops[:, 0]
+        noises = rng.standard_normal((size, needs.noises, needs.noise_dim))
+        return Draw(pictures, domains, flips, crops, noises, rng.random((size, needs.uniforms)))
+
+    def _references(self, rng: np.random.Generator, domain: int) -> NDArray[np.int64]:
+        chosen = rng.choice(self.counts[domain], self.needs.references, replace=False)
+        return self.by_domain[self.starts[domain] + chosen]
+
+    def _truth(self, rng: np.random.Generator, source: int) -> int:
+        own = rng.random() < self.needs.own_share
+        return source if own else int(rng.choice(self.truths[source]))

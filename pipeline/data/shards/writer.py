@@ -107,5 +107,5 @@ def _write_tar(
             # The picture is a sample's last file, and is padded to whole blocks.
             offset = writer.tarstream.offset - len(png) - -len(png) % tarfile.BLOCKSIZE
             metadata |= {"shard": path.name, "offset": offset, "length": len(png)}
-            samples.append(Sample(key, **metadata))
+            samples.append(Sample(key, **metadata, scene=record.scene))
     return samples

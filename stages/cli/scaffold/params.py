@@ -18,12 +18,12 @@ from styledial.stages.cli.scaffold.sizes import size_for
 from styledial.stages.cli.scaffold.sources import ALPHA, Source
 from styledial.stages.cli.scaffold.sweeps import sweeps_for
 
-ALIGN = "dataset.align=true"
+ALIGN, SCENES = "dataset.align=true", "dataset.scenes=true"
 
 
-def sets_align(changes: list[str]) -> bool:
-    """Whether the user has decided that with --set."""
-    return any(change.partition("=")[0].strip().endswith(".align") for change in changes)
+def sets(changes: list[str], setting: str) -> bool:
+    """Whether the user has decided that setting with --set."""
+    return any(change.partition("=")[0].strip().endswith(f".{setting}") for change in changes)
 
 
 def first_params(
@@ -34,12 +34,14 @@ def first_params(
     steps: int | None,
     papers: Collection[str] = (),
     usual: tuple[int, int] | None = None,
+    reuses: str | None = None,
 ) -> dict[str, Any]:
     """`steps` replaces each experiment's steps, and is the most that α gets.
 
-    `usual` is the width and height of the main dataset's pictures, where that is known.
+    `usual` is the width and height of the main dataset's pictures, where that is known. `reuses`
+    asks for the paired recipe, with that setting.
     """
-    preset = preset_for(preset_name, methods, main.layout, papers)
+    preset = preset_for(preset_name, methods, main.layout, papers, reuses)
     with_alpha = [method for method in methods if METHODS[method].has_alpha]
     if for_alpha and not with_alpha:
         raise UserError("Only dosgan and dosgan-c take an α. Add --method dosgan-c.")
@@ -47,7 +49,8 @@ def first_params(
     if for_alpha:
         if for_alpha.name == main.name:
             for_alpha = replace(for_alpha, name=f"{ALPHA}-data")
-        sources[for_alpha.name] = (for_alpha, preset_for(preset_name, methods, for_alpha.layout))
+        its_preset = preset_for(preset_name, methods, for_alpha.layout, reuses=reuses)
+        sources[for_alpha.name] = for_alpha, its_preset
     return {
         "plan": {
             "draw": [name for name, (source, _) in sources.items() if not source.data],

@@ -1,7 +1,7 @@
 """What `styledial init --preset` changes from the defaults, which are the papers' settings."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from styledial.models.catalog import METHODS
@@ -16,8 +16,9 @@ class Preset:
     validate: dict[str, Any] = field(default_factory=dict)
     evaluate: dict[str, Any] = field(default_factory=dict)
     papers: dict[str, Any] = field(default_factory=dict)  # by method: back to its paper's recipe
+    paired: dict[str, Any] = field(default_factory=dict)  # likewise: to the paired recipe
     race: dict[str, int] = field(default_factory=dict)  # our steps in the sweep against that recipe
-    painted_size: int | None = None  # where a generator that paints its results anew uses the data
+    painted_size: int = 256  # where a generator that paints its results anew uses the data
     enlarges: bool = False  # whether pictures smaller than the size are brought up to it
 
 
@@ -85,6 +86,30 @@ _SMALL_WASSERSTEIN = _HALF_HELD | {
     "beta2": 0.99,
 }
 _SMALL_ALPHA = {"features": 64, "width": 16, "max_width": 128, "rate": 1e-3, "label_smoothing": 0.3}
+_PAIRED = {
+    "generator": "paired",
+    "r1_every": 8,
+    "lambda_r1": 0.3,
+    "lambda_domain": 0.5,
+    "lambda_pixels": 0.5,
+    "rate": 8e-4,
+    "beta1": 0.0,
+    "beta2": 0.99,
+    "muon_momentum": 0.7,
+}
+# Painting needs faster output layers, and painting from a summary learns its subjects by heart.
+_BY_REUSE: dict[str, dict[str, Any]] = {
+    "pixels": {"lambda_truth": 100.0, "lambda_perceptual": 30.0},
+    "features": {"lambda_truth": 20.0, "lambda_perceptual": 15.0, "rate": 2e-3},
+    "summary": {
+        "lambda_truth": 150.0,
+        "lambda_perceptual": 40.0,
+        "lambda_domain": 1.5,
+        "rate": 2e-3,
+        "jitter": 0.0,
+        "own_share": 0.5,
+    },
+}
 _FROM_THE_HUB: dict[str, Any] = {"fid": "inception-tv", "lpips": "vgg"}
 
 
@@ -92,6 +117,24 @@ def _papers(method: str, model: dict[str, Any], **train: Any) -> dict[str, Any]:
     """The changes that undo our recipe, and then give these settings."""
     defaults = {name: getattr(METHODS[method], name) for name in _WIDE}
     return {"model": defaults | model, "train": train}
+
+
+def _paired(sizes: dict[str, Any], alpha_steps: int, **train: Any) -> dict[str, Any]:
+    """Each method's changes for the paired recipe, and α's."""
+    model, train = _PAIRED | sizes, train | {"crop": 0.0, "ema_warmup": True}
+    wasserstein = model | {"blocks": 2}
+    models = {
+        **dict.fromkeys(STARGAN2S, model | {"lambda_sty": 1.0}),
+        **dict.fromkeys(_DOSGANS, wasserstein | {"lambda_f": 1.0, "lambda_im": 1.0}),
+        "stargan": wasserstein,
+    }
+    alpha = {
+        "model": _SMALL_ALPHA | {"backbone": True, "max_width": 256, "rate": 3e-3},
+        "train": {"steps": alpha_steps, "batch_size": 16, "crop": 0.8},
+    }
+    return {name: {"model": each, "train": train} for name, each in models.items()} | {
+        "alpha": alpha
+    }
 
 
 PRESETS = {
@@ -131,6 +174,14 @@ PRESETS = {
             },
             **{m: {"model": {"muon_rate": 0.0}, "train": {"steps": 6000}} for m in _WASSERSTEIN},
         },
+        paired=_paired(
+            {"width": 40, "critic_max_width": 96, "muon_rate": 0.015},
+            alpha_steps=300,
+            steps=2000,
+            batch_size=8,
+            ema=0.99,
+            picker_steps=150,  # domains that come in pairs are easy to tell apart
+        ),
         race={"lscgan": 3000, **dict.fromkeys(_DOSGANS, 2400)},
     ),
     "gpu": Preset(
@@ -152,6 +203,13 @@ PRESETS = {
             method: _papers(method, {"r1_every": 4, "ds_steps": 43_000}, steps=30_000, crop=0.5)
             for method in STARGAN2S
         },
+        paired=_paired(
+            {"width": 96, "critic_max_width": 256, "muon_rate": 0.01},
+            alpha_steps=10_000,
+            steps=30_000,
+            batch_size=16,
+            ema=0.999,
+        ),
     ),
     # FFHQ-Aging's 63,000, 500 and 6,500 pictures as shares, with none set aside for the judge.
     "paper": Preset(
@@ -160,25 +218,54 @@ PRESETS = {
 }
 
 
-def _with_papers_recipe(name: str, methods: Collection[str]) -> Preset:
-    preset = PRESETS[name]
+def _changed(preset: Preset, changes: dict[str, Any]) -> Preset:
+    """`changes` are by method, each with a `model` and a `train`."""
     model, train = dict(preset.model), dict(preset.train)
-    for method in set(methods) & preset.papers.keys():
-        model[method] = model[method] | preset.papers[method]["model"]
-        train[method] = train[method] | preset.papers[method]["train"]
+    for method, change in changes.items():
+        model[method] = model.get(method, {}) | change["model"]
+        train[method] = train.get(method, {}) | change["train"]
+    return replace(preset, model=model, train=train)
+
+
+def _with_papers_recipe(preset: Preset, methods: Collection[str]) -> Preset:
     race = {method: steps for method, steps in preset.race.items() if method not in methods}
-    return replace(preset, model=model, train=train, race=race)
+    changes = {method: change for method, change in preset.papers.items() if method in methods}
+    return replace(_changed(preset, changes), race=race)
 
 
-def preset_for(name: str, methods: list[str], layout: str, papers: Collection[str] = ()) -> Preset:
-    """The preset for these methods and this kind of data. `papers` keep their papers' recipe."""
-    # On pairs, Muon lost the source's layout.
-    preset = _with_papers_recipe(name, [*papers, *_WASSERSTEIN] if layout == PAIRED else papers)
+def _with_paired_recipe(preset: Preset, reuses: str) -> Preset:
+    """In a race, the papers' recipe must then undo this one's settings too."""
+    paired, extra = dict(preset.paired), {"reuses": reuses, **_BY_REUSE[reuses]}
+    for method in METHODS:
+        paired[method] = paired[method] | {"model": paired[method]["model"] | extra}
+    before, papers = _changed(preset, preset.papers), {}
+    for method, change in preset.papers.items():
+        model = asdict(METHODS[method]()) | before.model[method]
+        undone = {name: model[name] for name in paired[method]["model"]}
+        papers[method] = {"model": undone | change["model"], "train": before.train[method]}
+    race = {method: paired[method]["train"]["steps"] for method in preset.race}
+    return replace(_changed(preset, paired), papers=papers, race=race)
+
+
+def preset_for(
+    name: str,
+    methods: list[str],
+    layout: str,
+    papers: Collection[str] = (),
+    reuses: str | None = None,
+) -> Preset:
+    """The preset for these methods and this kind of data.
+
+    `papers` keep their papers' recipe. With `reuses`, all get that paired generator instead.
+    """
+    # On the layout `pairs`, Muon made DosGAN lose the source's layout.
+    papers = [*papers, *_WASSERSTEIN] if layout == PAIRED else papers
+    preset = PRESETS[name] if reuses else _with_papers_recipe(PRESETS[name], papers)
     dataset, model, train = dict(preset.dataset), dict(preset.model), dict(preset.train)
-    if set(methods) <= set(_WASSERSTEIN):
-        dataset["size"] = _WASSERSTEIN_SIZES[name]
-    elif preset.painted_size and not all(model[m].get("generator") == "editing" for m in methods):
-        dataset["size"] = preset.painted_size
+    edits = all(model.get(method, {}).get("generator") == "editing" for method in methods)
+    if not (reuses or edits):
+        alone = set(methods) <= set(_WASSERSTEIN)
+        dataset["size"] = _WASSERSTEIN_SIZES[name] if alone else preset.painted_size
     if name == "paper":
         dataset |= LAYOUTS[layout].paper
     if layout == UNLABELLED:
@@ -194,4 +281,5 @@ def preset_for(name: str, methods: list[str], layout: str, papers: Collection[st
         else:  # the paper's settings for edges
             model["alpha"] = {"features": 16}
             model |= {method: model.get(method, {}) | {"lambda_f": 0.5} for method in _DOSGANS}
-    return replace(preset, dataset=dataset, model=model, train=train)
+    preset = replace(preset, dataset=dataset, model=model, train=train)
+    return _with_paired_recipe(preset, reuses) if reuses else preset

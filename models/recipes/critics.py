@@ -1,25 +1,20 @@
-"""The editing recipe's D: heads on a frozen network's features, beside a light pixel critic.
+"""Our recipes' D: heads on a frozen network's features, beside a light pixel critic.
 
 The idea is that of Projected GAN (Sauer et al. 2021) and vision-aided GAN (Kumari et al. 2022).
 """
 
-import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from styledial.models.lscgan.blocks import SLOPE, act, conv, linear, output_conv
+from styledial.models.convolutional import SLOPE, act, conv, linear, output_conv
 from styledial.models.resnet import ResNet18
 from styledial.models.settings import Task, halvings
 
 PIXEL_WIDTHS = (48, 96, 128)  # at a quarter of the size, at an eighth, and below
 MIN_MOMENTUM = 0.01  # the weight of a batch in the running statistics, once they have settled
 STD_FLOOR = 0.1  # times the overall std, added to each channel's so that dead ones stay small
-MAX_MEANS_SIDE = 8  # of a domain's mean feature map
-MEANS_MOMENTUM = 0.002  # the weight of a batch in the domains' means
-PRIOR = 0.005  # a pseudo-count, as a share of the photos; it shrinks a new domain's mean to 0
 
 
 class CriticOutput(NamedTuple):
@@ -83,33 +78,6 @@ class Standardiser(nn.Module):
         return torch.addcmul((-mean * scale).to(maps.dtype), maps, scale.to(maps.dtype))
 
 
-class DomainMeans(nn.Module):
-    """Each domain's running mean of a standardised feature map, at each spatial position."""
-
-    totals: Tensor  # [domains, values + 1]; weighted sums, with the total weight last
-
-    def __init__(self, task: Task, channels: int) -> None:
-        super().__init__()
-        sides = (min(math.ceil(side / 16), MAX_MEANS_SIDE) for side in (task.height, task.width))
-        self.shape = (channels, *sides)
-        self.register_buffer("totals", torch.zeros(task.domains, math.prod(self.shape) + 1))
-
-    def measure(self, maps: Tensor, shares: Tensor) -> Tensor:
-        """The input of `update`: a mean over the batch. shares [B, domains] are soft labels."""
-        cells = functional.adaptive_avg_pool2d(maps.to(shares.dtype), self.shape[1:])  # type: ignore[arg-type]
-        with torch.autocast(maps.device.type, enabled=False):
-            return shares.T @ functional.pad(cells.flatten(1), (0, 1), value=1.0) / len(maps)
-
-    def update(self, totals: Tensor) -> None:
-        self.totals.lerp_(totals, MEANS_MOMENTUM)
-
-    def moved(self, maps: Tensor, amounts: Tensor) -> Tensor:
-        """The maps, plus each domain's mean times amounts [B, domains]."""
-        means = self.totals[:, :-1] / (self.totals[:, -1:] + PRIOR)
-        shift = (amounts @ means).unflatten(1, self.shape).to(amounts.dtype)
-        return maps + functional.interpolate(shift, maps.shape[2:], mode="bilinear")
-
-
 class FeatureCritic(nn.Module):
     """A head for each of the backbone's maps, which scores each patch and classifies its domain."""
 
@@ -139,17 +107,22 @@ class Critics(nn.Module):
         self.pixels, self.features = PixelCritic(task, width), FeatureCritic(task, width)
         self.backbone = ResNet18()
         self.standardisers = nn.ModuleList(map(Standardiser, ResNet18.widths))
-        self.means = DomainMeans(task, ResNet18.widths[-1])
 
     def standardised(self, maps: list[Tensor]) -> list[Tensor]:
         return [each(features) for each, features in zip(self.standardisers, maps, strict=True)]
 
     def measure(self, maps: list[Tensor], shares: Tensor) -> tuple[Tensor, ...]:
         """The statistics of real photos' feature maps, as the arguments of `update`."""
-        moments = map(Standardiser.measure, self.standardisers, maps)  # type: ignore[arg-type]
-        return self.means.measure(self.standardisers[-1](maps[-1]), shares), *moments
+        return tuple(map(Standardiser.measure, self.standardisers, maps))  # type: ignore[arg-type]
 
-    def update(self, totals: Tensor, *moments: Tensor) -> None:
-        self.means.update(totals)
+    def update(self, *moments: Tensor) -> None:
         for standardiser, measured in zip(self.standardisers, moments, strict=True):
             standardiser.update(measured)  # type: ignore[operator]
+
+    @property
+    def output_layers(self) -> list[nn.Module]:
+        return [self.pixels.outputs, self.features.outputs]
+
+    @property
+    def networks(self) -> list[nn.Module]:
+        return [self.pixels, self.backbone, self.features]

@@ -1,0 +1,125 @@
+from dataclasses import replace
+from functools import partial
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch.nn import functional
+
+from styledial.models.dosgan.alpha import Alpha
+from styledial.models.dosgan.settings import AlphaSettings
+from styledial.models.recipes.paired_generator import GENERATORS
+from styledial.models.settings import Task
+from styledial.pipeline.core.weights import fetch
+from styledial.pipeline.training.loop import Trainer
+from styledial.pipeline.training.settings import LoopSettings
+from tests import tiny
+
+CPU, STEPS = torch.device("cpu"), 40
+DOSGAN = replace(tiny.DOSGAN, **tiny.PAIRED)
+METHODS = {
+    name: replace(tiny.VARIANTS[name], **tiny.PAIRED)
+    for name in ("lscgan", "stargan2", "dosgan", "dosgan-c", "stargan")
+}
+
+
+def trainer_of(settings):
+    def build():
+        method = settings.build(tiny.TASK)
+        if settings.has_alpha:
+            method.translator.centroids.normal_()
+        return method
+
+    return Trainer(build, LoopSettings(steps=STEPS, precision="float32", ema=0.0), CPU)
+
+
+def generator_after_a_step(settings):
+    trainer = trainer_of(settings)
+    trainer.iterate(tiny.random_batch(trainer.method.needs, dtype=torch.float32))
+    return torch.cat([w.flatten() for w in trainer.method.translator.generator.parameters()])
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_learns_the_true_translation(name):
+    """Here that is the mirror image, on pictures that training never saw."""
+    settings = replace(METHODS[name], rate=1e-3, lambda_r1=0.0, lambda_truth=300.0, jitter=0.0)
+    if hasattr(settings, "decay_share"):  # as in the presets; DosGAN's rate falls anyway
+        settings = replace(settings, decay_share=0.7)
+    trainer = trainer_of(settings)
+
+    def error(batch):
+        *_, phase = trainer.method.phases(batch, False)
+        return phase.terms["truth"].item()
+
+    def mirrored(seed):
+        batch = tiny.random_batch(trainer.method.needs, seed=seed, dtype=torch.float32)
+        smooth = functional.interpolate(batch.source[..., :3, :3], (16, 16), mode="bilinear")
+        return replace(batch, source=smooth, references=(smooth.flip(3),))
+
+    before = error(mirrored(99))
+    for seed in range(STEPS):
+        trainer.iterate(mirrored(seed))
+    assert error(mirrored(99)) < before / 2
+
+
+@pytest.mark.parametrize("settings", [METHODS["lscgan"], DOSGAN], ids=["lscgan", "dosgan"])
+@pytest.mark.parametrize(
+    "name", ["lambda_truth", "lambda_perceptual", "lambda_pixels", "lambda_domain", "jitter"]
+)
+def test_each_setting_changes_the_update(settings, name):
+    without = generator_after_a_step(replace(settings, **{name: 0.0}))
+    assert not without.equal(generator_after_a_step(settings))
+
+
+@pytest.mark.parametrize(
+    "ablation",
+    [
+        {"lambda_im": 0.0},
+        {"feature_term": "none"},
+        {"feature_term": "alpha"},
+        {"pretrained": False},
+    ],
+    ids=str,
+)
+def test_each_of_dosgans_ablations_changes_the_update(ablation):
+    ablated = generator_after_a_step(replace(DOSGAN, **ablation))
+    assert not ablated.equal(generator_after_a_step(DOSGAN))
+
+
+def test_lsc_gans_generator_is_not_shown_the_truth():
+    seen = []
+
+    class Watching(type(METHODS["lscgan"])):
+        def extra_losses(self, source, result, target):
+            seen.append(result)
+            return {}
+
+    method = trainer_of(Watching(**vars(METHODS["lscgan"]))).method
+    batch = tiny.random_batch(method.needs, dtype=torch.float32)
+    for truth in (batch.source, -batch.source):
+        list(method.phases(replace(batch, references=(truth,)), False))
+    assert seen[0].equal(seen[1])
+
+
+@pytest.mark.parametrize(("width", "height"), [(16, 16), (20, 28), (112, 128)])
+@pytest.mark.parametrize("reuses", GENERATORS)
+def test_any_multiple_of_four_works_and_grey_stays_grey(width, height, reuses):
+    settings = replace(METHODS["stargan"], reuses=reuses)
+    settings.check_size(width, height)
+    generator = settings.build_translator(Task(width, height, 3, grey=True)).generator
+    source = torch.rand(2, 1, height, width).expand(-1, 3, -1, -1)
+    result = generator.decode(source, torch.eye(3)[:2])
+    assert result.shape == source.shape
+    torch.testing.assert_close(result[:, 0], result[:, 2])
+
+
+def test_an_alpha_keeps_its_backbone_unchanged_and_needs_no_download_to_load():
+    settings = AlphaSettings(**tiny.ALPHA, backbone=True)
+    trainer = Trainer(partial(settings.build, tiny.TASK), LoopSettings(ema=0.0), CPU)
+    trainer.iterate(tiny.random_batch(trainer.method.needs, dtype=torch.float32))
+    trained, loaded = trainer.average.alpha, Alpha(settings, tiny.TASK)
+    loaded.load_state_dict(trained.state_dict())
+    pictures = torch.rand(2, 3, 16, 16)
+    torch.testing.assert_close(loaded(pictures), trained(pictures))
+    trained[0].backbone.load(load_file(fetch("resnet18")))
+    torch.testing.assert_close(loaded(pictures), trained(pictures))
