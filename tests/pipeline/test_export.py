@@ -47,7 +47,8 @@ def saved(name, folder):
     for backbone in (m for m in translator.modules() if isinstance(m, Pretrained)):
         backbone.load(load_file(fetch(backbone.name)))
     for key, weight in translator.state_dict().items():  # away from editors that do nothing
-        weight += (1 if key == "centroids" else 0.02) * torch.randn_like(weight)
+        spread = 1 if key == "centroids" else 0.2 if "outputs.paint" in key else 0.02
+        weight += spread * torch.randn_like(weight)
     domain_classifier = (
         for_inference(Classifier(TASK.domains), CPU) if translator.needs_domain else None
     )
