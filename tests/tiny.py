@@ -65,13 +65,16 @@ DOSGAN_VARIANTS = {
     "dosgan-muon": replace(DOSGAN, muon_rate=0.003),
     "dosgan-c-p": replace(DOSGAN_C, pretrained=False),
 }
+MANY_DOMAINS_EDITING = {"generator": "editing", "muon_rate": 0.003, "lambda_domain": 0.3}
+MANY_DOMAINS_EDITING |= {"lambda_keep": 1.5, "lambda_own": 4.0}
+EDITING_VARIANTS["editing-dosgan-c-p"] = replace(DOSGAN_C, **MANY_DOMAINS_EDITING, pretrained=False)
 PAIRED = {"generator": "paired", "muon_rate": 0.003, "muon_momentum": 0.7, "lambda_domain": 0.3}
+PAIRED |= {"reuses": "mirror"}
 PAIRED_VARIANTS = {
     "paired": replace(LSCGAN, **PAIRED),
     "paired-dosgan-p": replace(
         DOSGAN,
-        **PAIRED,
-        reuses="summary",
+        **PAIRED | {"reuses": "summary"},
         pretrained=False,
         alpha=AlphaSettings(**ALPHA, backbone=True),
     ),

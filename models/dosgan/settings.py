@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from styledial.models.method import TranslationMethod, Translator
 
 MAX_HALVINGS = 6
+IMAGE_TERMS = ("truth", "perceptual", "keep", "own", "tone", "content")  # our recipes' ℓ_im
 
 
 def trunk_widths(task: Task, first: int, widest: int) -> list[int]:
@@ -52,7 +53,6 @@ class WassersteinSettings(RecipeSettings):
 
     paper_training: ClassVar[dict[str, Any]] = AlphaSettings.paper_training | {"steps": 200_000}
 
-    generator: Literal["paper", "paired"] = "paper"
     width: int = bounded(64, ge=1, le=1024)  # of β's first layer; its last has four times as many
     blocks: int = bounded(3, ge=0, le=32)  # residual blocks, in each of β and g
     decoder_norm: Literal["instance", "layer"] = "instance"
@@ -88,15 +88,15 @@ class StarGanSettings(WassersteinSettings):
     lambda_cyc: float = bounded(10.0, ge=0)
 
     def build(self, task: Task) -> "TranslationMethod":
-        from styledial.models.dosgan.paired import PairedStarGan
+        from styledial.models.dosgan.recipes import RecipeStarGan
         from styledial.models.dosgan.stargan import StarGan
 
-        return (PairedStarGan if self.learns_from_pairs else StarGan)(self, task)
+        return (StarGan if self.generator == PAPER else RecipeStarGan)(self, task)
 
     def build_translator(self, task: Task) -> "Translator":
-        from styledial.models.dosgan.translator import CodeTranslator, PairedCodeTranslator
+        from styledial.models.dosgan.translator import CodeTranslator, RecipeCodeTranslator
 
-        return (PairedCodeTranslator if self.learns_from_pairs else CodeTranslator)(self, task)
+        return (CodeTranslator if self.generator == PAPER else RecipeCodeTranslator)(self, task)
 
 
 @dataclass(frozen=True)
@@ -130,19 +130,22 @@ class DosGanSettings(WassersteinSettings):
     def pretrained_alpha(self) -> AlphaSettings | None:
         return self.alpha or AlphaSettings() if self.pretrained else None
 
+    def weight(self, term: str) -> float:
+        return super().weight(term) * (self.lambda_im if term in IMAGE_TERMS else 1)
+
     def with_alpha(self, alpha: AlphaSettings | None) -> Self:
         return replace(self, alpha=self.alpha or alpha or AlphaSettings())
 
     def build(self, task: Task) -> "TranslationMethod":
         from styledial.models.dosgan.dosgan import DosGan
-        from styledial.models.dosgan.paired import PairedDosGan
+        from styledial.models.dosgan.recipes import RecipeDosGan
 
-        return (PairedDosGan if self.learns_from_pairs else DosGan)(self, task)
+        return (DosGan if self.generator == PAPER else RecipeDosGan)(self, task)
 
     def build_translator(self, task: Task) -> "Translator":
-        from styledial.models.dosgan.translator import FeatureTranslator, PairedFeatureTranslator
+        from styledial.models.dosgan.translator import FeatureTranslator, RecipeFeatureTranslator
 
-        kind = PairedFeatureTranslator if self.learns_from_pairs else FeatureTranslator
+        kind = FeatureTranslator if self.generator == PAPER else RecipeFeatureTranslator
         return kind(self, self.alpha or AlphaSettings(), task)
 
 

@@ -13,11 +13,11 @@ from styledial.models.dosgan.settings import (
 )
 from styledial.models.layers import interpolate_rows
 from styledial.models.method import Edit, Position, Translator
-from styledial.models.recipes.paired_generator import GENERATORS
+from styledial.models.recipes.generators import generator_for
 from styledial.models.recipes.settings import level_widths
 from styledial.models.settings import Task
 
-PAIRED_BOTTLENECK = 4
+RECIPE_BOTTLENECK = 4
 
 
 class FeatureStyles(Translator):
@@ -96,12 +96,12 @@ class CodeTranslator(CodeStyles):
         return self.decoder(self.encoder(joined.permute(0, 3, 1, 2)))
 
 
-class PairedTranslator(Translator):
-    """Has the paired generator in place of β and g."""
+class RecipeTranslator(Translator):
+    """Has one of our recipes' generators in place of β and g."""
 
     def add_generator(self, settings: WassersteinSettings, task: Task, style_dim: int) -> None:
-        widths = level_widths(task, settings.width, PAIRED_BOTTLENECK)
-        self.generator = GENERATORS[settings.reuses](task, widths, settings.blocks, style_dim)
+        widths = level_widths(task, settings.width, RECIPE_BOTTLENECK)
+        self.generator = generator_for(settings, task, widths, settings.blocks, style_dim)
 
     def encode(self, source: Tensor) -> Tensor:
         return source
@@ -113,14 +113,14 @@ class PairedTranslator(Translator):
         return self.generator(content, style)
 
 
-class PairedFeatureTranslator(FeatureStyles, PairedTranslator):
+class RecipeFeatureTranslator(FeatureStyles, RecipeTranslator):
     def __init__(self, settings: DosGanSettings, alpha: AlphaSettings, task: Task) -> None:
         super().__init__()
         self.add_generator(settings, task, alpha.features)
         self.add_alpha(alpha, task)
 
 
-class PairedCodeTranslator(CodeStyles, PairedTranslator):
+class RecipeCodeTranslator(CodeStyles, RecipeTranslator):
     def __init__(self, settings: StarGanSettings, task: Task) -> None:
         super().__init__(task)
         self.add_generator(settings, task, task.domains)

@@ -1,6 +1,7 @@
 """What all recipes of StarGAN v2 and LSC-GAN share: optimizers, schedules, the centres' losses."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -13,6 +14,7 @@ from styledial.models.lscgan.translator import DialTranslator
 from styledial.models.method import Batch, Phase, TranslationMethod
 from styledial.models.muon import AdamAndMuon
 from styledial.models.recipes.critics import Critics
+from styledial.models.recipes.method import Iteration, RecipeMethod
 from styledial.models.settings import Task
 
 Terms = dict[str, Tensor]
@@ -67,10 +69,10 @@ class DialMethod(TranslationMethod):
         translation: tuple[Tensor, Tensor, Tensor],
         trains: tuple[str, ...] = ("generator", "encoder", "mapping"),
     ) -> Phase:
-        """`lambda_<name>` weighs each term. `translation` is the sources, results and targets."""
+        """`translation` is the sources, results and targets."""
         loss = terms["adv"]
         for key in (key for key in terms if key != "adv"):
-            weight = -self.lambda_ds if key == "ds" else getattr(self.settings, f"lambda_{key}")
+            weight = -self.lambda_ds if key == "ds" else self.settings.weight(key)
             loss = loss + weight * terms[key]
         return self.with_extra_losses(Phase(name, trains, loss, terms), *translation)
 
@@ -89,21 +91,21 @@ class DialMethod(TranslationMethod):
         }
 
 
-class RecipeMethod(DialMethod):
-    """What the editing and the paired recipe share."""
+class RecipeDial(RecipeMethod, DialMethod):
+    """StarGAN v2 or LSC-GAN with one of our recipes."""
 
+    settings: StarGan2Settings
+    translator: DialTranslator
     critic: Critics
-    one_hot: Tensor
 
-    def __init__(self, settings: StarGan2Settings, task: Task, critic: Critics) -> None:
-        super().__init__(settings, task, critic)
-        self.register_buffer("one_hot", torch.eye(task.domains), persistent=False)
-
-    def _output_layers(self) -> list[nn.Module]:
-        return [self.translator.generator.get_submodule("outputs"), *self.critic.output_layers]
-
-    def compiled(self) -> list[nn.Module]:
-        return [*super().compiled(), self.translator.generator, *self.critic.networks]
+    def __init__(
+        self, settings: StarGan2Settings, task: Task, recipe: type[Iteration], noises: int
+    ) -> None:
+        super().__init__(settings, task, recipe.critics_type(task, settings.critic_max_width))
+        self._prepare_recipe(task)
+        self.needs = replace(
+            recipe.needs(settings), noises=noises, noise_dim=settings.noise_dim, positions=True
+        )
 
     def _continuity_terms(self, batch: Batch, anchors: Tensor) -> Terms:
         """L_cdc also holds past the ends."""

@@ -9,12 +9,11 @@ from styledial.models.settings import Task, bounded, halvings
 if TYPE_CHECKING:
     from styledial.models.method import TranslationMethod, Translator
 
-EDITING_WIDTH = 32
+RECIPE_WIDTH = 32
 
 
 @dataclass(frozen=True)
 class StarGan2Settings(RecipeSettings):
-    generator: Literal["paper", "editing", "paired"] = "paper"
     width: int | None = bounded(None, ge=1, le=4096)  # of the first layer; None is 2^14 / side
     max_width: int = bounded(512, ge=1, le=4096)
     critic_max_width: int = bounded(512, ge=1, le=4096)  # of D and E
@@ -30,17 +29,7 @@ class StarGan2Settings(RecipeSettings):
     lambda_cyc: float = bounded(1.0, ge=0)
     lambda_ds: float = bounded(1.0, ge=0)
     ds_steps: int = bounded(100_000, ge=1)  # λ_ds decays linearly to 0 over these steps
-    # Terms that the papers lack.
-    lambda_keep: float = bounded(0.0, ge=0)  # keeps a result near its source
-    lambda_own: float = bounded(0.0, ge=0)  # the same again, if the target is the source's domain
-    # Terms of the editing generator alone.
-    lambda_source: float = bounded(0.3, ge=0)  # D learns to find the source's domain in a result
-    lambda_flow: float = bounded(3.0, ge=0)  # the flow's size, in the terms `keep` and `own`
-    lambda_tone: float = bounded(4.0, ge=0)  # the mean colour is the source's, or the reference's
-    lambda_smooth: float = bounded(3.0, ge=0)  # the flow's spatial gradients
-    lambda_content: float = bounded(3.0, ge=0)  # keeps a result's features near its source's
-    content_shift: float = bounded(1.0, ge=0)  # shifts those by this × the domains' difference
-    lambda_beyond: float = bounded(3.0, ge=0)  # extra weight of `domain` per step past an end
+    lambda_beyond: float = bounded(3.0, ge=0)  # editing: more `domain` per step past an end
 
     rate: float = bounded(1e-4, gt=0)
     mapping_rate: float = bounded(1e-6, gt=0)  # of the mapping network, or of F, M, Y and O
@@ -55,9 +44,9 @@ class StarGan2Settings(RecipeSettings):
         """In the papers' networks, one picture is work enough for a GPU."""
         return 1 if self.generator == PAPER else super().min_pictures_per_gpu
 
-    def editing_widths(self, task: Task) -> list[int]:
+    def recipe_widths(self, task: Task) -> list[int]:
         """Our generators' widths, from a quarter of the picture's size down to the bottleneck."""
-        widths = level_widths(task, self.width or EDITING_WIDTH, self.bottleneck)
+        widths = level_widths(task, self.width or RECIPE_WIDTH, self.bottleneck)
         return [min(width, self.max_width) for width in widths]
 
     def generator_widths(self, task: Task) -> list[int]:
@@ -85,13 +74,13 @@ class StarGan2Settings(RecipeSettings):
             raise ValueError(f"the networks halve it, so both sides must be multiples of {unit}")
 
     def build(self, task: Task) -> "TranslationMethod":
-        from styledial.models.lscgan.editing import Editing
+        from styledial.models.lscgan.editing import EditingDial
         from styledial.models.lscgan.methods import StarGan2
         from styledial.models.lscgan.paired import PairedDial
 
         if self.generator == PAPER:
             return StarGan2(self, task)
-        return (PairedDial if self.learns_from_pairs else Editing)(self, task)
+        return (PairedDial if self.learns_from_pairs else EditingDial)(self, task)
 
     def build_translator(self, task: Task) -> "Translator":
         from styledial.models.lscgan.translator import DialTranslator

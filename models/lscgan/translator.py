@@ -7,21 +7,21 @@ import torch
 from torch import Tensor
 
 from styledial.models.layers import interpolate_rows
-from styledial.models.lscgan.editing_generator import EditingGenerator
 from styledial.models.lscgan.editors import Editors
 from styledial.models.lscgan.generator import Generator
 from styledial.models.lscgan.settings import LscGanSettings, StarGan2Settings
 from styledial.models.lscgan.styles import BranchStyles, CentreStyles, Styles
 from styledial.models.method import Edit, Position, Translator
-from styledial.models.recipes.paired_generator import GENERATORS, PaintingGenerator
+from styledial.models.recipes.blocks import RecipeGenerator
+from styledial.models.recipes.generators import generator_for
 from styledial.models.recipes.settings import PAPER
 from styledial.models.settings import MAX_STEPS_BEYOND, Task
 
 
-def _generator(s: StarGan2Settings, task: Task) -> Generator | EditingGenerator | PaintingGenerator:
-    if s.learns_from_pairs:
-        return GENERATORS[s.reuses](task, s.editing_widths(task), s.middle_blocks, s.style_dim)
-    return Generator(s, task) if s.generator == PAPER else EditingGenerator(s, task)
+def _generator(s: StarGan2Settings, task: Task) -> Generator | RecipeGenerator:
+    if s.generator == PAPER:
+        return Generator(s, task)
+    return generator_for(s, task, s.recipe_widths(task), s.middle_blocks, s.style_dim)
 
 
 class DialTranslator(Translator):

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from styledial.models.convolutional import UNIT_VARIANCE, act, conv
+from styledial.models.method import Edit
 from styledial.models.settings import Task
 
 CELL = 4  # the stride of the finest feature map, in pixels
@@ -40,6 +41,20 @@ def blurred(maps: Tensor) -> Tensor:
     t = functional.pad(maps, (1, 1, 1, 1))
     t = t[..., :-2] + 2 * t[..., 1:-1] + t[..., 2:]
     return (t[..., :-2, :] + 2 * t[..., 1:-1, :] + t[..., 2:, :]) / 16
+
+
+class RecipeGenerator(nn.Module):
+    """Its `forward` takes source [B, 3, H, W] and style [B, S], and gives an `Edit`."""
+
+    outputs: nn.ModuleDict  # the last layers
+
+    def encode(self, x: Tensor) -> Tensor:
+        """The style enters early, so targets share no work."""
+        return x
+
+    def decode(self, source: Tensor, style: Tensor) -> Tensor:
+        edit: Edit = self(source, style)
+        return edit.result
 
 
 class ModulatedBlock(nn.Module):

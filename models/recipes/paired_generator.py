@@ -14,6 +14,7 @@ from styledial.models.method import Edit
 from styledial.models.recipes.blocks import (
     CELL,
     ModulatedBlock,
+    RecipeGenerator,
     blurred,
     pixel_centres,
     resized,
@@ -24,7 +25,6 @@ from styledial.models.settings import Task
 
 CONDITION_DIM = 128
 FLOW_SCALE, CHOICE_SCALE = 0.25, 4.0
-GAIN_BIAS = -0.43  # before softplus: G starts as the mean of the source and its mirror image
 
 
 class Maps(NamedTuple):
@@ -36,20 +36,19 @@ class Maps(NamedTuple):
     condition: Tensor  # [B, CONDITION_DIM]: what is to be done
 
 
-class PaintingGenerator(nn.Module):
+class PaintingGenerator(RecipeGenerator):
     """A U-Net that paints all of its result, in the layout of the source's features."""
 
-    inputs = 3  # channels
+    inputs = 1  # how many pictures enter
 
     def __init__(self, task: Task, widths: list[int], middle_blocks: int, style_dim: int) -> None:
-        """`widths` run from a quarter of the picture's size down to the bottleneck."""
         super().__init__()
         finest, half_size = widths[0], max(widths[0] // 2, 1)
 
         def blocks(block_widths: list[int]) -> nn.ModuleList:
             return nn.ModuleList(ModulatedBlock(width, CONDITION_DIM) for width in block_widths)
 
-        self.stem = conv(self.inputs, finest, CELL, CELL)
+        self.stem = conv(3 * self.inputs, finest, CELL, CELL)
         self.downs = nn.ModuleList(conv(a, b, 4, 2) for a, b in pairwise(widths))
         self.down_blocks = blocks(widths[1:-1])
         self.sides = [side // CELL >> len(self.downs) for side in (task.height, task.width)]
@@ -67,15 +66,7 @@ class PaintingGenerator(nn.Module):
         self.outputs = nn.ModuleDict({"paint": output_conv(half_size, 3 + 4)})
         self.colours = Grey() if task.grey else nn.Identity()
 
-    def encode(self, x: Tensor) -> Tensor:
-        return x
-
-    def decode(self, source: Tensor, style: Tensor) -> Tensor:
-        edit: Edit = self(source, style)
-        return edit.result
-
     def forward(self, source: Tensor, style: Tensor) -> Edit:
-        """source [B, 3, H, W], style [B, S]."""
         maps = self._u_net(source, style)
         result = self._paint(self._fine(maps.stem, maps), source)
         zeros = torch.zeros_like(source)
@@ -133,52 +124,57 @@ class SummaryGenerator(PaintingGenerator):
 
 
 class WarpingGenerator(PaintingGenerator):
+    """y = paint + gain · warp(x)"""
+
+    grid: Tensor
+
+    def __init__(self, task: Task, widths: list[int], middle_blocks: int, style_dim: int) -> None:
+        super().__init__(task, widths, middle_blocks, style_dim)
+        self.warped_stem = conv(3 * self.inputs, widths[0], CELL, CELL)
+        self.outputs["coarse_flows"] = output_conv(widths[-1], 2 * self.inputs)
+        self.outputs["flows"] = output_conv(widths[1], 2 * self.inputs)
+        self.outputs["gains"] = output_conv(widths[0], self.inputs)
+        self.outputs["choice"] = choice = nn.Linear(CONDITION_DIM, self.inputs, bias=False)
+        nn.init.zeros_(choice.weight)
+        # Before softplus, so that G starts as the mean of its inputs.
+        self.gain_bias = round(math.log(math.expm1(1 / self.inputs)), 2)
+        self.register_buffer("grid", pixel_centres(task), persistent=False)
+
+    def _pictures(self, source: Tensor) -> list[Tensor]:
+        return [source]
+
+    def forward(self, source: Tensor, style: Tensor) -> Edit:
+        pictures = self._pictures(source)
+        maps = self._u_net(_joined(pictures), style)
+        fine_flows, coarse = (
+            self.outputs[name](act(h, inplace=False)).to(source.dtype)
+            for name, h in (("flows", maps.last), ("coarse_flows", maps.bottleneck))
+        )
+        together = FLOW_SCALE * smoothed(fine_flows + resized(coarse, fine_flows))
+        flows = resized(together, source).split(2, dim=1)
+        warped = [sampled(x, self.grid + flow) for x, flow in zip(pictures, flows, strict=True)]
+
+        fine = self._fine(self.warped_stem(_joined(warped)), maps)
+        # How much to use of each input is mostly one choice for the whole picture.
+        choice = CHOICE_SCALE * self.outputs["choice"](maps.condition)[:, :, None, None]
+        logits = (self.outputs["gains"](fine) + choice).to(source.dtype)
+        gains = resized(functional.softplus(logits + self.gain_bias), source).split(1, dim=1)
+        light = sum(gain * (x + 1) for gain, x in zip(gains, warped, strict=True))  # black is -1
+        result = light - 1 + self._paint(fine, source)
+        return Edit(flows[0], warped[0], gains[0], result - warped[0])
+
+
+class MirroringGenerator(WarpingGenerator):
     """y = paint + gain · warp(x) + gain′ · warp′(mirrored x)
 
     The mirrored source shows what a symmetric subject hides on its far or dark side.
     """
 
-    inputs = 6
-    grid: Tensor
+    inputs = 2
 
-    def __init__(self, task: Task, widths: list[int], middle_blocks: int, style_dim: int) -> None:
-        super().__init__(task, widths, middle_blocks, style_dim)
-        self.warped_stem = conv(self.inputs, widths[0], CELL, CELL)
-        self.outputs["coarse_flows"] = output_conv(widths[-1], 4)
-        self.outputs["flows"] = output_conv(widths[1], 4)
-        self.outputs["gains"] = output_conv(widths[0], 2)
-        self.outputs["choice"] = choice = nn.Linear(CONDITION_DIM, 2, bias=False)
-        nn.init.zeros_(choice.weight)
-        self.register_buffer("grid", pixel_centres(task), persistent=False)
-
-    def forward(self, source: Tensor, style: Tensor) -> Edit:
-        mirror = source.flip(3)
-        maps = self._u_net(_joined(source, mirror), style)
-        flows, coarse = (
-            self.outputs[name](act(h, inplace=False)).to(source.dtype)
-            for name, h in (("flows", maps.last), ("coarse_flows", maps.bottleneck))
-        )
-        flows = FLOW_SCALE * smoothed(flows + resized(coarse, flows))
-        flow, mirror_flow = resized(flows, source).chunk(2, dim=1)
-        warped = sampled(source, self.grid + flow)
-        mirrored = sampled(mirror, self.grid + mirror_flow)
-
-        fine = self._fine(self.warped_stem(_joined(warped, mirrored)), maps)
-        # Which of the two to use is mostly one choice for the whole picture.
-        choice = CHOICE_SCALE * self.outputs["choice"](maps.condition)[:, :, None, None]
-        logits = (self.outputs["gains"](fine) + choice).to(source.dtype)
-        gain, mirror_gain = resized(functional.softplus(logits + GAIN_BIAS), source).chunk(2, dim=1)
-        light = gain * (warped + 1) + mirror_gain * (mirrored + 1)  # black is -1
-        return Edit(flow, warped, gain, light - 1 + self._paint(fine, source) - warped)
+    def _pictures(self, source: Tensor) -> list[Tensor]:
+        return [source, source.flip(3)]
 
 
-# By the setting `reuses`.
-GENERATORS: dict[str, type[PaintingGenerator]] = {
-    "pixels": WarpingGenerator,
-    "features": PaintingGenerator,
-    "summary": SummaryGenerator,
-}
-
-
-def _joined(a: Tensor, b: Tensor) -> Tensor:
-    return torch.cat([a, b], 1).contiguous(memory_format=torch.channels_last)
+def _joined(pictures: list[Tensor]) -> Tensor:
+    return torch.cat(pictures, 1).contiguous(memory_format=torch.channels_last)

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -81,14 +81,16 @@ class Scan:
         known = label_of(self.settings).views
         return measures.are_views(*self._thumbnails()) if known is None else known
 
+    def has_scenes(self) -> bool:
+        """Whether most pictures share a scene with one of another domain."""
+        return self.settings.layout == layouts.PAIRED or bool(scenes.across_domains(self.records))
+
     def has_pairs(self) -> bool:
-        """Whether most pictures have true translations, in the records' scenes."""
-        if self.settings.layout == layouts.PAIRED:
-            return True
+        """Whether there are such scenes, and they are no coincidence of names."""
+        if self.settings.layout not in layouts.ANY_DATA:  # its reader knows its scenes
+            return self.has_scenes()
         if not (found := scenes.across_domains(self.records)):
             return False
-        if self.settings.layout not in layouts.ANY_DATA:  # its reader knows its scenes
-            return True
         read = self._read_thumbnails(scenes.sample(found))
         return bool(read) and scenes.are_related(np.array([*read.values()]), [*read])
 
@@ -222,10 +224,15 @@ def read_labels(root: Path, settings: DatasetSettings) -> Scan:
     )
 
 
-def with_scenes(found: Scan) -> Scan | None:
-    """The same labels with the setting `scenes`, if those then hold true translations."""
-    again = read_labels(found.root, replace(found.settings, scenes=True))
-    return again if again.has_pairs() else None
+def survey(root: Path, settings: DatasetSettings, decided: Collection[str] = ()) -> Scan:
+    """`read_labels`, with `scenes` and `align` as the pictures suggest, unless `decided`."""
+    tried = "scenes" not in decided
+    found = read_labels(root, replace(settings, scenes=True) if tried else settings)
+    if tried and not found.has_pairs():
+        found = replace(found, settings=settings, records=scenes.named(found.records, False))
+    if "align" not in decided and found.needs_alignment():
+        found = replace(found, settings=replace(found.settings, align=True))
+    return found
 
 
 def scan(root: Path, settings: DatasetSettings) -> Scan:

@@ -71,8 +71,8 @@ class EvaluationProtocol:
     @property
     def pictures_each(self) -> int | None:
         """The limit on results per domain and way. FID uses up to twice as many real photos."""
-        pictures = self.settings.pictures
-        return pictures and max(pictures // (2 * len(self.compared)), MIN_IMAGES)
+        pictures, domains = self.settings.pictures, max(len(self.compared), 1)
+        return pictures and max(pictures // (2 * domains), MIN_IMAGES)
 
     @property
     def targets(self) -> list[int]:

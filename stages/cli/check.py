@@ -11,9 +11,9 @@ from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.provenance import require_replaceable, save_png
 from styledial.pipeline.data.inspection import Inspection
 from styledial.pipeline.data.records import SPLITS
-from styledial.pipeline.data.scan import assign_splits, read_labels, read_pixels, with_scenes
+from styledial.pipeline.data.scan import assign_splits, read_pixels, survey
 from styledial.pipeline.data.settings import DatasetSettings
-from styledial.stages.cli.scaffold.params import ALIGN, SCENES, apply, first_params, sets
+from styledial.stages.cli.scaffold.params import apply, decided, detected, first_params
 from styledial.stages.cli.scaffold.sources import source_of
 
 SHEET = "styledial-check.png"
@@ -45,12 +45,9 @@ def run(
             apply(params, change)
         return read_dataset(params["datasets"][source.name], "dataset")
 
-    labelled = read_labels(source.data, settings(None))
-    if not sets(changes, "scenes") and (in_scenes := with_scenes(labelled)):
-        labelled, changes = in_scenes, [SCENES, *changes]
-    if not sets(changes, "align") and labelled.needs_alignment():
-        changes = [ALIGN, *changes]
-    scanned = assign_splits(read_pixels(replace(labelled, settings=settings(None))))
+    labelled = survey(source.data, settings(None), decided(changes))
+    changes = [*detected(labelled.settings), *changes]
+    scanned = assign_splits(read_pixels(labelled))
     found = Inspection(replace(scanned, settings=settings(scanned.usual_size())))
     save_png(found.sheet(), sheet)
     print(_json(found, sheet) if as_json else _text(found, sheet))

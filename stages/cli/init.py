@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +13,18 @@ from styledial.pipeline.data.domains import require_order
 from styledial.pipeline.data.layouts import ANY_DATA, PAIRED
 from styledial.pipeline.data.readers.table import folder_of_pictures
 from styledial.pipeline.data.records import is_picture
-from styledial.pipeline.data.scan import Scan, read_labels, with_scenes
-from styledial.pipeline.data.scenes import MIN_SCENES, across_domains
+from styledial.pipeline.data.scan import Scan, read_labels, survey
+from styledial.pipeline.data.scenes import MIN_SCENES
 from styledial.pipeline.runs.project import PARAMS
 from styledial.pipeline.tracking.locate import located
 from styledial.stages.cli.scaffold.params import (
-    ALIGN,
-    SCENES,
     apply,
+    decided,
+    detected,
     drop_unused_alpha,
     first_params,
     plan_sweeps,
-    sets,
 )
-from styledial.stages.cli.scaffold.presets import STARGAN2S
 from styledial.stages.cli.scaffold.sources import Source, source_of
 from styledial.stages.cli.scaffold.start_from import Start
 
@@ -103,28 +100,25 @@ def _make(
     papers: Collection[str] = METHODS if recipe == "papers" else ()  # a sweep may try another
     params, checked = settled(papers)
     folders = checked.plan.shard
-    surveys = {
-        n: read_labels(Path(folders.get(n, "")), checked.datasets[n]) for n in checked.plan.datasets
-    }
-    for found in surveys.values():
-        found.require_few_faults()
-    found = surveys[name]
-    if not sets(changes, "scenes") and (in_scenes := with_scenes(found)):
-        found, changes = in_scenes, [SCENES, *changes]
+    paths = {each: Path(folders.get(each, "")) for each in checked.plan.datasets}
+    found = survey(paths.pop(name), checked.datasets[name], decided(changes))
+    found.require_few_faults()
+    for each, path in paths.items():
+        read_labels(path, checked.datasets[each]).require_few_faults()
+    if found.settings.align and "align" not in decided(changes):
+        print("The pictures are unaligned portraits, so each is cut to its face (dataset.align).")
+    changes = [*detected(found.settings), *changes]
     ours = preset != "paper" and recipe != "papers"
     paired = earlier.settings.learns_from_pairs if earlier else ours and found.settings.scenes
     if paired:
         _require_scenes(found)
         print("The pictures have true translations, so the models learn from those. See --recipe.")
     # A turn moves every pixel, and without pairs the papers' recipe does that better than ours.
-    elif ours and recipe is None and set(methods) & set(STARGAN2S) and found.are_views():
+    elif ours and recipe is None and found.are_views():
         print("The domains are views, so the recipe is the papers'. See --recipe.")
-        papers = STARGAN2S
-    if not sets(changes, "align") and found.needs_alignment():
-        print("The pictures are unaligned portraits, so each is cut to its face (dataset.align).")
-        changes = [ALIGN, *changes]
-        found = replace(found, settings=replace(found.settings, align=True))
-    params, checked = settled(papers, found.usual_size(), _reusable(found) if paired else None)
+        papers = METHODS
+    reuses = _reusable(found) if paired and preset != "paper" else None
+    params, checked = settled(papers, found.usual_size(), reuses)
     for experiment in checked.experiments.values():
         if experiment.model.needs_order:
             remedy = "Give it as --set 'dataset.domains=[first, second, …]'."
@@ -150,13 +144,14 @@ def _reusable(found: Scan) -> str:
     """How much of a source the paired generator should reuse."""
     layout = found.settings.layout
     if layout != PAIRED and (found.ordered or any(record.subject for record in found.records)):
-        return "pixels"  # the result shows the same thing
+        # The result shows the same thing. A mirror image helps only if it has another label.
+        return "pixels" if found.may_flip() else "mirror"
     # The other published layouts with scenes have people as their domains.
     return "features" if layout in (PAIRED, *ANY_DATA) else "summary"
 
 
 def _require_scenes(found: Scan) -> None:
-    if found.settings.layout != PAIRED and not across_domains(found.records):
+    if not found.has_scenes():
         raise UserError(
             f"The paired recipe needs true translations: {MIN_SCENES} or more scenes that recur "
             f"across the domains, with most of each domain's pictures. {found.root} has too few."

@@ -19,8 +19,8 @@ from styledial.models import augment
 from styledial.models.catalog import METHODS
 from styledial.models.classifier import Classifier
 from styledial.models.layers import for_inference
-from styledial.models.lscgan.domain_means import DomainMeans
 from styledial.models.method import Pretrained
+from styledial.models.recipes.domain_means import DomainMeans
 from styledial.models.resnet import ResNet18
 from styledial.models.settings import Task
 from styledial.pipeline.core.weights import DINOV2, FID_NETWORKS, LPIPS_NETWORKS, fetch

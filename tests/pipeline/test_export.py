@@ -65,6 +65,7 @@ def saved(name, folder):
 
 
 SLOW = ("lscgan", "stargan2", "without-fm", "dosgan", "stargan", *tiny.PAIRED_VARIANTS)
+SLOW += ("editing-dosgan-c-p",)
 
 
 @pytest.mark.parametrize(

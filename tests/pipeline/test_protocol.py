@@ -189,6 +189,16 @@ class Copies(Idle):
 
 
 @torch.inference_mode()
+def test_pairs_are_scored_without_fid_too(tmp_path):
+    pairs = scan(tiny.write_pairs(tmp_path / "pairs"), DatasetSettings("pairs", 16))
+    split = Split(tmp_path / "shards", write_shards(pairs, tmp_path / "shards"), "test")
+    scorer = scorer_of(split, tmp_path / "cache", fid="none", lpips="none", pictures=96)
+    model = Model("known", None, split.manifest.task, split.manifest.dial, {}, Copies(), None)
+    scores = {score.key: score.value for score in score_pairs(scorer, model, 1)}
+    assert scores["ssim_to_right_true_reference"] == pytest.approx(1)
+
+
+@torch.inference_mode()
 def test_fid_with_the_true_reference_is_zero_only_for_the_true_pictures(tmp_path):
     pairs = scan(tiny.write_pairs(tmp_path / "pairs"), DatasetSettings("pairs", 16))
     split = Split(tmp_path / "shards", write_shards(pairs, tmp_path / "shards"), "test")

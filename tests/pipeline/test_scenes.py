@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from styledial.models.method import Needs
 from styledial.pipeline.data.readers.heads import Head
 from styledial.pipeline.data.records import Record
-from styledial.pipeline.data.scan import read_labels, scan, with_scenes
+from styledial.pipeline.data.scan import read_labels, scan, survey
 from styledial.pipeline.data.settings import DatasetSettings
 from styledial.pipeline.data.shards.manifest import MANIFEST
 from styledial.pipeline.data.shards.reader import Split
@@ -28,16 +28,16 @@ NAMES = {
 @pytest.mark.parametrize("shuffled", [False, True])
 @pytest.mark.parametrize("name", NAMES)
 def test_equal_names_make_scenes_only_if_the_pictures_agree(name, shuffled, tmp_path):
-    found = read_labels(write_lights(tmp_path, name, shuffled=shuffled), NAMES[name])
-    assert not any(record.scene for record in found.records)
-    assert (with_scenes(found) is None) == shuffled
+    found = survey(write_lights(tmp_path, name, shuffled=shuffled), NAMES[name])
+    assert found.settings.scenes == any(record.scene for record in found.records) != shuffled
+    assert not any(record.scene for record in survey(tmp_path, NAMES[name], ["scenes"]).records)
 
 
 def test_a_tables_scene_is_all_of_its_other_columns(tmp_path):
     write_lights(tmp_path, "{scene}_{light}.png")
     rows = [f"{n}_{at}.png,{at},{n % 10},{n // 10}" for n in range(20) for at in (-45, 45)]
     (tmp_path / "t.csv").write_text("\n".join(["file,label,subject,pose", *rows]))
-    found = with_scenes(read_labels(tmp_path, DatasetSettings("table", table="t.csv")))
+    found = survey(tmp_path, DatasetSettings("table", table="t.csv"))
     files = defaultdict(set)
     for record in found.records:
         files[record.scene].add(record.source)
@@ -117,5 +117,5 @@ def test_a_source_comes_with_its_truth_or_itself_mirrored_and_cropped_alike(step
 def test_other_lights_are_true_translations_and_other_ages_are_not(
     folder, settings, paired, real_data
 ):
-    found = read_labels(real_data / folder, DatasetSettings("pattern", **settings))
-    assert (with_scenes(found) is not None) == paired
+    found = survey(real_data / folder, DatasetSettings("pattern", **settings), ["align"])
+    assert found.settings.scenes == paired

@@ -36,7 +36,9 @@ def test_alpha_is_validated_in_mlflow(people):
     logged = {
         (key, step): v for key, step, v in query(people, "select key, step, value from metrics")
     }
-    assert {("val/top1", 5), ("alpha/cross_entropy", 2), ("d/gp", 2), ("g/cycle", 2)} <= set(logged)
+    assert {("val/top1", 5), ("alpha/cross_entropy", 2), ("d/feature", 2), ("g/keep", 2)} <= set(
+        logged
+    )
     scores = metrics(people, "alpha")
     assert (scores["val_top1"], scores["val_top5"]) == pytest.approx(
         (logged["val/top1", 10], logged["val/top5", 10])

@@ -176,7 +176,7 @@ def test_only_a_subject_that_stays_is_warped(name, styledial, tmp_path):
     data = write_lights(tmp_path / "in", name)
     styledial("init", tmp_path / "p", "--preset=cpu", "--data", data, "--method=stargan2")
     model = load_config(tmp_path / "p/params.yaml").experiments["stargan2"].model
-    assert (model.generator, model.reuses) == ("paired", "features" if "day" in name else "pixels")
+    assert (model.generator, model.reuses) == ("paired", "features" if "day" in name else "mirror")
 
 
 def test_a_race_on_pairs_is_against_the_papers_unpaired_recipe(styledial, tmp_path):

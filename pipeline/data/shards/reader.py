@@ -42,8 +42,7 @@ class Split:
     @cached_property
     def partners(self) -> NDArray[np.int64]:
         """For a paired dataset, the index of each picture's other half."""
-        index = {(sample.source, sample.domain): i for i, sample in enumerate(self.samples)}
-        return np.array([index[sample.source, 1 - sample.domain] for sample in self.samples])
+        return np.array([other for (other,) in self.truths])
 
     @cached_property
     def truths(self) -> list[list[int]]:

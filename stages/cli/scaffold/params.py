@@ -18,12 +18,17 @@ from styledial.stages.cli.scaffold.sizes import size_for
 from styledial.stages.cli.scaffold.sources import ALPHA, Source
 from styledial.stages.cli.scaffold.sweeps import sweeps_for
 
-ALIGN, SCENES = "dataset.align=true", "dataset.scenes=true"
+DETECTED = ("scenes", "align")  # a dataset's settings that `survey` chooses
 
 
-def sets(changes: list[str], setting: str) -> bool:
-    """Whether the user has decided that setting with --set."""
-    return any(change.partition("=")[0].strip().endswith(f".{setting}") for change in changes)
+def decided(changes: list[str]) -> set[str]:
+    """The names of the settings that the user gave with --set."""
+    return {change.partition("=")[0].strip().rpartition(".")[2] for change in changes}
+
+
+def detected(surveyed: DatasetSettings) -> list[str]:
+    """What `survey` turned on, in the form of --set."""
+    return [f"dataset.{name}=true" for name in DETECTED if getattr(surveyed, name)]
 
 
 def first_params(
@@ -49,8 +54,11 @@ def first_params(
     if for_alpha:
         if for_alpha.name == main.name:
             for_alpha = replace(for_alpha, name=f"{ALPHA}-data")
-        its_preset = preset_for(preset_name, methods, for_alpha.layout, reuses=reuses)
-        sources[for_alpha.name] = for_alpha, its_preset
+        its_preset = preset_for(preset_name, methods, for_alpha.layout, papers, reuses)
+        dataset = its_preset.dataset
+        if preset_name != "paper":  # an α fits only pictures of its own dataset's size
+            dataset = dataset | {"size": preset.dataset["size"]}
+        sources[for_alpha.name] = for_alpha, replace(its_preset, dataset=dataset)
     return {
         "plan": {
             "draw": [name for name, (source, _) in sources.items() if not source.data],

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from styledial.models.recipes.settings import PAPER
 from styledial.models.settings import MethodSettings, Task
 from styledial.pipeline.config.experiments import merged
 from styledial.pipeline.core.errors import UserError
@@ -35,7 +36,7 @@ class Start:
     @property
     def recipe(self) -> str:
         """The recipe whose batch size and steps suit the model's settings."""
-        return "ours" if asdict(self.settings)["muon_rate"] else "papers"
+        return "papers" if asdict(self.settings)["generator"] == PAPER else "ours"
 
     def apply_to(self, params: dict[str, Any]) -> None:
         """Gives a new project the model's size and settings."""

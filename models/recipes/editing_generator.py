@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from styledial.models.convolutional import act, conv, output_conv
-from styledial.models.lscgan.settings import StarGan2Settings
 from styledial.models.method import Edit
 from styledial.models.recipes.blocks import (
     CELL,
     ModulatedBlock,
+    RecipeGenerator,
     blurred,
     pixel_centres,
     resized,
@@ -29,15 +29,14 @@ BLACK_LEVEL = 0.1  # added to the brightness that scales texture, so that black 
 FAINT_COLOUR = 0.04  # below this mean distance from grey, changes of hue fade out
 
 
-class EditingGenerator(nn.Module):
+class EditingGenerator(RecipeGenerator):
     """A small U-Net predicts the flow. A second stem on the warped source predicts the rest."""
 
     grid: Tensor
     taper: Tensor
 
-    def __init__(self, settings: StarGan2Settings, task: Task) -> None:
+    def __init__(self, task: Task, widths: list[int], middle_blocks: int, style_dim: int) -> None:
         super().__init__()
-        widths, style_dim = settings.editing_widths(task), settings.style_dim
         finest, self.grey = widths[0], task.grey
 
         def blocks(block_widths: list[int]) -> nn.ModuleList:
@@ -45,7 +44,7 @@ class EditingGenerator(nn.Module):
 
         self.stem = conv(3, finest, CELL, CELL)
         self.downs = nn.ModuleList(conv(a, b, 4, 2) for a, b in pairwise(widths))
-        self.middle = blocks([widths[-1]] * settings.middle_blocks)
+        self.middle = blocks([widths[-1]] * middle_blocks)
         self.ups = nn.ModuleList(conv(a, b, 1) for a, b in pairwise(widths[::-1]))
         self.up_blocks = blocks(widths[-2:0:-1])
         self.warped_stem = conv(3, finest, CELL, CELL)
@@ -58,15 +57,7 @@ class EditingGenerator(nn.Module):
         self.register_buffer("grid", grid, persistent=False)
         self.register_buffer("taper", ((1 - grid.abs()) / BORDER).clamp(max=1), persistent=False)
 
-    def encode(self, x: Tensor) -> Tensor:
-        return x
-
-    def decode(self, source: Tensor, style: Tensor) -> Tensor:
-        edit: Edit = self(source, style)
-        return edit.result
-
     def forward(self, source: Tensor, style: Tensor) -> Edit:
-        """source [B, 3, H, W], style [B, S]."""
         first = self.stem(source)
         coarse = self._coarse(first, style)
         flow = self.outputs["flow"](act(coarse, inplace=False)).to(source.dtype)

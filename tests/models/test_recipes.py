@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from styledial.models.dosgan.alpha import Alpha
 from styledial.models.dosgan.settings import AlphaSettings
-from styledial.models.recipes.paired_generator import GENERATORS
+from styledial.models.recipes.generators import PAIRED_GENERATORS
 from styledial.models.settings import Task
 from styledial.pipeline.core.weights import fetch
 from styledial.pipeline.training.loop import Trainer
@@ -17,6 +17,7 @@ from tests import tiny
 
 CPU, STEPS = torch.device("cpu"), 40
 DOSGAN = replace(tiny.DOSGAN, **tiny.PAIRED)
+EDITING_DOSGAN = replace(tiny.DOSGAN, **tiny.MANY_DOMAINS_EDITING)
 METHODS = {
     name: replace(tiny.VARIANTS[name], **tiny.PAIRED)
     for name in ("lscgan", "stargan2", "dosgan", "dosgan-c", "stargan")
@@ -81,9 +82,52 @@ def test_each_setting_changes_the_update(settings, name):
     ],
     ids=str,
 )
-def test_each_of_dosgans_ablations_changes_the_update(ablation):
-    ablated = generator_after_a_step(replace(DOSGAN, **ablation))
-    assert not ablated.equal(generator_after_a_step(DOSGAN))
+@pytest.mark.parametrize("settings", [DOSGAN, EDITING_DOSGAN], ids=["paired", "editing"])
+def test_each_of_dosgans_ablations_changes_the_update(settings, ablation):
+    ablated = generator_after_a_step(replace(settings, **ablation))
+    assert not ablated.equal(generator_after_a_step(settings))
+
+
+@pytest.mark.parametrize("settings", [DOSGAN, EDITING_DOSGAN], ids=["paired", "editing"])
+def test_each_result_has_an_example_of_its_own_target(settings):
+    method = trainer_of(settings).method
+    batch = tiny.random_batch(method.needs, dtype=torch.float32)
+    batch = replace(batch, uniforms=(torch.full_like(batch.uniforms[0], 0.5),))  # no augmentation
+    examples, targets = method.recipe.examples(batch)
+    iteration = method.recipe(
+        method, batch, method.translator.alpha(examples), method.one_hot[targets]
+    )
+    rows = len(batch.source)
+    assert examples[:rows].equal(batch.references[0])
+    assert targets[:rows].equal(batch.target_domain)
+    torch.testing.assert_close(iteration.source[:rows], batch.source)
+    expected = method.critic.backbone(examples)
+    torch.testing.assert_close(iteration.example_maps, expected, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["dosgan", "dosgan-c", "stargan"])
+def test_without_pairs_the_editing_recipe_learns_what_sets_the_domains_apart(name):
+    """Here the even domains are dark, and the odd ones are bright."""
+    changes = {"rate": 3e-3, "lambda_keep": 0.0, "lambda_tone": 0.0, "lambda_content": 0.0}
+    trainer = trainer_of(replace(tiny.VARIANTS[name], **tiny.MANY_DOMAINS_EDITING | changes))
+    translator = trainer.method.translator
+
+    def lit(pictures, domains):
+        return pictures / 4 + (domains % 2 - 0.5)[:, None, None, None]
+
+    for seed in range(STEPS):
+        batch = tiny.random_batch(trainer.method.needs, seed=seed, dtype=torch.float32)
+        source = lit(batch.source, batch.source_domain)
+        reference = lit(batch.references[0], batch.target_domain)
+        trainer.iterate(replace(batch, source=source, references=(reference,)))
+
+    def brightness(domain):
+        style = translator.style_from_noise(domain, source)
+        if name == "dosgan-c":
+            style = translator.style_from_reference(None, lit(batch.source, torch.tensor([domain])))
+        return translator.decode(batch.source / 4, style).mean().item()
+
+    assert min(brightness(1), brightness(3)) > max(brightness(0), brightness(2)) + 0.1
 
 
 def test_lsc_gans_generator_is_not_shown_the_truth():
@@ -102,7 +146,7 @@ def test_lsc_gans_generator_is_not_shown_the_truth():
 
 
 @pytest.mark.parametrize(("width", "height"), [(16, 16), (20, 28), (112, 128)])
-@pytest.mark.parametrize("reuses", GENERATORS)
+@pytest.mark.parametrize("reuses", PAIRED_GENERATORS)
 def test_any_multiple_of_four_works_and_grey_stays_grey(width, height, reuses):
     settings = replace(METHODS["stargan"], reuses=reuses)
     settings.check_size(width, height)
