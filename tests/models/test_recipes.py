@@ -24,14 +24,14 @@ METHODS = {
 }
 
 
-def trainer_of(settings):
+def trainer_of(settings, steps=STEPS):
     def build():
         method = settings.build(tiny.TASK)
         if settings.has_alpha:
             method.translator.centroids.normal_()
         return method
 
-    return Trainer(build, LoopSettings(steps=STEPS, precision="float32", ema=0.0), CPU)
+    return Trainer(build, LoopSettings(steps=steps, precision="float32", ema=0.0), CPU)
 
 
 def generator_after_a_step(settings):
@@ -108,14 +108,18 @@ def test_each_result_has_an_example_of_its_own_target(settings):
 @pytest.mark.parametrize("name", ["dosgan", "dosgan-c", "stargan"])
 def test_without_pairs_the_editing_recipe_learns_what_sets_the_domains_apart(name):
     """Here the even domains are dark, and the odd ones are bright."""
-    changes = {"rate": 3e-3, "lambda_keep": 0.0, "lambda_tone": 0.0, "lambda_content": 0.0}
-    trainer = trainer_of(replace(tiny.VARIANTS[name], **tiny.MANY_DOMAINS_EDITING | changes))
+    changes = {"generator": "editing", "width": 8, "critic_max_width": 16, "hold_steps": None}
+    changes |= {"rate": 3e-3, "muon_rate": 0.02, "lambda_domain": 1.6}
+    changes |= {"lambda_r1": 0.0, "lambda_tone": 0.0, "lambda_content": 0.0}
+    if name == "dosgan-c":  # an untrained α could not tell it the target
+        changes |= {"pretrained": False, "alpha": AlphaSettings(**tiny.ALPHA, rate=1e-2)}
+    trainer = trainer_of(replace(tiny.VARIANTS[name], **changes), steps=100)
     translator = trainer.method.translator
 
     def lit(pictures, domains):
         return pictures / 4 + (domains % 2 - 0.5)[:, None, None, None]
 
-    for seed in range(STEPS):
+    for seed in range(100):
         batch = tiny.random_batch(trainer.method.needs, seed=seed, dtype=torch.float32)
         source = lit(batch.source, batch.source_domain)
         reference = lit(batch.references[0], batch.target_domain)
@@ -127,7 +131,7 @@ def test_without_pairs_the_editing_recipe_learns_what_sets_the_domains_apart(nam
             style = translator.style_from_reference(None, lit(batch.source, torch.tensor([domain])))
         return translator.decode(batch.source / 4, style).mean().item()
 
-    assert min(brightness(1), brightness(3)) > max(brightness(0), brightness(2)) + 0.1
+    assert min(brightness(1), brightness(3)) > max(brightness(0), brightness(2)) + 0.3
 
 
 def test_lsc_gans_generator_is_not_shown_the_truth():
