@@ -8,8 +8,9 @@ from functools import partial
 import torch
 
 from styledial.models.catalog import METHODS
-from styledial.models.dosgan.settings import AlphaSettings, DosGanSettings
+from styledial.models.dosgan.settings import AlphaSettings, DosGanSettings, WassersteinSettings
 from styledial.models.method import Batch, Needs
+from styledial.models.recipes.settings import PAPER
 from styledial.models.settings import MethodSettings, Task
 from styledial.pipeline.core.device import local_device
 from styledial.pipeline.training.distributed import DistributedContext
@@ -38,6 +39,7 @@ class Workload:
     def of(cls, options: argparse.Namespace) -> "Workload":
         method, preset = options.method, preset_for(options.preset, [options.method], "folders")
         settings = METHODS[method](**preset.model.get(method, {}))
+        settings = settings.with_alpha(AlphaSettings(**preset.model.get("alpha", {})))
         if getattr(options, "peer", None) and isinstance(settings, DosGanSettings):
             # The official program's layers, which differ from its paper's.
             settings = replace(settings, merge_block=True, alpha=AlphaSettings(first_layer=False))
@@ -49,7 +51,10 @@ class Workload:
     @property
     def cycle(self) -> int:
         """The iterations after which the phases repeat."""
-        return getattr(self.settings, "generator_every", getattr(self.settings, "r1_every", 1))
+        s = self.settings
+        if isinstance(s, WassersteinSettings) and s.generator == PAPER:
+            return s.generator_every
+        return getattr(s, "r1_every", 1)
 
     def batch(self, needs: Needs, size: int, device: torch.device | None = None) -> Batch:
         task, device = self.task, device or local_device()
