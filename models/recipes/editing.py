@@ -1,4 +1,4 @@
-"""The editing recipe: G changes a photo until the critics put it in the target domain, and no more.
+"""The editing recipe: G changes a photo just enough that the critics put it in the target domain.
 
 Each source and its reference swap labels, and both are translated. So every real photo has a
 result to be compared with, and passes through the frozen backbone only once.

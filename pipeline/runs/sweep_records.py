@@ -27,6 +27,10 @@ class Record:
     kept: dict[str, float] = field(default_factory=dict)  # the kept weights' validation scores
     error: str = ""
 
+    @property
+    def failure(self) -> str:
+        return f"{self.trial.name} failed: {self.error}"
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Record":
         return cls(Trial(**stored.pop("trial")), **stored)

@@ -1,3 +1,5 @@
+"""The paired recipe for all methods, and the editing recipe for DosGAN and StarGAN."""
+
 from dataclasses import replace
 from functools import partial
 

@@ -88,7 +88,7 @@ def sweep_group(project: Project, name: str) -> Group:
         if variant := record.trial.variant:
             entry = entries.setdefault(variant, Entry(variant))
             if record.error:
-                entry.failures.append(f"{record.trial.name} failed: {record.error}")
+                entry.failures.append(record.failure)
             else:
                 entry.add(folder / TRIALS / record.trial.id)
     kind = "Ablation" if entries else f"{outcome.kind.capitalize()} search"

@@ -51,7 +51,7 @@ class Section:
     @property
     def failures(self) -> list[str]:
         records = self.group.sweep.records if self.group.sweep else []
-        return [f"{r.trial.name} failed: {r.error}" for r in records if r.error]
+        return [r.failure for r in records if r.error]
 
     @property
     def warnings(self) -> list[str]:

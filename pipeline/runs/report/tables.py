@@ -157,7 +157,7 @@ def search_table(group: Group, outcome: SweepResult) -> Table:
         *([outcome.note] if outcome.note else []),
         f"Validation split; ranked by {goal.in_words()}. A stopped trial was ended early for its "
         "poor scores, and shows those of its last step.",
-        *(f"{record.trial.name} failed: {record.error}" for record in records if record.error),
+        *(record.failure for record in records if record.error),
     ]
     front = [Column(name, name.partition(".")[2]) for name in settings]
     front += [Column("status", "Status"), Column("steps", "Steps")]
