@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from styledial.models import augment
-from styledial.models.method import Batch, Edit, Needs, Phase
-from styledial.models.recipes.adversarial import Shown, critic_phase, generator_terms
+from styledial.models.method import Batch, Edit, Needs
+from styledial.models.recipes.adversarial import Shown, generator_terms
 from styledial.models.recipes.domain_means import CriticsWithMeans
 from styledial.models.recipes.method import Iteration, RecipeMethod
 from styledial.models.recipes.settings import RecipeSettings
@@ -26,6 +26,7 @@ class EditingIteration(Iteration):
 
     def __init__(self, method: RecipeMethod, batch: Batch, style: Tensor, shares: Tensor) -> None:
         super().__init__(method, batch, style, shares)
+        self.lambda_source = self.settings.lambda_source
         self.source = torch.cat([batch.source, *batch.references])
         self.edit: Edit = method.shared(method.generator, self.source, style)
         self.result = self.edit.result
@@ -48,12 +49,6 @@ class EditingIteration(Iteration):
     def example_maps(self) -> list[Tensor]:
         return [*map(swapped, self.real.maps)]
 
-    def critic_phase(self, *, penalise: bool) -> Phase:
-        s, shown = self.settings, (self.real, self.fake)
-        return critic_phase(
-            self.critic, *shown, s, penalise=penalise, lambda_source=s.lambda_source
-        )
-
     def generator_terms(
         self,
         tint: Tensor | float = 0.0,
@@ -73,7 +68,7 @@ class EditingIteration(Iteration):
         terms |= _keep_terms(self.edit.change - tint, self.edit.flow, s.lambda_flow, nearness)
         # Matching the source's unshifted features would penalise the requested change itself.
         shift = s.content_shift * (fake.shares - real.shares)
-        expected = critic.means.moved(critic.standardised(real.maps)[-1], shift)
+        expected = critic.means.moved(critic.standardisers[-1](real.maps[-1]), shift)
         terms["content"] = functional.l1_loss(fake.maps[-1].to(real.pictures.dtype), expected)
         return terms
 

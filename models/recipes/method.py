@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from styledial.models.method import Batch, Needs, Phase, TranslationMethod
-from styledial.models.recipes.adversarial import Shown
+from styledial.models.recipes.adversarial import Shown, critic_phase
 from styledial.models.recipes.critics import Critics
 from styledial.models.recipes.settings import RecipeSettings
 from styledial.models.settings import Task
@@ -37,6 +37,7 @@ class Iteration(ABC):
     """One batch's results under a recipe, beside the real photos that the critics get."""
 
     critics_type = Critics
+    lambda_source = 0.0  # only for a recipe whose real photos are its sources
     source: Tensor  # G's input
     result: Tensor
     real: Shown
@@ -60,8 +61,11 @@ class Iteration(ABC):
     def example_maps(self) -> list[Tensor]:
         """The backbone's maps of those photos."""
 
-    @abstractmethod
-    def critic_phase(self, *, penalise: bool) -> Phase: ...
+    def critic_phase(self, *, penalise: bool) -> Phase:
+        s, shown = self.settings, (self.real, self.fake)
+        return critic_phase(
+            self.critic, *shown, s, penalise=penalise, lambda_source=self.lambda_source
+        )
 
     @abstractmethod
     def generator_terms(self) -> dict[str, Tensor]:

@@ -5,8 +5,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from styledial.models import augment
-from styledial.models.method import Batch, Edit, Needs, Phase
-from styledial.models.recipes.adversarial import Shown, critic_phase, generator_terms
+from styledial.models.method import Batch, Edit, Needs
+from styledial.models.recipes.adversarial import Shown, generator_terms
 from styledial.models.recipes.method import Iteration, RecipeMethod
 from styledial.models.recipes.settings import RecipeSettings
 
@@ -40,9 +40,6 @@ class PairedIteration(Iteration):
     @property
     def example_maps(self) -> list[Tensor]:
         return self.real.maps
-
-    def critic_phase(self, *, penalise: bool) -> Phase:
-        return critic_phase(self.critic, self.real, self.fake, self.settings, penalise=penalise)
 
     def generator_terms(self) -> dict[str, Tensor]:
         real, fake = (

@@ -5,7 +5,7 @@ from typing import Literal
 
 from styledial.models.settings import MethodSettings, Task, bounded, halvings
 
-PAPER, EDITING, PAIRED = "paper", "editing", "paired"
+PAPER, PAIRED = "paper", "paired"
 
 
 def level_widths(task: Task, first: int, bottleneck: int) -> list[int]:

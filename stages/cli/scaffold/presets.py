@@ -249,10 +249,9 @@ def _with_papers_recipe(preset: Preset, methods: Collection[str]) -> Preset:
 def _with_paired_recipe(preset: Preset, reuses: str) -> Preset:
     """In a race, the papers' recipe must then undo this one's settings too."""
     paired, extra = dict(preset.paired), {"reuses": reuses, **_BY_REUSE[reuses]}
-    for method in METHODS:
-        paired[method] = paired[method] | {"model": paired[method]["model"] | extra}
     before, papers = _changed(preset, preset.papers), {}
     for method in METHODS:
+        paired[method] = paired[method] | {"model": paired[method]["model"] | extra}
         change = preset.papers[method]
         model = asdict(METHODS[method]()) | before.model[method]
         undone = {name: model[name] for name in paired[method]["model"]}
