@@ -34,7 +34,10 @@ class Lease:
     token: str
 
     def is_held(self) -> bool:
-        return self.token.encode() in (self.file.read() or b"")
+        return self.is_in(self.file.read())
+
+    def is_in(self, contents: bytes | None) -> bool:
+        return self.token.encode() in (contents or b"")
 
     @property
     def lost(self) -> UserError:
@@ -95,20 +98,18 @@ class _LeaseHolder:
             if (now := self.file.read()) not in (seen, None):
                 raise _busy(self.folder)
             seen = now
-        self._write()
-        time.sleep(BEAT_SECONDS / 3)  # if two commands began together, the later writer wins
-        if not self.lease.is_held():
+        if not self.file.write_if(seen, self._heartbeat()):
             raise _busy(self.folder)
 
     def _renew(self) -> None:
         while not self.released.wait(BEAT_SECONDS):
             with suppress(StorageError):
-                if not self.lease.is_held():
+                seen = self.file.read()
+                if not (self.lease.is_in(seen) and self.file.write_if(seen, self._heartbeat())):
                     self.lost = True
                     os.kill(os.getpid(), signal.SIGTERM)
                     return
-                self._write()
 
-    def _write(self) -> None:
+    def _heartbeat(self) -> bytes:
         holder = {"token": self.lease.token, "host": socket.gethostname(), "pid": os.getpid()}
-        self.file.write(json.dumps(holder | {"time": time.time()}).encode())
+        return json.dumps(holder | {"time": time.time()}).encode()

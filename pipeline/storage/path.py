@@ -87,6 +87,27 @@ class StoragePath:
         with self._client(missing_ok=False) as filesystem:
             filesystem.pipe_file(self.path, data)
 
+    def write_if(self, expected: bytes | None, data: bytes) -> bool:
+        """Writes to a bucket only if the file holds `expected`, or is absent for None.
+
+        The server decides, so of several writers with the same expectation only one succeeds.
+        """
+        with self._client(missing_ok=False) as filesystem:
+            try:
+                if expected is None:
+                    filesystem.pipe_file(self.path, data, mode="create")
+                    return True
+                # The tag first: if the file changes between the two reads, the write is refused.
+                tag = filesystem.info(self.path).get("ETag")
+                if filesystem.cat_file(self.path) != expected:
+                    return False
+                filesystem.pipe_file(self.path, data, IfMatch=tag)
+            except OSError:  # servers word a refusal in many ways, so the contents tell
+                if (found := self.read()) == expected:
+                    raise
+                return found == data  # the write arrived, and only its answer was lost
+        return True
+
     def upload(self, file: Path) -> None:
         if self.local:
             with atomic_file(self.local) as scratch:
