@@ -29,7 +29,7 @@ class FaceFinder:
     def boxes(self, photo: Image.Image) -> list[OrientedBox]:
         """The most prominent face first. A photo that is framed already gives its centre."""
         grey, centre = photo.convert("L"), OrientedBox.central(photo.size, self.shape)
-        if self.aligner and (box := self.refined(grey, centre)) and _is_near(centre, box):
+        if self.aligner and self._frames_a_face(grey, centre):
             return [centre]
         boxes = self.search(grey)
         if self.aligner:
@@ -39,6 +39,15 @@ class FaceFinder:
         # The cascades miss some tight crops, which are small and have the model's proportions.
         fills = centre.width**2 * self.shape[1] / self.shape[0] > 0.95 * math.prod(photo.size)
         return [centre] if fills and max(photo.size) <= LARGEST_CROP else []
+
+    def _frames_a_face(self, grey: Image.Image, box: OrientedBox) -> bool:
+        """Most training pictures are so near their framing that one step of the aligner tells."""
+        offset, log_factor, logit = self.step(grey, box)
+        moved = box.moved(offset, cmath.exp(log_factor))
+        if logit < 0 or _is_near(box, moved, tolerance=0.5):
+            return logit > 0
+        refined = self.refined(grey, moved)
+        return refined is not None and _is_near(box, refined)
 
     def search(self, grey: Image.Image) -> list[OrientedBox]:
         boxes: list[OrientedBox] = []

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import batched, count, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from PIL import Image
@@ -12,9 +13,11 @@ from PIL import Image
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.progress import progress
 from styledial.pipeline.core.threads import map_ahead
+from styledial.pipeline.data.boxes import OrientedBox, cut
 from styledial.pipeline.data.decoding import UnreadableError, greyed
 from styledial.pipeline.data.faces import FULL_SIDE
 from styledial.pipeline.inference import generation, video, windows
+from styledial.pipeline.inference.parallel import map_pictures
 from styledial.pipeline.inference.predictor import Predictor, PreparedImage
 from styledial.pipeline.inference.styles import Styles, StyleSource
 from styledial.pipeline.inference.tracks import SEARCH_EVERY, Faces, track_faces
@@ -34,9 +37,10 @@ def translate_film(
         ):
             editor = _Editor(predictor, faces, source, style)
 
-            def edit(frame: Image.Image) -> Image.Image:
-                bar.update()
-                return editor.edit(frame)
+            def edit(frames: Iterator[Image.Image]) -> Iterator[Image.Image]:
+                for edited in map_pictures(editor.render, map(editor.plan, frames)):
+                    bar.update()
+                    yield edited
 
             video.rewrite(path, out, edit)
     except UnreadableError as error:
@@ -44,7 +48,16 @@ def translate_film(
     return editor.changed
 
 
+class _Plan(NamedTuple):
+    """A frame with its tracks' boxes and styles. Tiles count as one track."""
+
+    frame: Image.Image
+    tracks: list[tuple[list[OrientedBox], Styles]]
+
+
 class _Editor:
+    """`plan` must get the frames in order. `render` may run on several threads."""
+
     def __init__(
         self, predictor: Predictor, faces: Iterator[Faces], source: StyleSource, style: int
     ) -> None:
@@ -53,32 +66,42 @@ class _Editor:
         self.chosen: int | None = None  # the track that `--face` means
         self.faces, self.changed = faces, False
 
-    def edit(self, frame: Image.Image) -> Image.Image:
-        predictor, results = self.predictor, list[Result]()
-        frame = greyed(frame) if predictor.model.task.grey else frame
-        groups = self._windows(frame)
-        self.styles = {n: self.styles.get(n) or self._first_styles(g) for n, g in groups.items()}
-        for number, group in groups.items():
-            parts = [predictor.tensor(window.seen) for window in group]
-            results += generation.translate(predictor.model, parts, *self.styles[number])[0]
-        self.changed |= bool(results)
-        image = PreparedImage(frame, [window for group in groups.values() for window in group])
-        return predictor.blend(image, results)
+    def plan(self, frame: Image.Image) -> _Plan:
+        frame = greyed(frame) if self.predictor.model.task.grey else frame
+        tracks = self._boxes(frame)
+        self.styles = {
+            number: self.styles.get(number) or self._first_styles(frame, boxes[len(boxes) // 2])
+            for number, boxes in tracks.items()
+        }
+        self.changed |= bool(tracks)
+        return _Plan(frame, [(boxes, self.styles[number]) for number, boxes in tracks.items()])
 
-    def _windows(self, frame: Image.Image) -> dict[int, list[Window]]:
-        """By track. Without faces to look for, all tiles count as one track."""
-        size, wanted, faces = self.predictor.size, self.predictor.face, next(self.faces, {})
+    def render(self, plan: _Plan) -> Image.Image:
+        predictor, seen, results = self.predictor, list[Window](), list[Result]()
+        for boxes, styles in plan.tracks:
+            group = [
+                Window.of(plan.frame, b, predictor.size, bool(predictor.finder)) for b in boxes
+            ]
+            parts = [predictor.tensor(window.seen) for window in group]
+            results += generation.translate(predictor.model, parts, *styles)[0]
+            seen += group
+        return predictor.blend(PreparedImage(plan.frame, seen), results)
+
+    def _boxes(self, frame: Image.Image) -> dict[int, list[OrientedBox]]:
+        """By track."""
         if not self.predictor.finder:
-            return {0: [Window.of(frame, box, size) for box in windows.tiles(frame.size, size)]}
+            return {0: windows.tiles(frame.size, self.predictor.size)}
+        wanted, faces = self.predictor.face, next(self.faces, {})
         if wanted:
             if self.chosen not in faces and len(faces) >= wanted:
                 self.chosen = sorted(faces, key=lambda n: faces[n].centre.real)[wanted - 1]
             faces = {number: box for number, box in faces.items() if number == self.chosen}
-        return {n: [Window.of(frame, box, size, True)] for n, box in faces.items()}
+        return {number: [box] for number, box in faces.items()}
 
     @torch.inference_mode()
-    def _first_styles(self, group: list[Window]) -> Styles:
-        model, image = self.predictor.model, self.predictor.tensor(group[len(group) // 2].seen)
+    def _first_styles(self, frame: Image.Image, box: OrientedBox) -> Styles:
+        predictor, model = self.predictor, self.predictor.model
+        image = predictor.tensor(cut(frame, box, predictor.size))
         codes, aims = self.source.for_face(image)
         aim = codes.new_tensor(aims).expand(len(codes))[self.style, None]
         code = model.calibrated(model.translator.encode(image), codes[self.style, None], aim)

@@ -1,7 +1,9 @@
 """Reads a film's frames, and writes it again with each frame changed. Neither holds many."""
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,8 @@ from styledial.pipeline.data.decoding import HDR_CURVES, UnreadableError, decode
 
 ENCODING = {"crf": "18", "preset": "veryfast"}
 
-Edit = Callable[[Image.Image], Image.Image]
+# From a film's frames to as many edited ones. It may read a few frames ahead.
+Edit = Callable[[Iterator[Image.Image]], Iterable[Image.Image]]
 
 
 def length_and_side(path: Path) -> tuple[int, int]:
@@ -42,12 +45,26 @@ def grey_frames(path: Path, zoom: float) -> Iterator[Image.Image]:
 
 
 def rewrite(path: Path, out: Path, edit: Edit) -> None:
-    """`edit` gets each frame upright, in RGB. `out` appears whole or not at all."""
+    """`edit` gets the frames upright, in RGB. `out` appears whole or not at all."""
     with atomic_file(out) as scratch:
         if _is_gif(path):
             _rewrite_gif(path, scratch, edit)
         else:
             _rewrite_video(path, scratch, edit, out.suffix[1:])
+
+
+def _edited[F](
+    frames: Iterable[F], picture_of: Callable[[F], Image.Image], edit: Edit
+) -> Iterator[tuple[F, Image.Image]]:
+    """Each frame with its edited picture. `itertools.tee` would hold dozens of frames."""
+    waiting = deque[F]()
+
+    def pictures() -> Iterator[Image.Image]:
+        for frame in frames:
+            waiting.append(frame)
+            yield picture_of(frame)
+
+    return ((waiting.popleft(), picture) for picture in edit(pictures()))
 
 
 def _is_gif(path: Path) -> bool:
@@ -108,23 +125,25 @@ def _rewrite_video(path: Path, out: Path, edit: Edit, container: str) -> None:
                 packet.duration = durations.pop(packet.pts, 0)
                 target.mux(packet)
 
-        for packet in source.demux():
-            if packet.stream.index in sounds and packet.dts is not None:
-                packet.stream = sounds[packet.stream.index]
-                target.mux(packet)
-            elif packet.stream.index == video.index:
-                for frame in packet.decode():
-                    picture = edit(convert(frame))
-                    # By the matrix that decoded it, so that untouched pixels keep their colours.
-                    edited = scaler.reformat(
-                        av.VideoFrame.from_image(picture),
-                        format=encoder.cctx.pix_fmt,
-                        dst_colorspace=frame.colorspace,
-                        dst_color_range=frame.color_range,
-                    )
-                    edited.pts, edited.time_base = frame.pts, frame.time_base
-                    durations[frame.pts] = frame.duration
-                    write(edited)
+        def frames() -> Iterator[Any]:
+            for packet in source.demux():
+                if packet.stream.index in sounds and packet.dts is not None:
+                    packet.stream = sounds[packet.stream.index]
+                    target.mux(packet)
+                elif packet.stream.index == video.index:
+                    yield from packet.decode()
+
+        for frame, picture in _edited(frames(), convert, edit):
+            # By the matrix that decoded it, so that untouched pixels keep their colours.
+            edited = scaler.reformat(
+                av.VideoFrame.from_image(picture),
+                format=encoder.cctx.pix_fmt,
+                dst_colorspace=frame.colorspace,
+                dst_color_range=frame.color_range,
+            )
+            edited.pts, edited.time_base = frame.pts, frame.time_base
+            durations[frame.pts] = frame.duration
+            write(edited)
         write(None)
 
 
@@ -150,15 +169,18 @@ def _rewrite_gif(path: Path, out: Path, edit: Edit) -> None:
     """Each frame keeps its own palette, so that untouched pixels do not flicker."""
     with Image.open(path, formats=["GIF"]) as film, out.open("wb") as file:
         about = {"comment": MARK} | ({"loop": film.info["loop"]} if "loop" in film.info else {})
-        for number, frame in enumerate(ImageSequence.Iterator(film)):
-            before = decoded(frame).picture
-            after = edit(before).convert("RGB")
+        frames = (
+            (decoded(frame).picture, frame.info.get("duration", 0))
+            for frame in ImageSequence.Iterator(film)
+        )
+        edited = _edited(frames, itemgetter(0), edit)
+        for number, ((before, duration), picture) in enumerate(edited):
+            after = picture.convert("RGB")
             indexed = before.quantize(method=Image.Quantize.MEDIANCUT)  # exact up to 256 colours
             changed = Image.fromarray((np.asarray(after) != np.asarray(before)).any(2))
             indexed.paste(after.quantize(palette=indexed, dither=Image.Dither.NONE), mask=changed)
             if not number:
                 file.writelines(GifImagePlugin.getheader(indexed.copy(), info=about)[0])
-            duration = frame.info.get("duration", 0)
             file.writelines(
                 GifImagePlugin.getdata(indexed, duration=duration, include_color_table=True)
             )

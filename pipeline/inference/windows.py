@@ -92,8 +92,10 @@ def match_tones(source: np.ndarray, result: np.ndarray) -> np.ndarray:
     wanted, found = (
         cv2.cvtColor(p / np.float32(255), cv2.COLOR_RGB2YCrCb) for p in (source, result)
     )
-    gain = (wanted.std((0, 1)) + 1e-3) / (found.std((0, 1)) + 1e-3)
-    matched = (found - found.mean((0, 1))) * gain + wanted.mean((0, 1))
+    (wanted_mean, wanted_std), (mean, std) = (
+        np.array(cv2.meanStdDev(pixels), np.float32)[..., 0] for pixels in (wanted, found)
+    )
+    matched = (found - mean) * ((wanted_std + 1e-3) / (std + 1e-3)) + wanted_mean
     return 255 * cv2.cvtColor(matched, cv2.COLOR_YCrCb2RGB)
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -78,7 +78,7 @@ class ExperimentRun(TrainingRun):
         EvaluationProtocol(manifest, "test", e.evaluate).check()
         if self.goal:
             scoring = scoring_for(self.project, self.dataset, "val", e.validate)
-            validator = partial(Validator, scoring, self.assemble)
+            validator = partial(Validator, scoring, self._validated_model)
             validation = Validation(e.validate.steps(e.train.steps), validator, self.goal.objective)
         preview = partial(SampleSheets, by_reference=e.model.conditional)
         job = self._make_job(self._start[0], preview, e.train, validation)
@@ -135,7 +135,10 @@ class ExperimentRun(TrainingRun):
         return super().digests | {"code": code} | self._start[1]
 
     def prepare(self) -> None:
-        prepare_runs([self])
+        """The helper networks that no score needs wait for `finish`, so training starts early."""
+        helpers = [self._fit_validation_helpers] if self.goal else []
+        work = partial(_fit, self.scorings(final_judges=True), helpers)
+        on_worker("Fitting the judges", work, self.project.config.resources)
 
     def scorings(self, *, final_judges: bool) -> list[Scoring]:
         """Those that its training and evaluation use. Prints what they cannot score."""
@@ -154,12 +157,18 @@ class ExperimentRun(TrainingRun):
 
     def fit_helpers(self, device: torch.device) -> None:
         """Fills the cache with the small networks that go into the model."""
-        if not self.experiment.model.has_alpha:
-            self._domain_classifier(device)
-        self._calibration(device)
+        self.assemble(self._blank_translator().to(device))
         self._aligner(device)
 
+    def _fit_validation_helpers(self, device: torch.device) -> None:
+        self._validated_model(self._blank_translator().to(device))
+
+    def _blank_translator(self) -> Translator:
+        with Uninitialised():
+            return self.experiment.model.build_translator(self.manifest.task)
+
     def finish(self, checkpoint: Path, run: Run) -> None:
+        on_worker("Fitting the helper networks", self.fit_helpers, self.project.config.resources)
         keep, best = self.experiment.validate.keep, History.load(checkpoint).best_step
         self.export(checkpoint, self.project.model(self.name))
         self.project.publish(self.project.run(self.name))
@@ -175,8 +184,7 @@ class ExperimentRun(TrainingRun):
     def export(self, checkpoint: Path, folder: Path) -> None:
         history, last = History.load(checkpoint), self.experiment.train.steps
         step = self.kept_step(history, last)
-        with Uninitialised():
-            translator = self.experiment.model.build_translator(self.manifest.task)
+        translator = self._blank_translator()
         load_weights(translator, checkpoint / (AVERAGE if step == last else BEST))
         origin = self.origin | {"step": step, "best_step": history.best_step}
         origin["splits"] = dict(Counter(sample.split for sample in self.manifest.samples))
@@ -186,10 +194,18 @@ class ExperimentRun(TrainingRun):
         model = replace(self.assemble(translator), origin=origin, framing=self._framing())
         replace(model, aligner=self._aligner(torch.device("cpu"))).save(folder)
 
-    def assemble(self, translator: Translator) -> Model:
+    def _validated_model(self, translator: Translator) -> Model:
+        """It lacks the domain classifier if the scores name each reference's domain themselves."""
+        all_trained = len(self.manifest.names) == self.manifest.task.domains
+        return self.assemble(
+            translator, classifies=not (all_trained and translator.copies_references)
+        )
+
+    def assemble(self, translator: Translator, *, classifies: bool = True) -> Model:
         """A whole model around a translator, on its device."""
         manifest, e, device = self.manifest, self.experiment, next(translator.parameters()).device
-        classifier = self._domain_classifier(device) if translator.needs_domain else None
+        classifies = classifies and translator.needs_domain
+        classifier = self._domain_classifier(device) if classifies else None
         model = Model(e.method, e.model, manifest.task, manifest.dial, {}, translator, classifier)
         return replace(model, calibration=self._calibration(device), bits=manifest.bits)
 
@@ -234,17 +250,19 @@ class ExperimentRun(TrainingRun):
 
 
 def prepare_runs(runs: list[ExperimentRun], *, final_judges: bool = True) -> None:
-    """Fits the judges and the helper networks once, so that all workers find them in the cache."""
+    """Fits the judges and the helper networks once, so that all trials find them in the cache."""
     scorings = [scoring for run in runs for scoring in run.scorings(final_judges=final_judges)]
-    work, resources = partial(_fit, runs, scorings), runs[0].project.config.resources
-    on_worker("Fitting the judges and the helper networks", work, resources)
+    work = partial(_fit, scorings, [run.fit_helpers for run in runs])
+    on_worker("Fitting the judges and the helper networks", work, runs[0].project.config.resources)
 
 
-def _fit(runs: list[ExperimentRun], scorings: list[Scoring], device: torch.device) -> None:
+def _fit(
+    scorings: list[Scoring], helpers: Sequence[Callable[[torch.device], None]], device: torch.device
+) -> None:
     for scoring in scorings:
         Scorer(scoring, device).prepare()
-    for run in runs:
-        run.fit_helpers(device)
+    for fit in helpers:
+        fit(device)
 
 
 _print_once = cache(print)  # a sweep prepares many trials with the same shortfalls

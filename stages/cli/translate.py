@@ -3,13 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from threading import Lock
 from typing import TYPE_CHECKING
 
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.progress import progress, say
 from styledial.pipeline.core.provenance import save_png
-from styledial.pipeline.core.threads import cores, map_ahead
 from styledial.pipeline.inference.outputs import (
     name_others,
     photos_in,
@@ -24,7 +22,6 @@ if TYPE_CHECKING:
     from styledial.pipeline.inference.predictor import Predictor
     from styledial.pipeline.inference.styles import StyleSource
 
-MAX_THREADS = 4  # each holds a photo at its full size, several times over
 SHORTFALLS = UNREADABLE, NO_FACE, IN_PART, LEFT_OUT = (
     "could not be read",
     "had no face to change, and came out as they were",
@@ -76,8 +73,8 @@ def run(
 def _translate_photos(
     predictor: "Predictor", outputs: dict[Path, list[Path]], styles: "StyleSource", crop: bool
 ) -> Iterable[str]:
-    """Threads read, blend and write side by side. Gives each photo's shortfall, if it has one."""
-    networks = Lock()  # they use all cores by themselves
+    """Gives each photo's shortfall, if it has one."""
+    from styledial.pipeline.inference.parallel import map_pictures  # imports torch
 
     def translate(photo: Path) -> str:
         try:
@@ -85,15 +82,13 @@ def _translate_photos(
         except UserError as error:
             say(str(error))
             return UNREADABLE
-        with networks:
-            results = predictor.results(prepared, styles)
-        for output, each in zip(outputs[photo], results, strict=True):
-            save_png(predictor.blend(prepared, each), output, compress_level=1)
+        for output, result in zip(outputs[photo], predictor.render(prepared, styles), strict=True):
+            save_png(result, output, compress_level=1)
         if not prepared.windows:
             return NO_FACE
         return IN_PART if prepared.frames > 1 else ""
 
-    done = map_ahead(translate, outputs, min(cores(), MAX_THREADS))
+    done = map_pictures(translate, outputs, len(outputs))
     return progress("translate", len(outputs), "photos", done)
 
 
