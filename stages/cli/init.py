@@ -17,6 +17,7 @@ from styledial.pipeline.data.scan import Scan, read_labels, survey
 from styledial.pipeline.data.scenes import MIN_SCENES
 from styledial.pipeline.runs.project import PARAMS
 from styledial.pipeline.tracking.locate import located
+from styledial.stages.cli.scaffold.gpus import size_for_gpus
 from styledial.stages.cli.scaffold.params import (
     apply,
     decided,
@@ -67,6 +68,7 @@ def _make(
     preset: str | None,
     recipe: str | None,
     steps: int | None,
+    gpus: int | None,
     sweeps: list[str],
     changes: list[str],
 ) -> None:
@@ -79,7 +81,7 @@ def _make(
     name = main.name
     earlier = Start.of(start, methods) if start else None
     methods = [earlier.method] if earlier else methods or ["lscgan"]
-    preset = preset or _default_preset()
+    preset = preset or ("gpu" if gpus else _default_preset())
     if recipe and (earlier or preset == "paper"):
         raise UserError("--start-from and --preset paper bring their own recipe. Drop --recipe.")
     recipe = earlier.recipe if earlier else recipe
@@ -90,6 +92,8 @@ def _make(
         params = first_params(main, other, methods, preset, steps, papers, usual, reuses)
         if earlier:
             earlier.apply_to(params)
+        if gpus:
+            size_for_gpus(params, gpus, preset, keep_steps=steps is not None)
         plan_sweeps(params, sweeps)
         for change in changes:
             apply(params, change)

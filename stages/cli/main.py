@@ -19,7 +19,7 @@ from styledial.pipeline.core.progress import say
 from styledial.pipeline.core.weights import DINOV2, FID_NETWORKS, LPIPS_NETWORKS, PRESETS_NETWORKS
 from styledial.pipeline.data.layouts import LAYOUTS
 from styledial.stages.cli.dvc_hint import checkout_hint
-from styledial.stages.cli.model_options import add_force, add_model_commands, natural
+from styledial.stages.cli.model_options import add_force, add_model_commands, natural, within
 from styledial.stages.cli.scaffold.presets import PRESETS
 
 STAGES = ("watch", "shard", "pretrain", "train", "evaluate", "sweep", "report")
@@ -69,6 +69,8 @@ def parser() -> argparse.ArgumentParser:
     about = "how cpu and gpu train; default: ours, but the papers' for viewing angles"
     init.add_argument("--recipe", choices=("ours", "papers"), help=about)
     init.add_argument("--steps", type=int, metavar="N", help="training iterations")
+    about = "train on so many GPUs, with a batch and steps to suit them"
+    init.add_argument("--gpus", type=within(int, 1, 1024), metavar="N", help=about)
     about = "begin with this finished model's weights, at its size and with its networks"
     init.add_argument("--start-from", metavar="MODEL", help=about)
     init.add_argument(

@@ -51,6 +51,34 @@ def test_the_paper_preset_is_dosgans_paper_too(styledial, tmp_path):
     assert settings.datasets["heads"].size == 128
 
 
+@pytest.mark.parametrize("gpus", [3, 8])
+@pytest.mark.parametrize("recipe", ["ours", "papers"])
+def test_a_project_for_several_gpus_keeps_them_all_busy(gpus, recipe, styledial, tmp_path):
+    options = "--method=lscgan", "--method=dosgan", f"--recipe={recipe}"
+    styledial("init", tmp_path / "one", "--preset=gpu", *options)
+    styledial("init", tmp_path / "many", f"--gpus={gpus}", *options)
+    one, many = (load_config(tmp_path / name / "params.yaml") for name in ("one", "many"))
+    assert many.resources.workers == gpus
+    assert many.alphas["alpha"].train.batch_size % gpus == 0
+    for name, experiment in many.experiments.items():
+        before, after = one.experiments[name].train, experiment.train
+        busy = experiment.model.min_pictures_per_gpu
+        assert one.resources.for_training([(64, gpus)], after.batch_size, busy).count == gpus
+        gain = (after.batch_size / before.batch_size) ** 0.5
+        assert after.steps == pytest.approx(before.steps / gain, abs=1)
+        assert experiment.model.rate == one.experiments[name].model.rate
+
+
+def test_gpus_change_neither_given_steps_nor_a_papers_batch(styledial, tmp_path):
+    styledial("init", tmp_path / "given", "--gpus=4", "--steps=77")
+    assert load_config(tmp_path / "given/params.yaml").experiments["lscgan"].train.steps == 77
+    styledial("init", tmp_path / "paper", "--gpus=4", "--preset=paper")
+    train = load_config(tmp_path / "paper/params.yaml").experiments["lscgan"].train
+    assert train == TrainSettings(steps=70_000, batch_size=8)
+    refusal = styledial("init", tmp_path / "odd", "--gpus=3", "--preset=paper", status=1)
+    assert "does not divide among 3 GPUs" in refusal
+
+
 def test_set_reaches_the_experiments_that_have_the_setting(styledial, tmp_path):
     changes = [
         "model.lambda_cdc=2",
