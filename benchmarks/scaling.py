@@ -1,12 +1,12 @@
 """Estimates the gain from several workers, from one worker's gradient sizes and step times.
 
 A step takes one worker's time on its share of the batch, and then a ring all-reduce, in which
-each of n workers sends 2(n - 1)/n times the gradients. The two do not overlap.
+each of n workers sends 2(n - 1)/n times the gradients. It gives no credit for their overlap.
 """
 
 import argparse
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from unittest import mock
@@ -25,8 +25,9 @@ MAX_WORKERS = 8
 class Counting(DistributedContext):
     sent: list[int] = field(default_factory=list)
 
-    def all_reduce_mean(self, tensors: Sequence[Tensor]) -> None:
+    def start_mean(self, tensors: Sequence[Tensor]) -> Callable[[], None]:
         self.sent.append(sum(tensor.nbytes for tensor in tensors))
+        return super().start_mean(tensors)
 
 
 def main() -> None:

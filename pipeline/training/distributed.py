@@ -1,7 +1,7 @@
 """Collective operations among the workers. With one worker, they do nothing.
 
 There is no DDP wrapper: with several forward passes, R1 and phases that skip some networks, it
-gives wrong gradients without an error. One all-reduce per phase is right in every case.
+gives wrong gradients without an error. Averaging after each phase is right in every case.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,10 +21,20 @@ class DistributedContext:
 
     def all_reduce_mean(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its mean over the workers."""
-        if self.size > 1:
-            flat = _flatten(tensors)
-            dist.all_reduce(flat)
+        self.start_mean(tensors)()
+
+    def start_mean(self, tensors: Sequence[Tensor]) -> Callable[[], None]:
+        """`all_reduce_mean` in the background. Returns a function that waits for its end."""
+        if self.size == 1:
+            return lambda: None
+        flat = _flatten(tensors)
+        work = dist.all_reduce(flat, async_op=True)
+
+        def wait() -> None:
+            work.wait()
             _unflatten_into(tensors, flat.div_(self.size))
+
+        return wait
 
     def broadcast(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by that of rank 0."""

@@ -3,8 +3,10 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from itertools import chain
 from statistics import fmean
 
 import torch
@@ -22,6 +24,7 @@ from styledial.pipeline.data.shards.sampler import Sampler
 from styledial.pipeline.training.compiling import Compiled, will_compile
 from styledial.pipeline.training.cuda_graphs import CudaGraphs, StepResult
 from styledial.pipeline.training.distributed import DistributedContext
+from styledial.pipeline.training.gradients import GradientExchange
 from styledial.pipeline.training.settings import Execution, LoopSettings
 
 SINGLE_PROCESS, DEFAULT_EXECUTION = DistributedContext(), Execution()
@@ -135,10 +138,10 @@ class Trainer:
         """May be recorded as a CUDA graph and replayed, so it must not depend on the step."""
         parts = [self.method.phases(part, due) for part in batch.split(self.micro_batches)]
         done: list[Phase] = []
-        while (first := self._backward(parts[0])) is not None:
-            same_phase = [first, *filter(None, map(self._backward, parts[1:]))]
-            self._step_optimizers(same_phase)
-            done += same_phase
+        while (first := self._forward(parts[0])) is not None:
+            # One micro-batch at a time, or they would save no memory.
+            same_phase = chain([first], filter(None, map(self._forward, parts[1:])))
+            done += self._update(first.trains, same_phase)
         return StepResult(
             [f"{phase.name}/{name}" for phase in done for name in phase.terms],
             torch.stack([term for phase in done for term in phase.terms.values()]),
@@ -153,30 +156,29 @@ class Trainer:
         groups = (group for name in optimizers for group in self.optimizers[name].param_groups)
         return [weight for group in groups for weight in group["params"]]
 
-    def _backward(self, phases: Iterator[Phase]) -> Phase | None:
-        """Accumulates the grads of a micro-batch's next phase, and returns the phase, detached."""
+    def _forward(self, phases: Iterator[Phase]) -> Phase | None:
         with self._autocast():
-            phase = next(phases, None)
-        if phase is None:
-            return None
-        # With `inputs`, autograd skips the gradients of all weights that the phase does not train.
-        (phase.loss / self.micro_batches).backward(inputs=self._weights(phase.trains))
-        terms = {name: term.detach().to(self.dtype) for name, term in phase.terms.items()}
-        return replace(phase, loss=phase.loss.detach(), terms=terms)
+            return next(phases, None)
 
-    def _step_optimizers(self, parts: list[Phase]) -> None:
-        phase, weights = parts[0], self._weights(parts[0].trains)
-        for weight in weights:
-            if weight.grad is None:  # another worker's share of the batch may have used it
-                weight.grad = torch.zeros_like(weight)
-        by_part = zip(*(part.statistics for part in parts), strict=True)
+    def _update(self, optimizers: Sequence[str], parts: Iterator[Phase]) -> list[Phase]:
+        """One phase's update, from each micro-batch's loss. Returns those phases, detached."""
+        weights, done = self._weights(optimizers), []
+        exchange = GradientExchange(self.distributed, weights)
+        for number, phase in enumerate(parts, 1):
+            with exchange.overlapping() if number == self.micro_batches else nullcontext():
+                # With `inputs`, autograd skips the gradients of all other weights.
+                (phase.loss / self.micro_batches).backward(inputs=weights)
+            terms = {name: term.detach().to(self.dtype) for name, term in phase.terms.items()}
+            done.append(replace(phase, loss=phase.loss.detach(), terms=terms))
+        by_part = zip(*(phase.statistics for phase in done), strict=True)
         statistics = [torch.stack(values).mean(0) for values in by_part]
-        self.distributed.all_reduce_mean([*(weight.grad for weight in weights), *statistics])  # type: ignore[list-item]
-        for name in phase.trains:
+        exchange.finish(statistics)
+        for name in optimizers:
             with self._autocast():  # for Muon's matrix products; the weights stay as they are
                 self.optimizers[name].step()
             self.optimizers[name].zero_grad()
-        phase.update_statistics(*statistics)
+        done[0].update_statistics(*statistics)
+        return done
 
     @torch.no_grad()
     def _update_average(self) -> None:

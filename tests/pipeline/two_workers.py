@@ -9,7 +9,7 @@ import torch.distributed as dist
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.data.shards.manifest import Manifest
 from styledial.pipeline.data.shards.reader import Split
-from styledial.pipeline.training import checkpoints
+from styledial.pipeline.training import checkpoints, gradients
 from styledial.pipeline.training.distributed import DistributedContext
 from styledial.pipeline.training.loop import SINGLE_PROCESS, Trainer
 from styledial.pipeline.training.settings import Execution, LoopSettings
@@ -34,6 +34,7 @@ def save(trainer, folder):
 
 def main(rank, shards, out):
     torch.set_num_threads(1)
+    gradients.BUCKET_BYTES = 10_000  # so that tiny networks send buckets during the backward pass
     dist.init_process_group("gloo", (out / "meet").as_uri(), world_size=2, rank=rank)
     distributed = DistributedContext(rank, 2)
     for name in tiny.VARIANTS:
