@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 
-from styledial.pipeline.core.allocator import keep_freed_memory
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.progress import progress
 from styledial.pipeline.data.shards.manifest import data_digest
@@ -33,7 +32,6 @@ def evaluate(
     scoring: Scoring, folder: Path, device: torch.device, spread: ParallelMap | None = None
 ) -> Evaluation:
     """Scores `folder`/model and writes to `folder`. Without `spread`, runs in this process."""
-    keep_freed_memory()
     scorer, model = Scorer(scoring, device), Model.load(folder / "model", device)
     if model.origin["data"] != data_digest(scorer.split.folder):
         dataset = scorer.split.folder.name
@@ -60,7 +58,6 @@ def evaluate(
 
 def _worker(scoring: Scoring, artifact: Artifact, device: torch.device) -> Worker:
     """The driver has already loaded this model, so any code in the model is trusted."""
-    keep_freed_memory()
     model = Model.load(artifact.materialise(), device, trust_code=True)
     return partial(run_task, Scorer(scoring, device), model)
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from styledial.pipeline.core.allocator import keep_freed_memory
 from styledial.pipeline.core.device import disable_tf32
 from styledial.pipeline.core.files import fingerprint
 from styledial.pipeline.core.pixels import chunks
@@ -51,6 +52,7 @@ class Scoring:
 class Scorer:
     def __init__(self, scoring: Scoring, device: torch.device) -> None:
         disable_tf32()
+        keep_freed_memory()
         self.scoring, self.settings, self.device = scoring, scoring.settings, device
         self.split = Split.open(scoring.shards.materialise(), scoring.split)
         self.protocol = EvaluationProtocol(self.split.manifest, scoring.split, self.settings)
