@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
+from functools import partial
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from typing import Any
@@ -25,7 +26,7 @@ from styledial.pipeline.core.threads import cores
 from styledial.pipeline.training.cuda_graphs import WARM_UPS
 
 aten = torch.ops.aten
-OURS = "styledial"
+OURS, FLOAT32 = "styledial", "float32"
 IN_PLACE = {aten.addmm_: aten.addmm, aten.baddbmm_: aten.baddbmm}
 
 Lap = Callable[[], None]
@@ -56,7 +57,8 @@ class Figures:
     seconds: float  # the median of `laps`
     laps: list[float]
     tflop: float  # in products and convolutions
-    share_of_matmul: float
+    precision: str
+    share_of_best: float  # of `best_tflops` in that precision
     peak_gb: float  # of the process, or allocated on the GPU
 
 
@@ -79,17 +81,34 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
-def matmul_tflops() -> float:
-    """The best rate of a large product: in float32 on a CPU, and in bfloat16 on a GPU."""
+def best_tflops(precision: str) -> float:
+    """The best rate that torch reaches here, in a large product or a wide convolution.
+
+    On a CPU they run in different libraries, and either can be the faster.
+    """
     device = local_device()
-    side, dtype = (8192, torch.bfloat16) if device.type == "cuda" else (2048, torch.float32)
-    square, times = torch.randn(side, side, device=device, dtype=dtype), []
+    side = 8192 if device.type == "cuda" else 2048
+    random = partial(torch.randn, device=device, dtype=getattr(torch, precision))
+    square = random(side, side)
+    maps, kernel = (
+        random(*shape).contiguous(memory_format=torch.channels_last)
+        for shape in ((side // 512, 256, 64, 64), (256, 256, 3, 3))
+    )
+    works = [lambda: square @ square, lambda: torch.conv2d(maps, kernel, padding=1)]
+    return max(map(_tflops, works))
+
+
+def _tflops(work: Callable[[], object]) -> float:
+    with (flops := Flops()):
+        work()
+    times = []
     for _ in range(10):
+        wait_for_device()
         start = time.perf_counter()
-        square @ square
+        work()
         wait_for_device()
         times.append(time.perf_counter() - start)
-    return 2 * side**3 / min(times) / 1e12
+    return flops.total / min(times) / 1e12
 
 
 def _serve(contender: Contender, threads: int, folder: str, referee: Connection) -> None:
@@ -115,9 +134,13 @@ def _serve(contender: Contender, threads: int, folder: str, referee: Connection)
     contender(lap)
 
 
-def duel(contenders: Mapping[str, Contender], options: argparse.Namespace) -> dict[str, Any]:
+def duel(
+    contenders: Mapping[str, Contender], options: argparse.Namespace, our_precision: str = FLOAT32
+) -> dict[str, Any]:
     """The first lap counts FLOPs and is not timed. `speedup` is that of ours over the last."""
-    on_gpu, rate, spawn = torch.cuda.is_available(), matmul_tflops(), get_context("spawn")
+    on_gpu, spawn = torch.cuda.is_available(), get_context("spawn")
+    torch.set_num_threads(options.threads)
+    rates = {precision: best_tflops(precision) for precision in {FLOAT32, our_precision}}
     warm_ups = WARM_UPS + 2 if on_gpu else int(bool(getattr(options, "compile", False)))
     rounds, lines = options.rounds or (20 if on_gpu else 3), {}
     laps: dict[str, list[tuple[float, int, int]]] = {name: [] for name in contenders}
@@ -144,13 +167,15 @@ def duel(contenders: Mapping[str, Contender], options: argparse.Namespace) -> di
     for name, found in laps.items():
         times, (_, flops, peak) = [seconds for seconds, *_ in found[-rounds:]], found[-1]
         seconds, tflop = statistics.median(times), flops / 1e12
-        figures[name] = Figures(seconds, times, tflop, tflop / seconds / rate, peak / 1e9)
+        precision = our_precision if name == OURS else FLOAT32
+        share = tflop / seconds / rates[precision]
+        figures[name] = Figures(seconds, times, tflop, precision, share, peak / 1e9)
     return {
         "speedup": list(figures.values())[-1].seconds / figures[OURS].seconds,
         "contenders": {name: asdict(each) for name, each in figures.items()},
         "device": torch.cuda.get_device_name() if on_gpu else platform.machine(),
         "threads": options.threads,
-        "matmul_tflops": rate,
+        "best_tflops": rates,
         "torch": torch.__version__,
     }
 
@@ -159,14 +184,16 @@ def show(result: dict[str, Any], options: argparse.Namespace) -> None:
     if options.json:
         print(json.dumps(result, indent=2))
         return
-    print("| | Seconds | Range | TFLOP | Of the product rate | Peak GB |\n" + "|---" * 6 + "|")
+    print("| | Precision | Seconds | Range | TFLOP | Of the best rate | Peak GB |")
+    print("|---" * 7 + "|")
     for name, stored in result["contenders"].items():
         f = Figures(**stored)
         print(
-            f"| {name} | {f.seconds:.3g} | {min(f.laps):.3g} to {max(f.laps):.3g} | {f.tflop:.3g} "
-            f"| {f.share_of_matmul:.0%} | {f.peak_gb:.1f} |"
+            f"| {name} | {f.precision} | {f.seconds:.3g} | {min(f.laps):.3g} to {max(f.laps):.3g} "
+            f"| {f.tflop:.3g} | {f.share_of_best:.0%} | {f.peak_gb:.1f} |"
         )
+    rates = ", ".join(f"{rate:.3g} in {name}" for name, rate in result["best_tflops"].items())
     print(
         f"\nSpeed-up: {result['speedup']:.2f}×, on {result['device']} with {result['threads']} "
-        f"threads, where a large product reaches {result['matmul_tflops']:.3g} TFLOP/s."
+        f"threads, where torch's best TFLOP/s are {rates}."
     )

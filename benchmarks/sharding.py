@@ -1,4 +1,4 @@
-"""Time and peak memory of `styledial shard`, on so many 200×200 JPEGs in ten folders."""
+"""Time and peak memory of `styledial shard`, on so many JPEGs in ten folders."""
 
 import argparse
 import os
@@ -20,14 +20,14 @@ from styledial.pipeline.data.readers.heads import Head
 KINDS = 100
 
 
-def write_photos(folder: Path, count: int) -> None:
-    heads = [draw(Head(number, number % 90, 0, 0), (200, 200)) for number in range(KINDS)]
+def write_photos(folder: Path, count: int, side: int = 200) -> None:
+    heads = [draw(Head(number, number % 90, 0, 0), (side, side)) for number in range(KINDS)]
     rng = np.random.default_rng(0)
     for number in range(count):
         (domain := folder / str(number % 10)).mkdir(parents=True, exist_ok=True)
         # Drawing each is slow. Clouds of its own keep a picture from being taken for a copy.
         clouds = Image.fromarray(rng.integers(256, size=(12, 12, 3), dtype=np.uint8))
-        photo = Image.blend(heads[number % KINDS], clouds.resize((200, 200)), 0.4)
+        photo = Image.blend(heads[number % KINDS], clouds.resize((side, side)), 0.4)
         photo.save(domain / f"{number}.jpg", quality=90)
 
 
@@ -48,13 +48,14 @@ def plain_seconds(photos: Path, size: int) -> float:
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("counts", type=int, nargs="*", default=[7000, 70_000])
-    options.add_argument("--size", type=int, default=128)
+    options.add_argument("--side", type=int, default=200, help="of the JPEGs")
+    options.add_argument("--size", type=int, default=128, help="of the shards' pictures")
     chosen, command = options.parse_args(), [sys.executable, "-m", "styledial"]
     print("| Pictures | Seconds | Largest process, GB | A plain loop |\n|---|---|---|---|")
     for count in chosen.counts:
         with tempfile.TemporaryDirectory() as scratch:
             photos, project = Path(scratch, "photos"), Path(scratch, "project")
-            write_photos(photos, count)
+            write_photos(photos, count, chosen.side)
             init = ["init", str(project), f"--data={photos}", f"--set=dataset.size={chosen.size}"]
             subprocess.run([*command, *init, "--preset=cpu"], check=True, capture_output=True)
             start, quiet = time.perf_counter(), subprocess.DEVNULL

@@ -15,7 +15,7 @@ import torch
 from benchmarks import duel, peers, workload
 from benchmarks.duel import OURS, Contender, Lap
 from benchmarks.workload import Workload
-from styledial.pipeline.core.device import local_device
+from styledial.pipeline.core.device import has_bfloat16, local_device
 from styledial.pipeline.training.settings import Execution
 
 
@@ -73,8 +73,9 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
     elif options.preset == "paper":
         contenders["plain"] = partial(plain, work)
     about = {"method": work.method, "size": work.task.width, "batch": work.loop.batch_size}
-    about |= {"iterations_a_lap": work.cycle, "precision": options.precision}
-    return about | duel.duel(contenders, options)
+    halved = options.precision == "auto" and has_bfloat16(local_device())
+    figures = duel.duel(contenders, options, "bfloat16" if halved else duel.FLOAT32)
+    return about | {"iterations_a_lap": work.cycle} | figures
 
 
 if __name__ == "__main__":

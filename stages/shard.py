@@ -21,6 +21,9 @@ from styledial.pipeline.data.scan import (
     read_pixels,
     thread_map,
 )
+from styledial.pipeline.data.shards.manifest import data_digest
+from styledial.pipeline.data.shards.reuse import reuse_shards
+from styledial.pipeline.data.shards.writer import write_shards
 from styledial.pipeline.runs.project import Project, select
 
 # Ray takes some seconds to start, and a few cores are kept busy by threads alone.
@@ -59,12 +62,6 @@ def _shard(project: Project, name: str) -> None:
             )
     surveyed = read_labels(source, project.config.datasets[name])
     surveyed.require_few_faults()
-
-    from styledial.pipeline.data.shards.manifest import data_digest
-
-    # Imports torch, so not before the checks.
-    from styledial.pipeline.data.shards.reuse import reuse_shards
-    from styledial.pipeline.data.shards.writer import write_shards
 
     with _spread(surveyed) as spread:
         examined = read_pixels(surveyed, spread)

@@ -77,9 +77,11 @@ def atomic_file(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
+def write_json(
+    path: Path, value: Any, indent: int | None = 2, default: Callable[[Any], Any] | None = None
+) -> None:
     with atomic_file(path) as scratch:
-        text = json.dumps(value, indent=indent, allow_nan=False)
+        text = json.dumps(value, indent=indent, allow_nan=False, default=default)
         scratch.write_text(text + "\n", encoding="utf-8")
 
 

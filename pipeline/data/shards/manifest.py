@@ -4,7 +4,7 @@ Its hash is the dataset's version, so it lists neither file names nor skipped fi
 """
 
 from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,12 @@ class Sample:
     length: int
     crc32: int  # of those bytes, so that a shard that changes during a run is noticed
     scene: str | None = None  # samples of one scene are each other's true translations
+
+    def to_json(self) -> dict[str, Any]:
+        stored = asdict(self)
+        if self.scene is None:  # most datasets have none
+            del stored["scene"]
+        return stored
 
 
 @dataclass(frozen=True)
@@ -107,11 +113,9 @@ class Manifest:
         list(map_ahead(check, self.shards, cores()))
 
     def save(self, folder: Path) -> None:
-        stored = asdict(self)
-        for sample in stored["samples"]:
-            if sample["scene"] is None:  # most datasets have none
-                del sample["scene"]
-        write_json(folder / MANIFEST, {"format": FORMAT, **stored}, indent=None)
+        stored = {"format": FORMAT, **asdict(replace(self, samples=[])), "samples": self.samples}
+        # Each sample becomes a dict only while it is written, which saves much memory.
+        write_json(folder / MANIFEST, stored, indent=None, default=Sample.to_json)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Manifest":

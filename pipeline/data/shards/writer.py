@@ -12,8 +12,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from webdataset import TarWriter
-
 from styledial.pipeline.core.errors import UserError
 from styledial.pipeline.core.files import atomic_folder, file_digest, write_json
 from styledial.pipeline.core.progress import progress
@@ -92,8 +90,7 @@ def _write_tar(
 ) -> list[Sample]:
     numbers = {name: number for number, name in enumerate(names)}
     samples = []
-    # An open file, because webdataset reads meaning into some characters of a path.
-    with path.open("wb") as file, TarWriter(file, encoder=False, mtime=0) as writer:
+    with tarfile.open(path, "w", format=tarfile.USTAR_FORMAT) as tar:
         for number, (_, record, png) in enumerate(items, first_key):
             key, domain = f"{number:08d}", numbers[str(record.domain)]
             metadata: dict[str, Any] = {
@@ -102,10 +99,17 @@ def _write_tar(
                 "kept": record.kept,
                 "subject": record.subject,
             }
-            writer.write({"__key__": key, "png": png, "json": json.dumps(metadata).encode()})
+            _add_file(tar, f"{key}.json", json.dumps(metadata).encode())
+            offset = _add_file(tar, f"{key}.png", png)
             metadata |= {"split": record.split, "source": record.digest, "crc32": zlib.crc32(png)}
-            # The picture is a sample's last file, and is padded to whole blocks.
-            offset = writer.tarstream.offset - len(png) - -len(png) % tarfile.BLOCKSIZE
             metadata |= {"shard": path.name, "offset": offset, "length": len(png)}
             samples.append(Sample(key, **metadata, scene=record.scene))
     return samples
+
+
+def _add_file(tar: tarfile.TarFile, name: str, data: bytes) -> int:
+    """Returns the data's offset. The header equals that of webdataset, which imports torch."""
+    header, offset = tarfile.TarInfo(name), tar.offset + tarfile.BLOCKSIZE
+    header.size, header.mode, header.uname, header.gname = len(data), 0o444, "bigdata", "bigdata"
+    tar.addfile(header, io.BytesIO(data))
+    return offset
