@@ -23,8 +23,9 @@ from styledial.pipeline.runs.project import Project
 from styledial.pipeline.training.loop import Trainer
 
 PARAMS, RUN, PHONE = Path("params.yaml"), Path("runs/lscgan"), (4032, 3024)
-# A tenth of the preset's steps, with sheets as far apart as its own.
-STEPS, SHEETS, WARM = 800, 2, 50
+# A twentieth of the preset's steps, with sheets as far apart as its own.
+STEPS, SHEETS, WARM = 300, 1, 50
+BARE_WARM, BARE_STEPS = 8, 48
 QUICK_SCORES = ("judge_steps=1", "photos=8", "fid=none", "lpips=none")
 
 
@@ -46,10 +47,10 @@ def bare_rate() -> float:
     manifest = Manifest.load(shards)
     build, split = partial(experiment.model.build, manifest.task), Split(shards, manifest, "train")
     trainer = Trainer(build, experiment.train, torch.device("cpu"))
-    trainer.run(split, until=WARM // 2)
+    trainer.run(split, until=BARE_WARM)
     start = time.perf_counter()
-    trainer.run(split, until=WARM // 2 + 2 * WARM)
-    return 2 * WARM / (time.perf_counter() - start)
+    trainer.run(split, until=BARE_WARM + BARE_STEPS)
+    return BARE_STEPS / (time.perf_counter() - start)
 
 
 def staged_rate() -> float:
@@ -69,7 +70,7 @@ def training() -> None:
     timed("`styledial evaluate`, with next to nothing to score", "styledial evaluate")
 
 
-def translating(photos: Path) -> None:
+def using(photos: Path) -> None:
     command = f"styledial translate {RUN / 'model'} {{}} --to 3 --out results"
     timed("`styledial translate`, 1 photo", command.format(photos / "0" / "0.jpg"))
     timed("`styledial translate`, 1,000 photos", command.format(photos))
@@ -78,6 +79,7 @@ def translating(photos: Path) -> None:
     for number in range(1, 20):
         shutil.copy("large/0.jpg", f"large/{number}.jpg")
     timed("`styledial translate`, 20 photos of 12 megapixels", command.format("large"))
+    timed("`styledial export`", f"styledial export {RUN / 'model'} --out exported")
 
 
 def reporting(runs: int) -> None:
@@ -113,7 +115,7 @@ def main() -> None:
         timed("`styledial init`", " --set ".join([init, *changes]))
         with chdir("project"):
             training()
-            translating(photos)
+            using(photos)
             starting()
             timed("", "styledial evaluate")
             reporting(100)
