@@ -104,11 +104,11 @@ class _LeaseHolder:
     def _renew(self) -> None:
         while not self.released.wait(BEAT_SECONDS):
             with suppress(StorageError):
-                seen = self.file.read()
-                if not (self.lease.is_in(seen) and self.file.write_if(seen, self._heartbeat())):
+                if not self.lease.is_in(seen := self.file.read()):
                     self.lost = True
                     os.kill(os.getpid(), signal.SIGTERM)
                     return
+                self.file.write_if(seen, self._heartbeat())  # if refused, the next beat sees why
 
     def _heartbeat(self) -> bytes:
         holder = {"token": self.lease.token, "host": socket.gethostname(), "pid": os.getpid()}
