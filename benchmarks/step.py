@@ -73,8 +73,8 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
     elif options.preset == "paper":
         contenders["plain"] = partial(plain, work)
     about = {"method": work.method, "size": work.task.width, "batch": work.loop.batch_size}
-    halved = options.precision == "auto" and has_bfloat16(local_device())
-    figures = duel.duel(contenders, options, "bfloat16" if halved else duel.FLOAT32)
+    in_bfloat16 = options.precision == "auto" and has_bfloat16(local_device())
+    figures = duel.duel(contenders, options, "bfloat16" if in_bfloat16 else duel.FLOAT32)
     return about | {"iterations_a_lap": work.cycle} | figures
 
 
